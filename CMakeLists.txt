@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(weir VERSION 0.1.0 DESCRIPTION "An array runtime that keeps to a memory budget" LANGUAGES CXX)
+
+include(CTest)
+include(GNUInstallDirs)
+option(WEIR_BUILD_EXAMPLES "Build weir-population and the other examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Options.cmake)
+add_subdirectory(src)
+include(cmake/Install.cmake)
+
+if(WEIR_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(WEIR_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
+if(BUILD_TESTING AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(tests)
+endif()

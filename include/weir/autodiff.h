@@ -1,0 +1,118 @@
+// Derivatives. Each is taken in the function's first argument, an array or a struct of them.
+// Integer and boolean arrays in it are held fixed, and have zeros for their derivative.
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "weir/array.h"
+#include "weir/detail/walk.h"
+
+namespace weir {
+
+namespace detail {
+
+using FlatFunction = std::function<Leaves(Leaves)>;
+struct Linearised;
+
+/// The value, followed by the gradient's leaves. Without `with_value`, the gradient alone.
+Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site site);
+std::pair<Leaves, Leaves> jvp(const FlatFunction& f, const Leaves& x, const Leaves& dx, Site site);
+std::pair<Leaves, std::shared_ptr<const Linearised>> vjp(const FlatFunction& f, const Leaves& x,
+                                                         Site site);
+Leaves pull_back(const Linearised& linearised, const Leaves& cotangents, Site site);
+
+template <class X>
+constexpr void check_differentiable() {
+  static_assert(!Number<X>,
+                "A derivative is taken in an array, not in a C++ number. Write weir::Array(x).");
+}
+
+/// f as a function from leaves to leaves. The structure of its result is left in `skeleton`.
+template <class F, class X, class Y>
+FlatFunction flat_function(const F& f, const X& x, std::optional<Y>& skeleton) {
+  check_differentiable<X>();
+  return
+      [&](Leaves leaves) { return flatten_result(Y(f(rebuild(x, std::move(leaves)))), skeleton); };
+}
+
+template <class F, bool WithValue>
+struct Gradient {
+  F f;
+  Site site;
+
+  template <class X, class... Rest>
+    requires std::invocable<const F&, X, const Rest&...>
+  [[nodiscard]] auto operator()(const X& x, const Rest&... rest) const {
+    static_assert(std::convertible_to<std::invoke_result_t<const F&, X, const Rest&...>, Array>,
+                  "grad needs a function that returns one scalar Array. For others, use vjp.");
+    std::optional<Array> skeleton;
+    const auto of_first = [&](X first) { return f(std::move(first), rest...); };
+    Leaves leaves = gradient(flat_function(of_first, x, skeleton), flatten(x), WithValue, site);
+    if constexpr (WithValue) {
+      Array value = std::move(leaves.front());
+      leaves.erase(leaves.begin());
+      return std::pair<Array, X>(std::move(value), rebuild(x, std::move(leaves)));
+    } else {
+      return rebuild(x, std::move(leaves));
+    }
+  }
+};
+
+}  // namespace detail
+
+/// The function that gives the gradient of the scalar function f.
+template <class F>
+[[nodiscard]] auto grad(F f, Site site = Site::here()) {
+  return detail::Gradient<F, false>{std::move(f), site};
+}
+
+/// The function that gives a pair of f's value and its gradient.
+template <class F>
+[[nodiscard]] auto value_and_grad(F f, Site site = Site::here()) {
+  return detail::Gradient<F, true>{std::move(f), site};
+}
+
+/// A pair of f(x) and its derivative along dx.
+template <class F, class X>
+[[nodiscard]] auto jvp(const F& f, const X& x, const std::type_identity_t<X>& dx,
+                       Site site = Site::here()) {
+  std::optional<std::decay_t<std::invoke_result_t<const F&, X>>> y;
+  auto [values, slopes] =
+      detail::jvp(detail::flat_function(f, x, y), detail::flatten(x), detail::flatten(dx), site);
+  return std::pair(detail::rebuild(*y, std::move(values)), detail::rebuild(*y, std::move(slopes)));
+}
+
+/// Takes a cotangent of a function's result to that of its argument. It holds only the inputs,
+/// and each call plans the forward and the backward work together.
+template <class X, class Y>
+class Pullback {
+ public:
+  Pullback(X skeleton, std::shared_ptr<const detail::Linearised> linearised)
+      : skeleton_(std::move(skeleton)), linearised_(std::move(linearised)) {}
+
+  [[nodiscard]] X operator()(const Y& cotangent, Site site = Site::here()) const {
+    return detail::rebuild(skeleton_,
+                           detail::pull_back(*linearised_, detail::flatten(cotangent), site));
+  }
+
+ private:
+  X skeleton_;
+  std::shared_ptr<const detail::Linearised> linearised_;
+};
+
+/// A pair of f(x) and its Pullback.
+template <class F, class X>
+[[nodiscard]] auto vjp(const F& f, const X& x, Site site = Site::here()) {
+  using Y = std::decay_t<std::invoke_result_t<const F&, X>>;
+  std::optional<Y> y;
+  auto [values, linearised] = detail::vjp(detail::flat_function(f, x, y), detail::flatten(x), site);
+  return std::pair(detail::rebuild(*y, std::move(values)),
+                   Pullback<X, Y>(detail::rebuild(x, {}), std::move(linearised)));
+}
+
+}  // namespace weir

@@ -1,0 +1,117 @@
+// Making arrays.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "weir/array.h"
+
+namespace weir {
+
+/// A description of memory that weir does not own.
+struct HostMemory {
+  const void* data = nullptr;  ///< The first element, aligned to its size.
+  DType dtype = f64;
+  Shape shape;
+  std::optional<Shape> strides{};       ///< In elements. Row-major by default.
+  bool writable = false;                ///< Whether into() may write results here.
+  std::shared_ptr<const void> owner{};  ///< Kept alive as long as any array refers to the memory.
+};
+
+/// An array that reads the host's memory where it lies. Nothing is copied or counted against a
+/// budget, and the memory must outlive the array and its views.
+[[nodiscard]] Array borrow(const HostMemory& memory, Site site = Site::here());
+
+namespace detail {
+/// Checks that `count` elements fill the shape.
+HostMemory describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
+                    bool writable, Site site);
+}  // namespace detail
+
+template <class T, std::size_t N>
+  requires Element<std::remove_const_t<T>>
+[[nodiscard]] Array borrow(std::span<T, N> values, const Shape& shape, Site site = Site::here()) {
+  return borrow(detail::describe(values.data(), values.size(), dtype_of<std::remove_const_t<T>>,
+                                 shape, !std::is_const_v<T>, site),
+                site);
+}
+
+template <class T, std::size_t N>
+[[nodiscard]] Array borrow(std::span<T, N> values, Site site = Site::here()) {
+  return borrow(values, Shape{values.size()}, site);
+}
+
+/// A copy of the host's memory, converted on the way. It takes no memory but the result's.
+[[nodiscard]] Array array(const HostMemory& memory, std::optional<DType> dtype = {},
+                          std::optional<Device> device = {}, Site site = Site::here());
+
+template <class T, std::size_t N>
+  requires Element<std::remove_const_t<T>>
+[[nodiscard]] Array array(std::span<T, N> values, const Shape& shape,
+                          std::optional<DType> dtype = {}, std::optional<Device> device = {},
+                          Site site = Site::here()) {
+  return array(detail::describe(values.data(), values.size(), dtype_of<std::remove_const_t<T>>,
+                                shape, false, site),
+               dtype, device, site);
+}
+
+template <class T, std::size_t N>
+[[nodiscard]] Array array(std::span<T, N> values, std::optional<DType> dtype = {},
+                          std::optional<Device> device = {}, Site site = Site::here()) {
+  return array(values, Shape{values.size()}, dtype, device, site);
+}
+
+template <Element T>
+[[nodiscard]] Array array(const std::vector<T>& values, std::optional<DType> dtype = {},
+                          std::optional<Device> device = {}, Site site = Site::here()) {
+  if constexpr (std::is_same_v<T, bool>) {
+    const std::vector<std::uint8_t> bytes(values.begin(), values.end());
+    return array(HostMemory{bytes.data(), boolean, {bytes.size()}}, dtype, device, site);
+  } else {
+    return array(std::span(values), dtype, device, site);
+  }
+}
+
+template <Element T>
+[[nodiscard]] Array array(std::initializer_list<T> values, std::optional<DType> dtype = {},
+                          std::optional<Device> device = {}, Site site = Site::here()) {
+  return array(std::span(values.begin(), values.size()), dtype, device, site);
+}
+
+/// `value` broadcast to a shape, in storage of its own. The type is by default the value's.
+[[nodiscard]] Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {},
+                         std::optional<Device> device = {});
+[[nodiscard]] Array zeros(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},
+                          Site site = Site::here());
+[[nodiscard]] Array ones(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},
+                         Site site = Site::here());
+[[nodiscard]] Array zeros_like(const Operand& x);
+[[nodiscard]] Array ones_like(const Operand& x);
+
+/// start, start + step, ... up to but without stop. Integers give i64, and fractions f64.
+[[nodiscard]] Array arange(const Operand& start, const Operand& stop, const Operand& step = 1,
+                           std::optional<DType> dtype = {});
+[[nodiscard]] Array arange(const Operand& stop, std::optional<DType> dtype = {});
+
+/// `count` evenly spaced values, with both ends exact.
+[[nodiscard]] Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
+                             DType dtype = f64);
+[[nodiscard]] Array eye(std::int64_t size, DType dtype = f64, Site site = Site::here());
+
+/// The same values in row-major storage of their own, on `device` if one is given.
+[[nodiscard]] Array copy(const Operand& x, std::optional<Device> device = {});
+
+/// Converts, rounding once to nearest even. Floats go to integers by truncation, saturating, with
+/// NaN as 0, and integers to narrower ones by wrapping. Widening allocates nothing.
+[[nodiscard]] Array astype(const Operand& x, DType dtype);
+
+/// The same array, under a name that plans and errors will use for it.
+[[nodiscard]] Array named(const Operand& x, const std::string& name);
+
+}  // namespace weir

@@ -1,0 +1,78 @@
+// Devices, their memory budgets, and threads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace weir {
+
+inline constexpr std::size_t KiB = 1024;
+inline constexpr std::size_t MiB = 1024 * KiB;
+inline constexpr std::size_t GiB = 1024 * MiB;
+
+/// What a device's ledger holds, in bytes. in_use + cached stays within the budget.
+struct MemoryStats {
+  std::size_t in_use = 0;  ///< Arrays, and the working memory of calls that are running.
+  std::size_t cached = 0;  ///< Freed, and kept for reuse. Given up before anything is refused.
+  std::size_t budget = 0;
+  std::size_t peak = 0;  ///< The highest in_use since reset_peak().
+};
+
+/// Running totals for a device.
+struct Counters {
+  std::uint64_t kernels = 0;           ///< Kernels built. A plan found in the cache adds none.
+  std::uint64_t launches = 0;          ///< Programs run.
+  std::uint64_t host_syncs = 0;        ///< Waits for the device. None on the CPU.
+  std::uint64_t bytes_uploaded = 0;    ///< Imported from the host, as stored.
+  std::uint64_t bytes_downloaded = 0;  ///< Exported to the host, as delivered.
+  std::uint64_t bytes_copied = 0;      ///< Moved within the device by kernels that only copy.
+};
+
+namespace core {
+struct DeviceState;
+}
+
+/// A handle to a device. Devices live as long as the process.
+class Device {
+ public:
+  explicit Device(core::DeviceState& state) : state_(&state) {}
+
+  std::string name() const;
+
+  /// Caps the bytes that weir takes. Under a cap below in_use, arrays stay and new ones are
+  /// refused.
+  void set_memory_budget(std::size_t bytes) const;
+  MemoryStats memory() const;
+  void reset_peak() const;
+  Counters counters() const;
+
+  /// Returns the cached memory to the system.
+  void release_cached_memory() const;
+
+  core::DeviceState& state() const { return *state_; }
+  friend bool operator==(Device, Device) = default;
+
+ private:
+  core::DeviceState* state_;
+};
+
+/// The CPU. Indices 1 to 15 are the same processor with ledgers and budgets of their own.
+Device cpu(int index = 0);
+
+/// The device that WEIR_DEVICE names, or else cpu().
+Device default_device();
+
+/// Threads that a call may use, the caller's included. The default is WEIR_NUM_THREADS, or else
+/// what the process's affinity and cgroup allow. Results do not depend on it.
+void set_num_threads(int count);
+int num_threads();
+
+/// Reads a size such as "256MiB", "1.5 GB" or "4096".
+std::size_t parse_bytes(std::string_view text);
+
+/// Writes a size to three digits, such as "7.48 GiB".
+std::string format_bytes(std::size_t bytes);
+
+}  // namespace weir

@@ -1,0 +1,64 @@
+// Element types.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <type_traits>
+
+namespace weir {
+
+enum class DType : std::uint8_t { boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64 };
+
+inline constexpr DType boolean = DType::boolean;
+inline constexpr DType i8 = DType::i8;
+inline constexpr DType u8 = DType::u8;
+inline constexpr DType i32 = DType::i32;
+inline constexpr DType u32 = DType::u32;
+inline constexpr DType i64 = DType::i64;
+inline constexpr DType u64 = DType::u64;
+inline constexpr DType f16 = DType::f16;
+inline constexpr DType bf16 = DType::bf16;
+inline constexpr DType f32 = DType::f32;
+inline constexpr DType f64 = DType::f64;
+
+/// The bit patterns of the 16-bit floats, for importing and exporting them unconverted.
+enum class Float16 : std::uint16_t {};
+enum class BFloat16 : std::uint16_t {};
+
+/// Bytes that one element takes.
+constexpr std::size_t size_of(DType dtype) {
+  if (dtype <= u8) return 1;
+  if (dtype == f16 || dtype == bf16) return 2;
+  return dtype == i32 || dtype == u32 || dtype == f32 ? 4 : 8;
+}
+
+constexpr bool is_floating(DType dtype) { return dtype >= f16 && dtype <= f64; }
+constexpr bool is_integer(DType dtype) { return dtype >= i8 && dtype <= u64; }
+constexpr bool is_unsigned(DType dtype) { return dtype == u8 || dtype == u32 || dtype == u64; }
+
+/// The type that an operation on arrays of these two types gives. It holds both wherever one
+/// can; i64 or u64 with a float gives f64, and u64 with a signed integer is a TypeError.
+DType result_type(DType a, DType b);
+
+std::string_view name_of(DType dtype);
+std::ostream& operator<<(std::ostream& out, DType dtype);
+
+/// A C++ type whose objects are laid out as the elements of some DType.
+template <class T>
+concept Element = (std::is_arithmetic_v<T> && sizeof(T) != 2 && sizeof(T) <= 8) ||
+                  std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <Element T>
+inline constexpr DType dtype_of = [] {
+  if (std::is_same_v<T, bool>) return boolean;
+  if (std::is_same_v<T, Float16>) return f16;
+  if (std::is_same_v<T, BFloat16>) return bf16;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? f32 : f64;
+  if (sizeof(T) == 1) return std::is_signed_v<T> ? i8 : u8;
+  if (sizeof(T) == 4) return std::is_signed_v<T> ? i32 : u32;
+  return std::is_signed_v<T> ? i64 : u64;
+}();
+
+}  // namespace weir

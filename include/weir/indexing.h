@@ -1,0 +1,80 @@
+// Reading and replacing parts of an array, by NumPy's rules.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "weir/array.h"
+#include "weir/reduce.h"
+
+namespace weir {
+
+/// One end of a Slice: any integer, or `none` or {} for the end of the axis.
+struct Bound {
+  Bound() = default;
+  Bound(None /*unused*/) {}
+  Bound(std::integral auto position) : value(static_cast<std::int64_t>(position)) {}
+  std::optional<std::int64_t> value;
+};
+
+/// Python's start:stop:step. Slice{1} is 1:, and Slice{none, -1} is :-1.
+struct Slice {
+  Bound start{};
+  Bound stop{};
+  std::int64_t step = 1;
+};
+
+struct NewAxis {};
+inline constexpr NewAxis newaxis;
+
+/// Stands for as many whole axes as the other indices leave.
+struct Ellipsis {};
+inline constexpr Ellipsis ellipsis;
+
+/// What selects along one axis. Negative positions count from the end, and one out of range is an
+/// IndexError.
+struct Index {
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Index(T position) : value(static_cast<std::int64_t>(position)) {}
+  Index(Slice slice) : value(slice) {}
+  Index(All /*unused*/) : value(Slice{}) {}
+  Index(NewAxis tag) : value(tag) {}
+  Index(Ellipsis tag) : value(tag) {}
+  template <std::same_as<Array> T>
+  Index(const T& positions) : value(std::in_place_type<Array>, positions) {}
+
+  std::variant<std::int64_t, Slice, NewAxis, Ellipsis, Array> value;
+};
+
+/// One Index, or a braced list of them.
+class Indices {
+ public:
+  template <std::convertible_to<Index> T>
+  Indices(const T& index, Site site = Site::here()) : list_{Index(index)}, site_(site) {}
+  Indices(std::initializer_list<Index> list, Site site = Site::here()) : list_(list), site_(site) {}
+  Indices(std::vector<Index> list, Site site = Site::here())
+      : list_(std::move(list)), site_(site) {}
+
+  const std::vector<Index>& list() const { return list_; }
+  Site site() const { return site_; }
+
+ private:
+  std::vector<Index> list_;
+  Site site_;
+};
+
+/// x with x[indices] = value. Move x in to update it in place. Of duplicate writes the last wins.
+[[nodiscard]] Array update(const Operand& x, const Indices& indices, const Operand& value);
+
+/// x with x[indices] += value. Duplicates all count.
+[[nodiscard]] Array update_add(const Operand& x, const Indices& indices, const Operand& value);
+
+/// x[indices] along one axis.
+[[nodiscard]] Array take(const Operand& x, const Operand& indices, int axis = 0);
+
+}  // namespace weir

@@ -1,0 +1,216 @@
+// Compiling a function: tracing it once for each kind of argument, and running plans of it.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "weir/array.h"
+#include "weir/detail/walk.h"
+#include "weir/plan.h"
+
+namespace weir {
+
+struct JitOptions {
+  /// A cap of this function's own on plan.peak_bytes(), under the device's budget.
+  std::size_t memory_limit = std::numeric_limits<std::size_t>::max();
+
+  /// A plan that does more than this multiple of the work is refused, even if it fits.
+  double max_recomputation = 10;
+};
+
+namespace detail {
+
+/// An array that is passed to a call, and the caller's handle if that may be consumed.
+struct Argument {
+  const Array* array;
+  Array* owner;
+};
+
+/// The flattened arguments of one call.
+struct Arguments {
+  std::vector<Argument> leaves;
+  std::string key;  ///< Their C++ types, structure and static values.
+
+  template <class T>
+  void add(T&& argument) {
+    const auto visit = [&](auto& leaf, const Path&) {
+      if constexpr (std::is_const_v<std::remove_reference_t<decltype(leaf)>>) {
+        leaves.push_back({&leaf, nullptr});
+      } else {
+        leaves.push_back({&leaf, &leaf});
+      }
+    };
+    using Seen = std::conditional_t<std::is_reference_v<T>, const std::remove_reference_t<T>, T>;
+    for_each_leaf(static_cast<Seen&>(argument), visit, &key);
+  }
+};
+
+/// What tracing a function gives: its results, their structure, and a name for each parameter.
+struct Traced {
+  Leaves results;
+  std::shared_ptr<const void> skeleton;
+  std::vector<std::string> parameters;
+};
+
+/// The untyped part of a compiled function. It may be called from several threads at once.
+class Compiled {
+ public:
+  struct Entry;
+  using Tracer = std::function<Traced(Leaves)>;
+
+  Compiled(const JitOptions& options, Site site);
+
+  /// Whether a trace is under way, into which the function is then inlined, limits included.
+  bool join_trace() const;
+
+  std::shared_ptr<Entry> find_or_trace(Arguments& arguments, const Tracer& tracer) const;
+  static const void* skeleton(const Entry& entry);
+
+  Leaves run(Entry& entry, const Arguments& arguments) const;
+  void run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out) const;
+  Plan plan(Entry& entry, const Arguments& arguments) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+template <class T>
+concept Fraction = std::floating_point<std::remove_cvref_t<T>>;
+
+/// The type of an argument once Specs, and fractions if Trace is set, have become arrays.
+template <class T, bool Trace>
+using Passed = std::conditional_t<(Trace && Fraction<T>) || std::same_as<std::decay_t<T>, Spec>,
+                                  Array, std::decay_t<T>>;
+
+/// Whether argument I is traced: it is a fraction, and F accepts an Array in its place.
+template <class F, std::size_t I, class... Args, std::size_t... J>
+constexpr bool is_traced(std::index_sequence<J...> /*unused*/) {
+  if constexpr (std::invocable<const F&, Passed<Args, true>...>) {
+    return true;
+  } else {
+    return std::invocable<const F&, Passed<Args, I == J>...>;
+  }
+}
+
+template <bool Trace, class T>
+decltype(auto) pass(T&& argument) {
+  if constexpr (std::same_as<Passed<T, Trace>, std::decay_t<T>> &&
+                !std::is_array_v<std::remove_reference_t<T>>) {
+    return std::forward<T>(argument);
+  } else {
+    return Passed<T, Trace>(argument);
+  }
+}
+
+template <class F, class... Args>
+concept Accepts = std::invocable<const F&, Passed<Args, true>...> ||
+                  std::invocable<const F&, Passed<Args, false>...>;
+
+}  // namespace detail
+
+/// A compiled function. Copies share its traces.
+///
+/// Arrays in the arguments are traced, and so is a floating-point argument where the function
+/// accepts an Array. All else is static: a new value traces the function again. Arrays that are
+/// moved in are consumed, and results may take their storage.
+template <class F>
+class Jit {
+ public:
+  Jit(F f, const JitOptions& options, Site site) : f_(std::move(f)), compiled_(options, site) {}
+
+  template <class... Args>
+    requires detail::Accepts<F, Args...>
+  [[nodiscard]] auto operator()(Args&&... args) const {
+    const auto call = [&]<class... Passed>(Passed&&... passed) {
+      using Result = ResultOf<Passed...>;
+      if (compiled_.join_trace()) return Result(f_(std::decay_t<Passed>(passed)...));
+      detail::Arguments flat;
+      const auto entry = find_or_trace(flat, std::forward<Passed>(passed)...);
+      Result skeleton = *static_cast<const Result*>(detail::Compiled::skeleton(*entry));
+      return detail::rebuild(std::move(skeleton), compiled_.run(*entry, flat));
+    };
+    return with_passed(call, std::forward<Args>(args)...);
+  }
+
+  /// Writes the results to `out`, whose arrays have their shapes and types and may also be
+  /// arguments. Borrowed memory is written where it lies. An array that shares its storage with
+  /// another is given new storage, so that the other keeps its value.
+  template <class Out, class... Args>
+    requires detail::Accepts<F, Args...>
+  void into(Out&& out, Args&&... args) const {
+    const auto call = [&]<class... Passed>(Passed&&... passed) {
+      std::vector<Array*> targets;
+      detail::for_each_leaf(out, [&](Array& leaf, const auto&) { targets.push_back(&leaf); });
+      detail::Arguments flat;
+      compiled_.run_into(*find_or_trace(flat, std::forward<Passed>(passed)...), flat, targets);
+    };
+    with_passed(call, std::forward<Args>(args)...);
+  }
+
+  /// What the call would do now, or the OutOfMemory that it would throw. Nothing is allocated on
+  /// the device, run or consumed. A Spec can stand for any array.
+  template <class... Args>
+    requires detail::Accepts<F, Args...>
+  [[nodiscard]] Plan plan(Args&&... args) const {
+    const auto call = [&]<class... Passed>(Passed&&... passed) {
+      detail::Arguments flat;
+      return compiled_.plan(*find_or_trace(flat, std::forward<Passed>(passed)...), flat);
+    };
+    return with_passed(call, std::forward<Args>(args)...);
+  }
+
+ private:
+  template <class... Passed>
+  using ResultOf = std::decay_t<std::invoke_result_t<const F&, std::decay_t<Passed>...>>;
+
+  template <class Call, class... Args>
+  static auto with_passed(const Call& call, Args&&... args) {
+    return [&]<std::size_t... I>(std::index_sequence<I...> /*unused*/) {
+      return call(detail::pass<detail::is_traced<F, I, Args...>(std::index_sequence<I...>{})>(
+          std::forward<Args>(args))...);
+    }(std::index_sequence_for<Args...>{});
+  }
+
+  template <class... Passed>
+  auto find_or_trace(detail::Arguments& flat, Passed&&... passed) const {
+    using Values = std::tuple<std::decay_t<Passed>...>;
+    detail::append_bytes(flat.key, &tag<Values>);
+    const auto trace = [&](detail::Leaves tracers) {
+      Values values = detail::rebuild(Values(std::as_const(passed)...), std::move(tracers));
+      detail::Traced traced;
+      detail::for_each_leaf(values, [&](const Array&, const detail::Path& path) {
+        traced.parameters.push_back(path.text());
+      });
+      std::optional<ResultOf<Passed...>> skeleton;
+      traced.results = detail::flatten_result(std::apply(f_, std::move(values)), skeleton);
+      traced.skeleton = std::make_shared<ResultOf<Passed...>>(std::move(*skeleton));
+      return traced;
+    };
+    (flat.add(std::forward<Passed>(passed)), ...);
+    return compiled_.find_or_trace(flat, std::cref(trace));
+  }
+
+  /// Its address tells apart the lists of argument types that a generic function is called with.
+  template <class Values>
+  static inline char tag = 0;
+
+  F f_;
+  detail::Compiled compiled_;
+};
+
+template <class F>
+[[nodiscard]] Jit<F> jit(F f, const JitOptions& options = {}, Site site = Site::here()) {
+  return {std::move(f), options, site};
+}
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+// Reductions and cumulative sums. Floats are summed in f64, and integers in 64 bits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "weir/array.h"
+
+namespace weir {
+
+enum class KeepDims : bool { no, yes };
+
+/// Leaves the reduced axes in the result, with size 1.
+inline constexpr KeepDims keepdims = KeepDims::yes;
+
+[[nodiscard]] Array sum(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
+[[nodiscard]] Array mean(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
+
+// These give NaN if an element is NaN. Tied elements share the slope evenly.
+[[nodiscard]] Array max(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
+[[nodiscard]] Array min(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
+
+/// log(sum(exp(x))) in one pass and without overflow. If all are -inf it is -inf, with slope 0.
+[[nodiscard]] Array logsumexp(const Operand& x, const Axes& axes = {},
+                              KeepDims keep = KeepDims::no);
+
+[[nodiscard]] Array any(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
+
+/// As a function, whether all elements are true. As an index, a whole axis.
+struct All {
+  [[nodiscard]] Array operator()(const Operand& x, const Axes& axes = {},
+                                 KeepDims keep = KeepDims::no) const;
+};
+inline constexpr All all;
+
+/// Running sums along an axis, or by default over the flattened array.
+[[nodiscard]] Array cumsum(const Operand& x, std::optional<int> axis = {});
+
+/// The differences of neighbours along an axis.
+[[nodiscard]] Array diff(const Operand& x, int axis = -1);
+
+/// The integral of y by the trapezoid rule, at points x given along that axis or in y's shape.
+[[nodiscard]] Array trapezoid(const Operand& y, const Operand& x, int axis = -1);
+
+}  // namespace weir
