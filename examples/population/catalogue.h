@@ -1,0 +1,71 @@
+// The data of a population analysis, and everything that depends on the data alone.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <stdexcept>
+
+#include "weir/array.h"
+
+namespace population {
+
+using weir::Array;
+
+// The model has no sources outside these limits. Masses are in solar masses, in the source frame.
+inline constexpr double lowest_mass = 2;
+inline constexpr double highest_mass = 100;
+inline constexpr double highest_redshift = 1.9;
+
+/// The version of the files that `simulate` writes. Files without one are read as version 1.
+inline constexpr int format_version = 1;
+
+/// Something that the user has to put right. what() is one line.
+struct InputError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The columns of a file, in f64 and all of one shape.
+struct Table {
+  Array mass_1, mass_ratio, redshift;
+  Array prior;  ///< The density in (m1, q, z) under which the samples were drawn.
+};
+
+/// What the model reads for each sample.
+struct Samples {
+  Array m1, m2, log_m1, log_m2, log1p_z;
+  Array base;            ///< The terms of the log weight that hold no parameter.
+  Array valid;           ///< Whether the sample is within the model's limits.
+  Array cell, fraction;  ///< Where m1 lies on the grid of masses.
+};
+
+/// The nodes on which the model is normalised.
+struct Grid {
+  Array m, log_m;
+  Array z, log1p_z, log_dvc_dz;
+};
+
+struct Catalogue {
+  Samples events;      ///< [event, sample]: draws from each event's posterior.
+  Samples injections;  ///< [injection]: simulated sources that were detected.
+  Array generated;     ///< How many sources were simulated, detected or not.
+  Grid grid;
+};
+
+/// In Mpc, for a flat cosmology with H0 = 67.74 km/s/Mpc and Om = 0.3075.
+Array comoving_distance(const Array& z);
+
+Grid make_grid();
+Samples prepare(Table table);
+Catalogue make_catalogue(Table events, Table injections, double generated);
+
+/// Copies of each sample, to make a larger catalogue with the same likelihood.
+struct Repeats {
+  std::int64_t events_times = 1;
+  std::int64_t injections_times = 1;
+};
+
+/// Reads and checks two .npz files. Throws InputError, or weir::FileError if one is unreadable.
+Catalogue load_catalogue(const std::filesystem::path& events,
+                         const std::filesystem::path& injections, const Repeats& repeats = {});
+
+}  // namespace population
