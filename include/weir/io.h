@@ -1,10 +1,14 @@
-// NumPy's .npy and .npz files.
+// NumPy's .npy and .npz files. A file that cannot be read or written is a FileError of one line,
+// which names the file, the member and the cause.
 #pragma once
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "weir/array.h"
 
@@ -16,11 +20,50 @@ struct LoadOptions {
 };
 
 /// Reads a .npy file into an array. It takes no memory but the result's and bounded staging.
+/// 16-bit integers widen to 32 bits.
 [[nodiscard]] Array load(const std::filesystem::path& path, const LoadOptions& options = {},
                          Site site = Site::here());
 
 /// Maps a .npy file read-only. Like borrowed memory, it counts against no budget and is streamed
 /// from where it lies. The file must not shrink while the array or a view of it lives.
 [[nodiscard]] Array load_mapped(const std::filesystem::path& path, Site site = Site::here());
+
+/// An open .npz file. A member is read only when it is asked for, so one that weir cannot
+/// represent is no obstacle to the rest. Copies share the file, and threads may share an Npz.
+class Npz {
+ public:
+  explicit Npz(const std::filesystem::path& path, Site site = Site::here());
+
+  // Moving copies, so that every Npz is open.
+  Npz(const Npz&) = default;
+  Npz& operator=(const Npz&) = default;
+  ~Npz() = default;
+
+  /// The members as NumPy names them, without ".npy", in the archive's order.
+  std::vector<std::string> names() const;
+
+  /// Here and in load(), a name may add ".npy", or leave out a folder that all members are in.
+  bool contains(std::string_view name) const;
+
+  [[nodiscard]] Array load(std::string_view name, const LoadOptions& options = {},
+                           Site site = Site::here()) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+/// Reads every member of a .npz file.
+[[nodiscard]] std::map<std::string, Array> load_npz(const std::filesystem::path& path,
+                                                    const LoadOptions& options = {},
+                                                    Site site = Site::here());
+
+/// Writes a .npy file under exactly this path, which afterwards holds all of the new file or what
+/// it held before. bf16, which NumPy lacks, is saved as f32.
+void save(const std::filesystem::path& path, const Array& array, Site site = Site::here());
+
+/// Writes an uncompressed .npz file, in the same way.
+void save_npz(const std::filesystem::path& path, const std::map<std::string, Array>& arrays,
+              Site site = Site::here());
 
 }  // namespace weir
