@@ -119,15 +119,22 @@ def fit(problem: Problem, fmt: Format) -> tuple[list[Real], float]:
     raise ValueError(f"{problem.name}: no {fmt.name} polynomial meets the tolerance")
 
 
-def exp_problems() -> Iterator[Problem]:
+def exp_problem(name: str, divisor: int, size: Callable[[Real], Real]) -> Problem:
+    """The error is relative to `size(r)`."""
     # The margin covers the rounding of x / ln 2 in the argument reduction.
-    reach = mp.ln2 / 2 * 1.001
-    yield Problem(
-        "exp",
-        "expm1(r) = r + r^2 P(r), |r| <= ln(2) / 2",
+    reach = mp.ln2 / divisor * 1.001
+    return Problem(
+        name,
+        f"expm1(r) = r + r^2 P(r), |r| <= ln(2) / {divisor}",
         (-reach, reach),
-        lambda r: (r, (mp.expm1(r) - r) / r**2, r**2 / mp.expm1(r)),
+        lambda r: (r, (mp.expm1(r) - r) / r**2, r**2 / size(r)),
     )
+
+
+def exp_problems(fmt: Format) -> Iterator[Problem]:
+    yield exp_problem("exp", 2, mp.expm1)
+    if fmt.name == "double":
+        yield exp_problem("exp_short", 32, mp.exp)
 
 
 def log_problems(fmt: Format) -> Iterator[Problem]:
@@ -233,7 +240,12 @@ def specialisation(fmt: Format) -> Iterator[str]:
     )
     yield from table("half_pi", "Parts of pi / 2.", split(mp.pi / 2, bits, bits, bits), fmt)
     yield from table("third", "Parts of 1 / 3.", split(mp.mpf(1) / 3, bits, bits), fmt)
-    for problem in (*exp_problems(), *log_problems(fmt), *trig_problems(), *erf_problems(fmt)):
+    if fmt.name == "double":
+        roots = [round_to(mp.root(2**j, 16), bits) for j in range(16)]
+        yield from table("roots_of_two", "2^(j / 16).", roots, fmt)
+        errors = [round_to(mp.root(2**j, 16) / root - 1, bits) for j, root in enumerate(roots)]
+        yield from table("root_errors", "2^(j / 16) / roots_of_two[j] - 1.", errors, fmt)
+    for problem in (*exp_problems(fmt), *log_problems(fmt), *trig_problems(), *erf_problems(fmt)):
         coefficients, error = fit(problem, fmt)
         yield from table(problem.name, f"{problem.formula}. Error {error:.2g}.", coefficients, fmt)
     yield "};"

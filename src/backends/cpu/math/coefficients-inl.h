@@ -99,12 +99,35 @@ struct Coefficients<double> {
   static constexpr double third[] = {
       0x1.5555555555555p-2, 0x1.5555555555555p-56,
   };
+  // 2^(j / 16).
+  static constexpr double roots_of_two[] = {
+      0x1p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,
+      0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0,
+      0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0, 0x1.6a09e667f3bcdp+0,
+      0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f09p+0,
+      0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0,
+      0x1.ea4afa2a490dap+0,
+  };
+  // 2^(j / 16) / roots_of_two[j] - 1.
+  static constexpr double root_errors[] = {
+      0x0p+0, 0x1.79aa65d837b6dp-54, -0x1.01b15eaa59348p-55,
+      0x1.68efde3a8a894p-54, 0x1.34d754db0abb6p-55, 0x1.59f48a72a4c6dp-55,
+      0x1.690cebb7aafbp-56, 0x1.063e1e21c5409p-54, -0x1.3b3efbf5e2228p-54,
+      -0x1.b32dcb94da51dp-56, 0x1.db72fc1f0eab4p-55, 0x1.1affc2b91ce27p-56,
+      0x1.c1a7792cb3387p-55, 0x1.36eae30af0cb3p-56, 0x1.4a385a63d07a7p-56,
+      -0x1.ff7128fd391fp-55,
+  };
   // expm1(r) = r + r^2 P(r), |r| <= ln(2) / 2. Error 0.086.
   static constexpr double exp[] = {
       0x1.0000000000005p-1, 0x1.555555555553fp-3, 0x1.55555555520efp-5,
       0x1.11111111178p-7, 0x1.6c16c17f3b419p-10, 0x1.a01a017d7d97bp-13,
       0x1.a019a67264419p-16, 0x1.71de747b74427p-19, 0x1.28a2c64bc5f67p-22,
       0x1.ae8ba92efce3dp-26,
+  };
+  // expm1(r) = r + r^2 P(r), |r| <= ln(2) / 32. Error 0.053.
+  static constexpr double exp_short[] = {
+      0x1.fffffffffffb8p-2, 0x1.555555548ea08p-3, 0x1.5555555903d32p-5,
+      0x1.11123b5810996p-7, 0x1.6c14c39af2389p-10,
   };
   // 2 atanh(s) = 2 s + s^3 P(s^2), |s| <= 1/5. Error 0.067.
   static constexpr double log[] = {

@@ -22,18 +22,18 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 namespace detail {
 
-// x = n ln(2) + r, with n an integer and |r| <= ln(2) / 2.
+// x = n ln(2) + r, with n a multiple of 1 / steps and |r| <= ln(2) / (2 steps).
 template <class V>
 struct ExpArgument {
   V n;
   V r;
-  V biased;  // Its lowest bits hold n plus the bias that was asked for.
+  V biased;  // Its lowest bits hold n steps, plus the bias that was asked for.
 };
 
-template <int bias, class D, class V>
+template <int bias, int steps = 1, class D, class V>
 HWY_INLINE ExpArgument<V> ReduceExp(D d, V x) {
   const auto& ln2 = Coefficients<hn::TFromD<D>>::ln2;
-  const V shift = Constant(d, rounder<D> + bias);
+  const V shift = Constant(d, (rounder<D> + bias) / steps);
   const V biased = hn::MulAdd(x, Constant(d, std::numbers::log2e), shift);
   const V n = biased - shift;
   const V r = hn::NegMulAdd(n, hn::Set(d, ln2[1]), hn::NegMulAdd(n, hn::Set(d, ln2[0]), x));
@@ -58,26 +58,49 @@ HWY_INLINE V ClampToOverflow(D d, V x) {
   return MinOrSecond(Constant(d, 89, 710), x);
 }
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+// The entry that the lowest four bits of each lane select.
+template <class D, class V>
+HWY_INLINE V LookUp16(D d, const double (&table)[16], V index) {
+  return V{_mm512_permutex2var_pd(hn::LoadU(d, table).raw, Bits(d, index).raw,
+                                  hn::LoadU(d, table + 8).raw)};
+}
+
+// exp(x + tail) in the lanes of `keep`, and zero elsewhere. scalef multiplies by 2^floor(n).
+template <class D, class M, class V, class... Tail>
+HWY_INLINE V Exp512(D d, M keep, V x, Tail... tail) {
+  if constexpr (is_f32<D>) {
+    const auto [n, r, biased] = ReduceExp<0>(d, x);
+    return V{_mm512_maskz_scalef_ps(keep.raw, ExpReduced(d, (r + ... + tail)).raw, n.raw)};
+  } else {
+    // A table holds 2^(n - floor(n)) for n in sixteenths, which halves the polynomial.
+    using C = Coefficients<hn::TFromD<D>>;
+    const auto [n, r, biased] = ReduceExp<0, 16>(d, x);
+    const V root = LookUp16(d, C::roots_of_two, biased);
+    const V s = (r + ... + tail);
+    const V linear = s + LookUp16(d, C::root_errors, biased);
+    const V p = hn::MulAdd(root, hn::MulAdd(s * s, Polynomial(d, s, C::exp_short), linear), root);
+    return V{_mm512_maskz_scalef_pd(keep.raw, p.raw, n.raw)};
+  }
+}
+#endif
+
 enum class ExpDomain { all, non_positive };
 
-// exp(x + tail). The tail is optional: it is the rounding error of x, and is ignored where the
-// result is zero. Those lanes compute garbage and are masked, which also covers -inf.
+// exp(x + tail), where the optional tail is the rounding error of x. Lanes whose result is zero,
+// -inf among them, compute garbage and are masked, so their tail does not matter.
 template <ExpDomain domain, class D, class V, class... Tail>
 HWY_INLINE V ExpOfSum(D d, V x, Tail... tail) {
-  constexpr int headroom = 60;
-  constexpr int bias = exponent_bias<D> + (domain == ExpDomain::all ? exponent_bias<D> : headroom);
   const auto vanishes = x < Constant(d, -104, -746);
   if constexpr (domain == ExpDomain::all) x = ClampToOverflow(d, x);
-  const auto [n, r, biased] = ReduceExp<bias>(d, x);
-  const V p = ExpReduced(d, (r + ... + tail));
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  if constexpr (sizeof(V) == 64 && is_f32<D>) {
-    return V{_mm512_maskz_scalef_ps(hn::Not(vanishes).raw, p.raw, n.raw)};
-  } else if constexpr (sizeof(V) == 64) {
-    return V{_mm512_maskz_scalef_pd(hn::Not(vanishes).raw, p.raw, n.raw)};
-  }
+  if constexpr (sizeof(V) == 64) return Exp512(d, hn::Not(vanishes), x, tail...);
 #endif
   // 2^n may be out of range, so it is applied as two factors. Only the second product rounds.
+  constexpr int headroom = 60;
+  constexpr int bias = exponent_bias<D> + (domain == ExpDomain::all ? exponent_bias<D> : headroom);
+  const auto [n, r, biased] = ReduceExp<bias>(d, x);
+  const V p = ExpReduced(d, (r + ... + tail));
   const auto exponent = Bits(d, biased);
   if constexpr (domain == ExpDomain::all) {
     const auto half = hn::ShiftRight<1>(exponent);
