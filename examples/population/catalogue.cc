@@ -43,7 +43,7 @@ Array log_dvc_dz(const Array& z) {
 /// One .npz file, whose faults are reported under its name.
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& path) : path_(path), file_(path) {
+  explicit Reader(const std::filesystem::path& path) : path_(path), file_(path, w::Site{}) {
     if (!file_.contains("format_version")) return;
     const double version = number("format_version");
     if (version != format_version) {
@@ -62,7 +62,7 @@ class Reader {
   bool contains(const std::string& name) const { return file_.contains(name); }
 
   Array column(const std::string& name) const {
-    if (file_.contains(name)) return file_.load(name, {.dtype = w::f64});
+    if (file_.contains(name)) return file_.load(name, {.dtype = w::f64}, w::Site{});
     std::string names;
     for (const std::string& other : file_.names()) names += (names.empty() ? "" : ", ") + other;
     fail("has no column '", name, "'. It holds ", names.empty() ? "nothing" : names);

@@ -1,0 +1,32 @@
+// The maximum of the likelihood within the prior's box.
+#pragma once
+
+#include <array>
+
+#include "catalogue.h"
+#include "model.h"
+#include "weir/stats.h"
+
+namespace population {
+
+/// A population broad enough to give almost any event some weight.
+inline constexpr Point default_start = {2, 1, 3, 5, 90, 0.1, 35, 5, 0};
+
+struct Fit {
+  Point estimate{};
+  std::array<bool, parameter_count> at_bound{};
+
+  /// From the curvature, with parameters at a bound held there. NaN for those, and for all if
+  /// the likelihood does not curve down in every other direction.
+  Point standard_error{};
+
+  double log_likelihood = 0;
+  int iterations = 0;
+  int evaluations = 0;
+  weir::stats::LbfgsStatus status{};
+};
+
+/// `start` lies within the prior.
+Fit fit(const Catalogue& catalogue, const Options& options, const Point& start = default_start);
+
+}  // namespace population

@@ -1,0 +1,192 @@
+// The command line of weir-population.
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <exception>
+#include <limits>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "commands.h"
+#include "notes.h"
+#include "weir/device.h"
+
+namespace population {
+namespace {
+
+enum ExitCode { success = 0, failure = 1, bad_usage = 2, not_converged = 3 };
+
+const char* const parameter_list = "alpha,beta,mmin,delta_m,mmax,lam,mu,sigma,kappa";
+
+struct Flags {
+  Analysis evaluate, fit{.events = {}, .injections = {}, .options = {.edge = 1}};
+  Point at{}, start = default_start;
+  int repeat = 10;
+  bool plan = false;
+  SimulationOptions simulation;
+  std::filesystem::path folder;
+};
+
+double parse_number(const std::string& flag, const std::string& text) {
+  std::istringstream in(text);
+  double value = 0;
+  char rest = 0;
+  if (in >> value && !(in >> rest) && std::isfinite(value)) return value;
+  throw CLI::ValidationError(flag, "'" + text + "' is not a finite number");
+}
+
+Point parse_point(const std::string& flag, const std::string& text) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) {
+    if (c == ',') {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  if (parts.size() != parameter_count) {
+    throw CLI::ValidationError(flag, std::string("needs the 9 numbers ") + parameter_list +
+                                         ", but has " + std::to_string(parts.size()));
+  }
+  Point point{};
+  for (std::size_t i = 0; i < parameter_count; ++i) point[i] = parse_number(flag, parts[i]);
+  return point;
+}
+
+enum class Within { anywhere, prior };
+
+CLI::Option* add_point(CLI::App& command, const std::string& flag, Point& point, Within within,
+                       const std::string& help) {
+  const auto read = [&point, flag, within](const std::string& text) {
+    point = parse_point(flag, text);
+    const auto outside = outside_prior(point);
+    if (outside && within == Within::prior) throw CLI::ValidationError(flag, *outside);
+  };
+  return command.add_option_function<std::string>(flag, read, help + ": " + parameter_list)
+      ->type_name("LIST");
+}
+
+template <class Integer>
+void add_count(CLI::App& command, const std::string& flag, Integer& count, int most,
+               const std::string& help) {
+  command.add_option(flag, count, help)->check(CLI::Range(1, most))->capture_default_str();
+}
+
+void add_edge(CLI::App& command, double& edge) {
+  const auto read = [&edge](const std::string& text) {
+    edge = parse_number("--edge", text);
+    if (edge < 0) throw CLI::ValidationError("--edge", "must not be negative");
+  };
+  command
+      .add_option_function<std::string>("--edge", read,
+                                        "Round the step at mmax off over this many solar masses")
+      ->type_name("FLOAT")
+      ->default_str(std::to_string(static_cast<int>(edge)));
+}
+
+/// These take effect as they are read, so the budget covers loading the data too.
+void add_resources(CLI::App& command) {
+  const auto set_budget = [](const std::string& text) {
+    const weir::Device device = weir::default_device();
+    try {
+      device.set_memory_budget(weir::parse_bytes(text));
+    } catch (const weir::Error& error) {
+      throw CLI::ValidationError("--memory-budget", error.what());
+    }
+  };
+  command
+      .add_option_function<std::string>("--memory-budget", set_budget,
+                                        "The most that arrays may take, data included: 64MiB")
+      ->type_name("SIZE");
+  command.add_option_function<int>("--threads", weir::set_num_threads, "By default, one a core")
+      ->check(CLI::Range(1, 1024));
+}
+
+void add_analysis(CLI::App& command, Analysis& analysis) {
+  command.add_option("--events", analysis.events, "Posterior samples, [event, sample]")
+      ->type_name("FILE.npz")
+      ->required();
+  command.add_option("--injections", analysis.injections, "Found injections, and total_generated")
+      ->type_name("FILE.npz")
+      ->required();
+  add_edge(command, analysis.options.edge);
+  const auto set_q_norm = [&analysis](const std::string& name) {
+    analysis.options.q_norm = name == "grid" ? QNorm::grid : QNorm::integral;
+  };
+  command
+      .add_option_function<std::string>("--q-norm", set_q_norm,
+                                        "How to normalise the mass ratio; grid is gwpopulation's")
+      ->check(CLI::IsMember({"integral", "grid"}))
+      ->default_str("integral");
+  command.add_flag("--json", analysis.json, "Print one JSON object in place of the table");
+  add_resources(command);
+}
+
+void add_commands(CLI::App& app, Flags& flags) {
+  constexpr int most = 1'000'000'000;
+  CLI::App& evaluate = *app.add_subcommand("evaluate", "The log-likelihood and its gradient");
+  add_analysis(evaluate, flags.evaluate);
+  add_point(evaluate, "--at", flags.at, Within::anywhere, "The parameters")->required();
+  add_count(evaluate, "--repeat", flags.repeat, 1'000'000, "Calls to time, after the first");
+  evaluate.add_flag("--plan", flags.plan, "Print how the value and gradient are computed");
+
+  CLI::App& fit = *app.add_subcommand("fit", "The parameters of greatest likelihood");
+  add_analysis(fit, flags.fit);
+  add_point(fit, "--start", flags.start, Within::prior, "Where the search starts");
+
+  SimulationOptions& simulation = flags.simulation;
+  CLI::App& simulate = *app.add_subcommand("simulate", "Write a catalogue with a known truth");
+  simulate.add_option("--out", flags.folder, "The folder for events.npz and injections.npz")
+      ->type_name("DIR")
+      ->required();
+  simulate.add_option("--seed", simulation.seed, "Of the random numbers")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
+      ->capture_default_str();
+  add_count(simulate, "--detections", simulation.events, 1'000'000, "Events in the catalogue");
+  add_count(simulate, "--samples", simulation.samples, most, "Posterior samples for each event");
+  add_count(simulate, "--generated", simulation.generated, most, "Injections, found or not");
+  add_point(simulate, "--truth", simulation.truth.parameters, Within::prior,
+            "By default, GWTC-3's published values");
+  add_edge(simulate, simulation.truth.edge);
+  add_resources(simulate);
+}
+
+ExitCode run(int argc, char** argv) {
+  CLI::App app("The Power-Law + Peak population of binary black holes", "weir-population");
+  Flags flags;
+  add_commands(app, flags);
+  app.require_subcommand(0, 1);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("evaluate, simulate or fit");
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return success;
+  } catch (const CLI::ParseError& error) {
+    std::fprintf(stderr, "weir-population: %s (see --help)\n", error.what());
+    return bad_usage;
+  }
+  if (app.got_subcommand("fit")) return run_fit(flags.fit, flags.start) ? success : not_converged;
+  if (app.got_subcommand("simulate")) {
+    run_simulate(flags.simulation, flags.folder);
+  } else {
+    run_evaluate(flags.evaluate, flags.at, flags.repeat, flags.plan);
+  }
+  return success;
+}
+
+}  // namespace
+}  // namespace population
+
+int main(int argc, char** argv) {
+  try {
+    const int code = population::run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+    std::fprintf(stderr, "weir-population: cannot write to standard output\n");
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "weir-population: %s\n", error.what());
+  }
+  return population::failure;
+}

@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# Runs weir-population, given as $1, as a user would.
+set -u
+program=$(realpath "$1")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch" || exit 1
+failures=0
+
+fail() {
+  echo "FAILED: $*"
+  cat out err
+  failures=$((failures + 1))
+}
+
+# prints PATTERN ARGUMENTS...: it succeeds, with the pattern on stdout and nothing on stderr.
+prints() {
+  local pattern=$1
+  shift
+  if ! "$program" "$@" >out 2>err || [[ -s err ]] || ! grep -qE -- "$pattern" out; then
+    fail "expected '$pattern' from: $*"
+  fi
+}
+
+# refuses STATUS PATTERN ARGUMENTS...: it exits so, with one line on stderr and nothing on stdout.
+refuses() {
+  local status=$1 pattern=$2
+  shift 2
+  "$program" "$@" >out 2>err
+  if [[ $? != "$status" || -s out || $(wc -l <err) != 1 ]] || ! grep -qE -- "$pattern" err; then
+    fail "expected status $status and '$pattern' from: $*"
+  fi
+}
+
+events=(--events data/events.npz)
+injections=(--injections data/injections.npz)
+files=("${events[@]}" "${injections[@]}")
+at=--at=3.4,1.1,5.08,4.8,86.9,0.039,33.7,3.6,2.9
+number='-?[0-9][0-9.e+-]*'
+
+prints 'evaluate' --help
+prints 'Wrote 100 events' simulate --out data --detections 100 --samples 200 --generated 100000
+prints "^log_likelihood +$number" evaluate "${files[@]}" $at
+for key in log_likelihood variance xi seconds first_call_seconds; do
+  prints "\"$key\":$number" evaluate "${files[@]}" $at --repeat 1 --json
+done
+prints "\"gradient\":\[($number,){8}$number\]" evaluate "${files[@]}" $at --q-norm grid --json
+prints 'slightly different model' evaluate "${files[@]}" $at --edge 1
+prints 'Peak' evaluate "${files[@]}" $at --plan --threads 1 --memory-budget 64MiB
+prints '"plan":\{' evaluate "${files[@]}" $at --plan --json
+prints 'outside the prior' evaluate "${files[@]}" --at -5,1,5,5,80,0.1,35,4,3
+prints '"log_likelihood":null.*no weight' evaluate "${files[@]}" --at=3,1,20,5,80,0.1,35,4,3 --json
+prints '"log_likelihood":null.*alpha = 1' evaluate "${files[@]}" --at=1,1,5,5,80,0.1,35,4,3 --json
+prints "^kappa +$number +$number +2.9$" fit "${files[@]}"
+prints '"status":"converged"' fit "${files[@]}" --json
+
+head -c 5000 data/events.npz >truncated.npz
+: >empty.npz
+echo 'mass_1,mass_ratio,redshift,prior' >table.npz
+LC_ALL=C sed 's/redshift\.npy/distance.npy/g' data/events.npz >renamed.npz
+for name in missing.npz truncated.npz empty.npz table.npz data; do
+  refuses 1 "$name" evaluate --events $name "${injections[@]}" $at
+  refuses 1 "$name" fit "${events[@]}" --injections $name
+done
+refuses 1 "no column 'redshift'" evaluate --events renamed.npz "${injections[@]}" $at
+refuses 1 'swapped' evaluate --events data/injections.npz --injections data/events.npz $at
+refuses 1 'not finite at the start' fit "${files[@]}" --start 1,1,10,10,30,0,20,1,0
+refuses 1 'cannot make the folder' simulate --out empty.npz/data --detections 1 --generated 100
+
+refuses 2 'evaluate, simulate or fit'
+refuses 2 'frobnicate' frobnicate
+refuses 2 '--colour' evaluate "${files[@]}" $at --colour
+refuses 2 '--at is required' evaluate "${files[@]}"
+refuses 2 'needs the 9 numbers.*has 3' evaluate "${files[@]}" --at=1,2,3
+for bad in nan inf 1e999 3x ''; do
+  refuses 2 'not a finite number' evaluate "${files[@]}" "--at=3,1,5,5,80,0.1,35,$bad,3"
+done
+for flag in --edge=-1 --edge=nan --repeat=0 --threads=0 --q-norm=exact --memory-budget=lots; do
+  refuses 2 "${flag%=*}" evaluate "${files[@]}" $at $flag
+done
+refuses 2 'lam = 2 is outside the prior' simulate --out other --truth 3,1,5,5,80,2,35,4,3
+refuses 2 '--seed' simulate --out other --seed -1
+
+if "$program" evaluate "${files[@]}" $at --memory-budget 10KiB >out 2>err || [[ ! -s err ]]; then
+  fail 'expected a budget smaller than the data to be refused'
+fi
+exit $((failures > 0))
