@@ -1,0 +1,43 @@
+#include "core/access.h"
+
+namespace weir::core {
+
+Access identity_access(int rank) {
+  Access access(rank);
+  for (int axis = 0; axis < rank; ++axis) access[axis] = Coordinate::along(axis);
+  return access;
+}
+
+Access normalised(Access access, const Shape& space) {
+  for (Coordinate& c : access) {
+    if (c.axis >= 0 && space[c.axis] == 1) c = {.start = c.start, .index = c.index};
+  }
+  return access;
+}
+
+Access compose(const Access& inner, const Access& outer) {
+  Access access = inner;
+  for (Coordinate& c : access) {
+    if (c.axis < 0) continue;
+    const Coordinate& by = outer[c.axis];
+    c = {by.axis, c.start + c.step * by.start, c.step * by.step};
+  }
+  return access;
+}
+
+Layout through(const Layout& layout, const Access& access, int rank) {
+  Layout seen{layout.stored, zero_strides(rank), layout.offset};
+  for (std::size_t axis = 0; axis < access.size(); ++axis) {
+    const Coordinate& c = access[axis];
+    seen.offset += c.start * layout.strides[axis];
+    if (c.axis >= 0) seen.strides[c.axis] += c.step * layout.strides[axis];
+  }
+  return seen;
+}
+
+bool covers(const Coordinate& coordinate, std::int64_t size, const Shape& space) {
+  return coordinate.axis >= 0 && coordinate == Coordinate::along(coordinate.axis) &&
+         space[coordinate.axis] == size;
+}
+
+}  // namespace weir::core

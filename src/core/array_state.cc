@@ -1,0 +1,81 @@
+#include "core/array_state.h"
+
+#include "core/caller.h"
+
+namespace weir {
+namespace core {
+
+Array make_array(ArrayState state) { return Array(std::make_shared<ArrayState>(std::move(state))); }
+
+const ArrayState& state_of(const Array& array) {
+  if (!array.has_value()) fail<ValueError>("this array was moved from, or never given a value.");
+  return *array.state();
+}
+
+Array allocate(const Shape& shape, DType dtype, Device device, Site site) {
+  const Type type{dtype, shape};
+  if (shape.empty()) return scalar_array(Scalar{dtype}, false);
+  auto allocation = std::make_shared<Allocation>(device, type.bytes(), Holder{type, site, {}});
+  return make_array({type, Layout::dense(type), Owned{std::move(allocation)}});
+}
+
+Array scalar_array(Scalar value, bool weak) {
+  return make_array({{value.dtype, {}}, {value.dtype, {}}, value, weak});
+}
+
+std::byte* data(const Array& array) {
+  const Layout& layout = state_of(array).layout;
+  const std::int64_t offset = layout.offset * static_cast<std::int64_t>(size_of(layout.stored));
+  Storage& storage = array.state()->storage;
+  if (auto* owned = std::get_if<Owned>(&storage)) return owned->allocation->data() + offset;
+  if (auto* borrowed = std::get_if<Borrowed>(&storage)) return borrowed->data + offset;
+  if (auto* scalar = std::get_if<Scalar>(&storage)) return scalar->bytes.data();
+  if (auto* tracer = std::get_if<Tracer>(&storage)) {
+    fail<TraceError>("the ", array.state()->type, " made at ", tracer->site,
+                     " is traced and has no value. Choose with weir::where instead of if, or "
+                     "return the array from the function and read it there.");
+  }
+  fail<ValueError>("a Spec has no values, and can only be given to plan().");
+}
+
+bool fills_its_allocation(const Array& array) {
+  const auto& [type, layout, storage, weak] = state_of(array);
+  const auto* owned = std::get_if<Owned>(&storage);
+  return owned != nullptr && layout == Layout::dense(type) &&
+         owned->allocation->bytes() == aligned(type.bytes());
+}
+
+bool is_last_handle(const Array& array) {
+  const auto* owned = storage_if<Owned>(array);
+  return owned != nullptr && array.state().use_count() == 1 && owned->allocation.use_count() == 1;
+}
+
+}  // namespace core
+
+Array::Array(const Spec& spec) {
+  (void)spec.shape.elements();
+  if (spec.strides && spec.strides->rank() != spec.shape.rank()) {
+    core::fail<ShapeError>("the strides ", *spec.strides, " do not fit the shape ", spec.shape,
+                           ".");
+  }
+  const core::Strides strides =
+      spec.strides ? core::normalised(*spec.strides, spec.shape) : core::dense_strides(spec.shape);
+  *this = core::make_array(
+      {{spec.dtype, spec.shape}, {spec.dtype, strides}, core::Abstract{spec.donated}});
+}
+
+void Array::set_number(DType dtype, const void* value) {
+  core::Scalar scalar{dtype};
+  std::memcpy(scalar.bytes.data(), value, size_of(dtype));
+  *this = core::scalar_array(scalar, true);
+}
+
+const Shape& Array::shape() const { return core::state_of(*this).type.shape; }
+DType Array::dtype() const { return core::state_of(*this).type.dtype; }
+
+std::optional<Device> Array::device() const {
+  const auto* owned = core::storage_if<core::Owned>(*this);
+  return owned != nullptr ? std::optional(owned->allocation->device()) : std::nullopt;
+}
+
+}  // namespace weir

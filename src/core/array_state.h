@@ -1,0 +1,73 @@
+// What an Array handle points to.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <variant>
+
+#include "core/ledger.h"
+#include "core/scalar.h"
+#include "core/type.h"
+#include "weir/array.h"
+
+namespace weir::core {
+
+/// Storage on a device's ledger.
+struct Owned {
+  std::shared_ptr<Allocation> allocation;
+};
+
+/// The host's memory.
+struct Borrowed {
+  std::byte* data = nullptr;
+  bool writable = false;
+  std::shared_ptr<const void> owner;
+};
+
+/// A value in a graph that is being traced.
+struct Tracer {
+  std::uint64_t trace = 0;
+  int node = 0;
+  Site site;
+};
+
+/// A Spec.
+struct Abstract {
+  bool donated = false;
+};
+
+/// A Scalar is held here, on no device. With zero strides it stands for an array of any shape.
+using Storage = std::variant<Scalar, Owned, Borrowed, Tracer, Abstract>;
+
+struct ArrayState {
+  Type type;
+  Layout layout;
+  Storage storage;
+  bool weak = false;  ///< It came from a C++ number, and takes the type of the array beside it.
+};
+
+Array make_array(ArrayState state);
+
+/// A ValueError if the array was moved from.
+const ArrayState& state_of(const Array& array);
+
+template <class Kind>
+const Kind* storage_if(const Array& array) {
+  return std::get_if<Kind>(&state_of(array).storage);
+}
+
+/// An uninitialised, dense array. One without axes is held on the host.
+Array allocate(const Shape& shape, DType dtype, Device device, Site site);
+
+Array scalar_array(Scalar value, bool weak);
+
+/// The address of the first element. An error that says why if the array has no values.
+std::byte* data(const Array& array);
+
+/// Whether the array is dense, in its own type, and all that its allocation holds.
+bool fills_its_allocation(const Array& array);
+
+/// Whether no other handle can see the array's allocation.
+bool is_last_handle(const Array& array);
+
+}  // namespace weir::core

@@ -1,0 +1,110 @@
+#include "weir/device.h"
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+
+#include "core/caller.h"
+#include "core/device_state.h"
+#include "core/machine.h"
+
+namespace weir {
+namespace {
+
+constexpr int cpu_count = 16;
+constexpr int max_threads = 1024;
+
+// Devices are never destroyed, so that a static array may outlive everything else.
+std::array<std::atomic<core::DeviceState*>, cpu_count> cpus{};
+std::atomic<int> thread_count = 0;
+
+/// parse(value) of an environment variable that is set and not empty.
+template <class Parse>
+auto from_environment(const char* name, Parse parse) -> std::optional<decltype(parse(""))> {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weir never sets any
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  const core::CallerScope scope(core::Caller{{}, name});
+  return parse(value);
+}
+
+int parse_integer(std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) {
+    core::fail<ValueError>('"', text, "\" is not a whole number.");
+  }
+  return value;
+}
+
+int checked_threads(int count) {
+  if (count < 1 || count > max_threads) {
+    core::fail<ValueError>("the number of threads is from 1 to ", max_threads, ", not ", count,
+                           ".");
+  }
+  return count;
+}
+
+Device parse_device(std::string_view name) {
+  if (name == "cpu") return cpu();
+  if (name.starts_with("cpu:")) return cpu(parse_integer(name.substr(4)));
+  core::fail<DeviceError>("there is no device \"", name, "\". This build has only \"cpu\".");
+}
+
+}  // namespace
+
+Device cpu(int index) {
+  if (index < 0 || index >= cpu_count) {
+    core::fail<DeviceError>("there is no cpu(", index, "): the last is cpu(", cpu_count - 1, ").");
+  }
+  core::DeviceState* state = cpus[index];
+  if (state == nullptr) {
+    const auto budget = from_environment("WEIR_MEMORY_BUDGET", parse_bytes);
+    auto fresh = std::make_unique<core::DeviceState>(index == 0 ? "cpu" : core::cat("cpu:", index),
+                                                     budget ? *budget : core::available_memory());
+    if (cpus[index].compare_exchange_strong(state, fresh.get())) state = fresh.release();
+  }
+  return Device(*state);
+}
+
+Device default_device() {
+  static const Device device = from_environment("WEIR_DEVICE", parse_device).value_or(cpu());
+  return device;
+}
+
+void set_num_threads(int count) { thread_count = checked_threads(count); }
+
+int num_threads() {
+  if (thread_count == 0) {
+    const auto asked = from_environment("WEIR_NUM_THREADS", [](std::string_view text) {
+      return checked_threads(parse_integer(text));
+    });
+    int unset = 0;
+    thread_count.compare_exchange_strong(unset, asked ? *asked : core::available_processors());
+  }
+  return thread_count;
+}
+
+std::string Device::name() const { return state_->name; }
+void Device::set_memory_budget(std::size_t bytes) const { state_->ledger.set_budget(bytes); }
+MemoryStats Device::memory() const { return state_->ledger.stats(); }
+void Device::reset_peak() const { state_->ledger.reset_peak(); }
+void Device::release_cached_memory() const { state_->ledger.release_cache(); }
+
+Counters Device::counters() const {
+  return {.kernels = state_->kernels,
+          .launches = state_->launches,
+          .bytes_uploaded = state_->bytes_uploaded,
+          .bytes_downloaded = state_->bytes_downloaded,
+          .bytes_copied = state_->bytes_copied};
+}
+
+void core::release_all_cached_memory() {
+  for (DeviceState* state : cpus) {
+    if (state != nullptr) state->ledger.release_cache();
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,97 @@
+// The scalar functions that a Map applies, and the monoids that reductions use.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/scalar.h"
+
+namespace weir::core {
+
+/// What a function's operands may be. They all have one type, but for the condition of `select`.
+enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
+
+// name, operands, domain, and the cost of one element, in additions.
+//
+//   copy           Its result has storage of its own.
+//   times          A product that is zero if either factor is, even beside infinity or NaN.
+//   over           A quotient that is zero if its numerator is. Derivatives are made of these two.
+//   check_index    (index, size): counts a negative index from the end, and reports one that is
+//                  still out of range, for which it gives 0.
+//   threefry       (key, counter): 64 random bits.
+#define WEIR_FUNCTIONS(X)        \
+  X(copy, 1, any, 1)             \
+  X(convert, 1, any, 1)          \
+  X(bitcast, 1, numbers, 1)      \
+  X(stop_gradient, 1, any, 0)    \
+  X(negate, 1, numbers, 1)       \
+  X(abs, 1, numbers, 1)          \
+  X(floor, 1, floats, 1)         \
+  X(sqrt, 1, floats, 6)          \
+  X(exp, 1, floats, 8)           \
+  X(expm1, 1, floats, 10)        \
+  X(log, 1, floats, 12)          \
+  X(log1p, 1, floats, 14)        \
+  X(sin, 1, floats, 14)          \
+  X(cos, 1, floats, 14)          \
+  X(tanh, 1, floats, 14)         \
+  X(sigmoid, 1, floats, 12)      \
+  X(erf, 1, floats, 20)          \
+  X(erfc, 1, floats, 30)         \
+  X(erfinv, 1, floats, 30)       \
+  X(add, 2, numbers, 1)          \
+  X(subtract, 2, numbers, 1)     \
+  X(multiply, 2, numbers, 1)     \
+  X(divide, 2, floats, 4)        \
+  X(times, 2, floats, 1)         \
+  X(over, 2, floats, 4)          \
+  X(pow, 2, floats, 50)          \
+  X(logaddexp, 2, floats, 24)    \
+  X(maximum, 2, numbers, 1)      \
+  X(minimum, 2, numbers, 1)      \
+  X(equal, 2, numbers, 1)        \
+  X(not_equal, 2, numbers, 1)    \
+  X(less, 2, numbers, 1)         \
+  X(less_equal, 2, numbers, 1)   \
+  X(bit_and, 2, bits, 1)         \
+  X(bit_or, 2, bits, 1)          \
+  X(bit_xor, 2, bits, 1)         \
+  X(shift_left, 2, integers, 1)  \
+  X(shift_right, 2, integers, 1) \
+  X(select, 3, any, 1)           \
+  X(check_index, 2, integers, 2) \
+  X(threefry, 2, integers, 20)
+
+enum class Fn : std::uint8_t {
+#define WEIR_ENUMERATOR(name, ...) name,
+  WEIR_FUNCTIONS(WEIR_ENUMERATOR)
+#undef WEIR_ENUMERATOR
+};
+
+struct FunctionInfo {
+  const char* name;
+  int arity;
+  Domain domain;
+  int cost;
+};
+
+const FunctionInfo& info(Fn fn);
+bool in_domain(DType dtype, Domain domain);
+constexpr bool is_comparison(Fn fn) { return fn >= Fn::equal && fn <= Fn::less_equal; }
+
+/// Each is the function that combines two partial results.
+enum class Monoid : std::uint8_t {
+  sum = static_cast<std::uint8_t>(Fn::add),
+  max = static_cast<std::uint8_t>(Fn::maximum),
+  min = static_cast<std::uint8_t>(Fn::minimum),
+  logsumexp = static_cast<std::uint8_t>(Fn::logaddexp),
+};
+
+constexpr Fn combiner(Monoid monoid) { return static_cast<Fn>(monoid); }
+std::string_view name_of(Monoid monoid);
+Scalar identity(Monoid monoid, DType dtype);
+
+/// The type in which a monoid accumulates values of `dtype`.
+DType accumulator_type(Monoid monoid, DType dtype);
+
+}  // namespace weir::core

@@ -1,0 +1,194 @@
+// The graph: a list of nodes in which each follows its operands and has one statically known type.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/access.h"
+#include "core/function.h"
+#include "core/scalar.h"
+#include "core/type.h"
+#include "weir/error.h"
+
+namespace weir::core {
+
+using NodeId = int;
+struct Loop;
+
+/// The graph's input of this number.
+struct Parameter {
+  int index;
+};
+
+/// The same value at each position.
+struct Literal {
+  Scalar value;
+};
+
+/// The i64 start + the sum of position[axis] * steps[axis].
+struct Iota {
+  Strides steps;
+  std::int64_t start = 0;
+
+  Layout as_layout() const { return {i64, steps, start}; }
+};
+
+/// A scalar function of operands that have the result's shape.
+struct Map {
+  Fn fn;
+};
+
+/// (x): a broadcast, transpose or slice.
+struct View {
+  Access access;
+};
+
+/// (x): the same elements in row-major order.
+struct Reshape {};
+
+/// (x, indices...): a view with index terms. The indices are i64, are in range, and have the
+/// result's shape. Those that are the same along an axis are run-time offsets.
+struct Gather {
+  Access access;
+};
+
+/// (base, values, indices...): the base, with the values written or added where a Gather would
+/// read them. Writes take effect in row-major order.
+struct Scatter {
+  Access access;
+  bool add;
+};
+
+/// (x): removes the axes in a bit set. The result has the monoid's accumulator type.
+struct Reduce {
+  Monoid monoid;
+  std::uint32_t axes;
+
+  bool reduces(int axis) const { return (axes >> axis & 1U) != 0; }
+};
+
+/// (x): running sums, from the far end if `reverse`.
+struct Cumsum {
+  int axis;
+  bool reverse;
+};
+
+/// ([batch..., m, k], [batch..., k, n]), in f32 or f64.
+struct Matmul {};
+
+/// (inputs...): runs a graph a chunk at a time. Only Results read it.
+struct Stream {
+  std::shared_ptr<const Loop> loop;
+};
+
+/// (stream): one of the results of a node that has several.
+struct Result {
+  int index;
+};
+
+using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Reduce,
+                        Cumsum, Matmul, Stream, Result>;
+
+struct Node {
+  Op op;
+  std::vector<NodeId> operands;
+  Type type;
+
+  /// The traced node that this one is, or derives from. Lines and names are looked up by it, so
+  /// that one plan serves each caller whose graph has the same structure.
+  NodeId origin = -1;
+
+  template <class Kind>
+  const Kind* as() const {
+    return std::get_if<Kind>(&op);
+  }
+  template <class... Kinds>
+  bool is() const {
+    return (std::holds_alternative<Kinds>(op) || ...);
+  }
+  bool applies(Fn fn) const { return is<Map>() && as<Map>()->fn == fn; }
+};
+
+struct Graph {
+  std::vector<Node> nodes;
+  std::vector<NodeId> outputs;
+
+  NodeId add(Node node) {
+    nodes.push_back(std::move(node));
+    return size() - 1;
+  }
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+  NodeId size() const { return static_cast<NodeId>(nodes.size()); }
+};
+
+/// The body of a Stream. An axis is cut into `units`, and `chunk` of them are done at a time.
+struct Loop {
+  /// How an input or a result relates to the chunk's own version of it.
+  struct Port {
+    int axis = -1;                   ///< The chunk has its window along this axis, or else all.
+    std::optional<Monoid> monoid{};  ///< The chunk's result is a partial one, to be combined.
+  };
+
+  std::int64_t units = 0;
+  std::int64_t chunk = 0;
+  std::vector<Port> inputs;
+  std::vector<Port> results;
+  std::vector<Type> result_types;
+
+  /// Their parameters are the inputs, and then the chunk's first unit, an i64.
+  Graph body;
+  std::optional<Graph> remainder;
+};
+
+/// Where a traced node came from.
+struct Origin {
+  Site site;
+  const char* operation = nullptr;
+  bool backward = false;   ///< It is part of a gradient's backward pass.
+  std::string name{};      ///< From named().
+  std::string argument{};  ///< Such as "argument 2.1", for a parameter of a compiled function.
+};
+
+/// A graph as it was traced, in which each node is its own origin.
+struct Program {
+  Graph graph;
+  std::vector<Origin> origins;
+};
+
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+/// Whether a node is read through by its consumers, and so takes no memory and next to no time:
+/// a literal, an iota, a view, a reshape or a widening conversion.
+bool is_free(const Graph& graph, const Node& node);
+
+/// Whether a node has its operand's elements in the same order, under another shape.
+bool only_relabels(const Graph& graph, const Node& node);
+
+bool is_literal(const Node& node, double value);
+std::string name_of(const Op& op);
+
+/// Appends bytes that are equal for two nodes if and only if they compute the same from the same.
+void append_key(std::string& key, const Node& node);
+std::string key_of(const Graph& graph);
+
+/// Which nodes the outputs depend on.
+std::vector<bool> live_nodes(const Graph& graph);
+
+Graph without_dead_nodes(Graph graph);
+
+/// How many operands and outputs each node is.
+std::vector<int> use_counts(const Graph& graph);
+
+/// An InternalError unless each node's operands precede it and have the types that it needs.
+void verify(const Graph& graph);
+
+}  // namespace weir::core

@@ -1,0 +1,51 @@
+// What each primitive tells the scheduler: its axis map, its effect and its cost.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "core/graph.h"
+
+namespace weir::core {
+
+/// A node as a nest of loops, and which loop each axis of its operands and result follows.
+///
+///   matmul:  loops (i, j, k);  operands (i, k), (k, j);  result (i, j);  monoid sum
+///
+/// Cutting a loop cuts each axis that follows it. If none of the result's does, each piece gives a
+/// partial result under the monoid.
+struct AxisMap {
+  static constexpr int no_loop = -1;
+
+  Shape loops;
+  std::vector<Shape> operands;
+  Shape result;
+  std::optional<Monoid> monoid{};
+  std::uint32_t mixed = 0;  ///< The loops whose steps depend on each other, as a bit set.
+
+  /// The first axis in a list that follows a loop, or -1.
+  static int axis_of(const Shape& axes, int loop);
+
+  bool can_cut(int loop) const {
+    return loop >= 0 && (mixed >> loop & 1U) == 0 && (monoid || axis_of(result, loop) >= 0);
+  }
+};
+
+AxisMap axis_map(const Graph& graph, const Node& node);
+
+enum class Effect : std::uint8_t {
+  pure,        ///< It may be dropped, merged and repeated.
+  replayable,  ///< It may be merged and repeated, but runs even if nothing reads its result.
+};
+
+Effect effect_of(const Node& node);
+
+/// The points of a node's loop nest.
+double points(const Graph& graph, const Node& node);
+
+/// An estimate of a node's time, in units of adding one element.
+double work(const Graph& graph, const Node& node);
+double work(const Graph& graph);
+
+}  // namespace weir::core

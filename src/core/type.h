@@ -1,0 +1,54 @@
+// The type of an array, and how its elements lie in memory.
+#pragma once
+
+#include <cstddef>
+#include <iosfwd>
+#include <optional>
+
+#include "weir/dtype.h"
+#include "weir/shape.h"
+
+namespace weir::core {
+
+struct Type {
+  DType dtype = f64;
+  Shape shape;
+
+  std::size_t bytes() const { return static_cast<std::size_t>(shape.elements()) * size_of(dtype); }
+  friend bool operator==(const Type&, const Type&) = default;
+};
+
+/// Writes "f32[11,2000]".
+std::ostream& operator<<(std::ostream& out, const Type& type);
+
+/// Whether every value of `from` is also one of `to`.
+bool is_widening(DType from, DType to);
+
+/// The type that arithmetic on `dtype` is done in. Narrower ones exist only in memory.
+DType compute_type(DType dtype);
+
+/// An axis in [0, rank), from one that may count from the end. A ShapeError if there is none.
+int resolve_axis(std::int64_t axis, int rank);
+
+/// The distance between neighbours along each axis, in elements. It is 0 along an axis of size 1,
+/// so that equal layouts have equal strides.
+using Strides = Shape;
+
+Strides zero_strides(int rank);
+Strides dense_strides(const Shape& shape);
+Strides normalised(Strides strides, const Shape& shape);
+
+/// The strides that walk the same elements, in the same order, under a new shape, if there are any.
+std::optional<Strides> reshaped_strides(const Shape& from, const Strides& strides, const Shape& to);
+
+/// Where the elements of an array are, counted from some base.
+struct Layout {
+  DType stored = f64;  ///< The array's type, or one that widens to it.
+  Strides strides;
+  std::int64_t offset = 0;
+
+  static Layout dense(const Type& type) { return {type.dtype, dense_strides(type.shape)}; }
+  friend bool operator==(const Layout&, const Layout&) = default;
+};
+
+}  // namespace weir::core
