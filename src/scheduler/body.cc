@@ -1,0 +1,109 @@
+// Builds the graph that computes one chunk of a region's pass.
+#include <map>
+#include <utility>
+
+#include "scheduler/region.h"
+
+namespace weir::scheduler {
+
+using core::Node;
+using core::NodeId;
+
+class BodyBuilder {
+ public:
+  BodyBuilder(const Region& region, std::int64_t chunk)
+      : region_(region), graph_(region.topology_.graph), chunk_(chunk) {
+    first_unit_ = body_.graph.add({core::Parameter{}, {}, {i64, {}}});
+  }
+
+  Region::Body build(int pass) && {
+    for (const NodeId id : region_.members(pass)) {
+      std::vector<NodeId> operands(graph_[id].operands.size());
+      for (int k = 0; k < std::ssize(operands); ++k) {
+        operands[k] =
+            window(graph_[id].operands[k], region_.operand_axis(id, region_.loop_[id], k));
+      }
+      const NodeId clone = add_clone({id, region_.result_axis(id)}, std::move(operands));
+      if (!region_.is_whole(id)) continue;
+      body_.graph.outputs.push_back(clone);
+      body_.results.push_back(id);
+    }
+    body_.graph.nodes[first_unit_].op = core::Parameter{static_cast<int>(body_.inputs.size())};
+    return std::move(body_);
+  }
+
+ private:
+  /// The chunk of a node along an axis, or all of it for -1.
+  using Window = std::pair<NodeId, int>;
+
+  core::Type type_of(Window window) const {
+    const auto [id, axis] = window;
+    core::Type type = graph_[id].type;
+    if (axis >= 0) type.shape[axis] = type.shape[axis] / region_.units() * chunk_;
+    return type;
+  }
+
+  NodeId add_clone(Window window, std::vector<NodeId> operands) {
+    const auto [id, axis] = window;
+    const Node& node = graph_[id];
+    NodeId clone = body_.graph.add({node.op, std::move(operands), type_of(window), node.origin});
+    if (const auto* iota = node.as<core::Iota>(); iota != nullptr && axis >= 0) {
+      clone = shifted(clone, iota->steps[axis] * (node.type.shape[axis] / region_.units()));
+    }
+    return built_[window] = clone;
+  }
+
+  /// iota + first unit * per_unit
+  NodeId shifted(NodeId iota, std::int64_t per_unit) {
+    core::Graph& body = body_.graph;
+    const core::Type type = body[iota].type;
+    const NodeId origin = body[iota].origin;
+    const NodeId step = body.add({core::Literal{core::Scalar::of(per_unit)}, {}, type, origin});
+    const NodeId first = body.add({core::View{}, {first_unit_}, type, origin});
+    const NodeId shift = body.add({core::Map{core::Fn::multiply}, {first, step}, type, origin});
+    return body.add({core::Map{core::Fn::add}, {iota, shift}, type, origin});
+  }
+
+  NodeId add_input(Window window) {
+    const auto [id, axis] = window;
+    const core::Parameter parameter{static_cast<int>(body_.inputs.size())};
+    body_.inputs.push_back(id);
+    body_.ports.push_back({axis});
+    return built_[window] = body_.graph.add({parameter, {}, type_of(window), graph_[id].origin});
+  }
+
+  /// Free nodes are repeated in the body as far as they can be cut. What they then read is either
+  /// a member, which is already built, or an input.
+  NodeId window(NodeId id, int axis) {
+    std::vector<Window> chain;
+    while (!built_.contains({id, axis})) {
+      if (graph_[id].is<core::Literal, core::Iota>()) {
+        add_clone({id, axis}, {});
+      } else if (const int loop = region_.free_loop(id, axis); loop < 0) {
+        add_input({id, axis});
+      } else {
+        chain.emplace_back(id, axis);
+        axis = region_.operand_axis(id, loop, 0);
+        id = graph_[id].operands[0];
+      }
+    }
+    NodeId result = built_[{id, axis}];
+    for (auto link = chain.rbegin(); link != chain.rend(); ++link) {
+      result = add_clone(*link, {result});
+    }
+    return result;
+  }
+
+  const Region& region_;
+  const core::Graph& graph_;
+  std::int64_t chunk_;
+  Region::Body body_;
+  NodeId first_unit_;
+  std::map<Window, NodeId> built_;
+};
+
+Region::Body Region::body(int pass, std::int64_t chunk) const {
+  return BodyBuilder(*this, chunk).build(pass);
+}
+
+}  // namespace weir::scheduler

@@ -1,0 +1,77 @@
+// Gives each temporary an offset in its block's arena: the largest first, each at the lowest
+// offset that is clear of those already placed that live at the same time.
+#include <algorithm>
+
+#include "core/ledger.h"
+#include "scheduler/passes.h"
+
+namespace weir::scheduler {
+namespace {
+
+/// The most chunks that one loop in a block has.
+std::int64_t most_chunks(const Block& block) {
+  std::int64_t most = 1;
+  for (const Step& step : block.steps) {
+    if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
+      most = std::max(most, loop->chunks());
+    }
+  }
+  return most;
+}
+
+/// Workers go to this loop, or, if it has too few chunks for them, to those inside it.
+std::size_t place_loop(ChunkLoop& loop, int workers) {
+  const bool inside = loop.chunks() < workers && most_chunks(loop.bodies.front()) > loop.chunks();
+  loop.workers = inside ? 1 : static_cast<int>(std::min<std::int64_t>(workers, loop.chunks()));
+  std::size_t arena = 0;
+  for (Block& body : loop.bodies) {
+    place(body, inside ? workers : 1);
+    arena = std::max(arena, body.arena_bytes);
+  }
+  return arena * loop.workers;
+}
+
+}  // namespace
+
+std::vector<Span> arena_spans(const Block& block) {
+  std::vector<int> first(block.buffers.size(), static_cast<int>(block.steps.size()));
+  for (const Buffer& buffer : block.buffers) {
+    first[buffer.storage] = std::min(first[buffer.storage], buffer.first);
+  }
+  std::vector<Span> spans;
+  for (BufferId id = 0; id < std::ssize(block.buffers); ++id) {
+    const Buffer& buffer = block.buffers[id];
+    if (buffer.is_external() || buffer.storage != id || buffer.type.bytes() == 0) continue;
+    spans.push_back(
+        {id, first[id], buffer.last, buffer.offset, core::aligned(buffer.type.bytes())});
+  }
+  return spans;
+}
+
+void place(Block& block, int workers) {
+  for (Step& step : block.steps) {
+    if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {
+      block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers)};
+    }
+  }
+  std::vector<Span> spans = arena_spans(block);
+  std::stable_sort(spans.begin(), spans.end(),
+                   [](const Span& a, const Span& b) { return a.bytes > b.bytes; });
+  std::vector<Span> placed;  // By offset.
+  block.arena_bytes = 0;
+  for (Span span : spans) {
+    span.offset = 0;
+    for (const Span& other : placed) {
+      if (other.offset >= span.offset + span.bytes) break;
+      if (other.first <= span.last && span.first <= other.last) {
+        span.offset = std::max(span.offset, other.offset + other.bytes);
+      }
+    }
+    const auto by_offset = [](const Span& a, const Span& b) { return a.offset < b.offset; };
+    placed.insert(std::upper_bound(placed.begin(), placed.end(), span, by_offset), span);
+    block.buffers[span.buffer].offset = span.offset;
+    block.arena_bytes = std::max(block.arena_bytes, span.offset + span.bytes);
+  }
+}
+
+}  // namespace weir::scheduler

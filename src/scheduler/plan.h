@@ -1,0 +1,201 @@
+// A plan: a tree of steps over buffers whose places are all known. Backends decide nothing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/graph.h"
+#include "scheduler/kernel.h"
+
+namespace weir::scheduler {
+
+/// Whether a call may overwrite an input. The last three were moved in, but cannot be reused.
+enum class Ownership : std::uint8_t { kept, donated, shared, borrowed, view };
+
+struct Input {
+  core::Layout layout;
+  Ownership ownership = Ownership::kept;
+  std::size_t bytes = 0;  ///< Of its allocation, if it is donated.
+};
+
+struct Output {
+  static constexpr int no_input = -1;
+  static constexpr int some_inputs = -2;
+
+  /// Set if the caller supplies the memory.
+  std::optional<core::Strides> strides{};
+
+  /// The input that is exactly that memory, or some_inputs for any other overlap.
+  int overlaps = no_input;
+
+  /// The result is combined into that memory, which holds the monoid's accumulator type.
+  std::optional<core::Monoid> monoid{};
+};
+
+/// How a graph's inputs and results lie in memory.
+struct Signature {
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+};
+
+enum class Role : std::uint8_t { input, result, temporary, scratch };
+
+struct Buffer {
+  Role role;
+  core::Type type;
+  core::NodeId origin = -1;
+
+  /// The steps that first write it and last use it.
+  int first = -1;
+  int last = -1;
+
+  /// The buffer whose memory this one uses: itself, or one that takes over from it in place.
+  BufferId storage = -1;
+
+  /// Its place in the arena, if it is its own storage and neither an input nor a result.
+  std::size_t offset = 0;
+
+  bool is_external() const { return role == Role::input || role == Role::result; }
+};
+
+struct MatmulCall {
+  Shape shape;  ///< Of the result.
+  std::int64_t depth;
+  Ref a, b, out;
+  BufferId scratch;
+};
+
+struct CumsumCall {
+  Shape shape;
+  core::Cumsum op;
+  Ref in, out;
+};
+
+struct Block;
+
+/// Runs a block once for each chunk, on windows of the enclosing block's buffers.
+struct ChunkLoop {
+  struct Binding {
+    Ref ref;
+    Shape shape;
+    core::Loop::Port port;
+    std::int64_t bytes_per_unit = 0;    ///< How far the window moves.
+    int overwrites = Output::no_input;  ///< The input that a result shares its memory with.
+  };
+
+  std::shared_ptr<const core::Loop> loop;
+  std::vector<Binding> inputs;
+  std::vector<Binding> results;
+
+  /// The body, and then that of the remainder if there is one.
+  std::vector<Block> bodies{};
+
+  /// Each worker has an equal part of the scratch buffer as its arena.
+  int workers = 1;
+  BufferId scratch = -1;
+
+  std::int64_t chunks() const { return (loop->units + loop->chunk - 1) / loop->chunk; }
+};
+
+struct Step {
+  std::variant<Kernel, MatmulCall, CumsumCall, ChunkLoop> action;
+  core::NodeId origin = -1;
+  std::vector<BufferId> reads{};
+  std::vector<BufferId> writes{};
+};
+
+/// A sequence of steps. Its buffers are its inputs, then its results, then the rest.
+struct Block {
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  int input_count = 0;
+  int result_count = 0;
+
+  /// How many steps at the end hand over results that were staged in temporaries. In a chunk loop
+  /// they run in chunk order, which makes sums independent of the number of workers.
+  int commit_count = 0;
+
+  /// For each result, the donated input whose memory it takes, or -1.
+  std::vector<int> donors{};
+
+  std::size_t arena_bytes = 0;
+
+  BufferId result(int index) const { return input_count + index; }
+};
+
+/// Something that the scheduler could not do, for the report.
+struct Note {
+  enum class Kind : std::uint8_t {
+    needed_whole,  ///< `subject` is kept whole, as `cause` does not read it a chunk at a time.
+    costly,        ///< It is kept whole, as computing it again for `cause` would be slower.
+    feeds_back,    ///< A further pass over the chunks follows the reduction `subject`.
+  };
+  Kind kind;
+  core::NodeId subject;
+  core::NodeId cause;
+  std::int64_t units;  ///< The size of the axis that was cut.
+
+  friend bool operator==(const Note&, const Note&) = default;
+};
+
+/// One way of trading time for memory.
+struct Strategy {
+  /// The temporaries that one worker's chunk aims for. Nothing is streamed if it is 0.
+  std::size_t chunk_bytes;
+
+  /// Through how many passes a value is recomputed before it is kept whole.
+  int max_repeats;
+
+  /// Spend memory where that is faster: keep matrix products, and let chunks grow until they
+  /// outweigh what each of them repeats.
+  bool roomy = false;
+};
+
+struct Attempt {
+  Strategy strategy;
+  std::size_t peak_bytes;
+  double recomputation;
+  bool allowed;  ///< By the limit on recomputation.
+};
+
+struct Plan {
+  Block main;
+  std::vector<Note> notes{};
+  double recomputation = 1;
+
+  /// The results that the call must allocate. Scalars are held on the host.
+  std::size_t result_bytes = 0;
+
+  /// Every strategy that was tried, with one worker. If the plan fits, the last is its own.
+  std::vector<Attempt> attempts{};
+
+  /// If not, this is the smallest plan that there is.
+  bool fits = true;
+
+  /// With this much memory or more, the scheduler would choose another plan.
+  std::size_t best_below = std::numeric_limits<std::size_t>::max();
+
+  std::size_t peak_bytes() const { return result_bytes + main.arena_bytes; }
+};
+
+/// A piece of an arena, and the steps during which it is in use.
+struct Span {
+  BufferId buffer;
+  int first;
+  int last;
+  std::size_t offset;
+  std::size_t bytes;
+};
+
+std::vector<Span> arena_spans(const Block& block);
+
+/// Kernels and library calls, without those of remainders.
+std::size_t kernel_count(const Block& block);
+
+}  // namespace weir::scheduler

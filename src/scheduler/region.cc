@@ -1,0 +1,200 @@
+#include "scheduler/region.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weir::scheduler {
+
+using core::AxisMap;
+using core::Node;
+using core::NodeId;
+
+Topology::Topology(const core::Graph& of) : graph(of), readers(of.nodes.size()) {
+  maps.reserve(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    maps.push_back(axis_map(graph, node));
+    free.push_back(is_free(graph, node));
+    roots.push_back(free[id] && !node.operands.empty() ? roots[node.operands[0]] : id);
+    for (int k = 0; k < std::ssize(node.operands) && !free[id]; ++k) {
+      readers[roots[node.operands[k]]].emplace_back(id, k);
+    }
+  }
+}
+
+double large_points(const Strategy& strategy) {
+  return std::max(static_cast<double>(strategy.chunk_bytes) / 128, 16.0);
+}
+
+Region::Region(const Topology& topology, NodeId seed, int loop, std::int64_t units,
+               const Strategy& strategy)
+    : topology_(topology),
+      strategy_(strategy),
+      units_(units),
+      loop_(topology.maps.size(), -1),
+      pass_(loop_.size()),
+      ready_(loop_.size()),
+      whole_(loop_.size()) {
+  spread(seed, loop);
+  drop_small_ends();
+  assign_passes();
+  choose_whole();
+}
+
+int Region::result_axis(NodeId id) const {
+  return AxisMap::axis_of(topology_.maps[id].result, loop_[id]);
+}
+
+int Region::operand_axis(NodeId id, int loop, int operand) const {
+  return AxisMap::axis_of(topology_.maps[id].operands[operand], loop);
+}
+
+bool Region::can_cut(NodeId id, int loop) const {
+  const AxisMap& map = topology_.maps[id];
+  if (!map.can_cut(loop)) return false;
+  std::int64_t common = std::gcd(units_, map.loops[loop]);
+  for (int k = 0; k < operand_count(id); ++k) {
+    const int axis = operand_axis(id, loop, k);
+    const Shape& shape = topology_.graph[topology_.graph[id].operands[k]].type.shape;
+    if (axis >= 0) common = std::gcd(common, shape[axis]);
+  }
+  if (common < units_) coarser_units_ = std::max(coarser_units_, common);
+  return common == units_;
+}
+
+int Region::free_loop(NodeId id, int axis) const {
+  return axis >= 0 && topology_.free[id] && can_cut(id, axis) ? axis : -1;
+}
+
+int Region::root_axis(NodeId id, int loop, int operand) const {
+  int axis = operand_axis(id, loop, operand);
+  for (NodeId at = topology_.graph[id].operands[operand]; at != topology_.roots[at];
+       at = topology_.graph[at].operands[0]) {
+    axis = operand_axis(at, free_loop(at, axis), 0);
+  }
+  return axis;
+}
+
+bool Region::is_inner(NodeId id, int operand) const {
+  const int axis = result_axis(root(id, operand));
+  return contains(id) && axis >= 0 && axis == root_axis(id, loop_[id], operand);
+}
+
+bool Region::is_large(NodeId id) const {
+  const Node& node = topology_.graph[id];
+  const auto elements = static_cast<double>(node.type.shape.elements());
+  return std::max(elements, points(topology_.graph, node)) >= large_points(strategy_);
+}
+
+void Region::spread(NodeId seed, int loop) {
+  std::vector<NodeId> queue;
+  const auto reach = [&](NodeId id, int by) {
+    if (contains(id) || topology_.free[id] || !can_cut(id, by)) return;
+    loop_[id] = by;
+    queue.push_back(id);
+  };
+  reach(seed, loop);
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const NodeId id = queue[next];
+    for (int k = 0; k < operand_count(id); ++k) {
+      const Shape& result = topology_.maps[root(id, k)].result;
+      const int axis = root_axis(id, loop_[id], k);
+      if (axis >= 0 && axis < result.rank()) reach(root(id, k), static_cast<int>(result[axis]));
+    }
+    const int axis = result_axis(id);
+    if (axis < 0) continue;
+    for (const auto& [reader, k] : topology_.readers[id]) {
+      for (int by = 0; by < topology_.maps[reader].loops.rank(); ++by) {
+        if (root_axis(reader, by, k) == axis) reach(reader, by);
+      }
+    }
+  }
+}
+
+/// A small node stays only if it lies between large ones, where leaving it out would end a pass.
+void Region::drop_small_ends() {
+  const NodeId count = topology_.graph.size();
+  std::vector<bool> after_large(count);
+  std::vector<bool> before_large(count);
+  for (NodeId id = 0; id < count; ++id) {
+    if (!contains(id)) continue;
+    after_large[id] = before_large[id] = is_large(id);
+    for (int k = 0; k < operand_count(id); ++k) {
+      if (is_inner(id, k) && after_large[root(id, k)]) after_large[id] = true;
+    }
+  }
+  for (NodeId id = count - 1; id >= 0; --id) {
+    if (!after_large[id] || !before_large[id]) loop_[id] = -1;
+    for (int k = 0; k < operand_count(id); ++k) {
+      if (is_inner(id, k)) before_large[root(id, k)] = true;
+    }
+  }
+}
+
+void Region::assign_passes() {
+  for (NodeId id = 0; id < topology_.graph.size(); ++id) {
+    for (int k = 0; k < operand_count(id); ++k) {
+      const NodeId operand = root(id, k);
+      pass_[id] = std::max(pass_[id], is_inner(id, k) ? pass_[operand] : ready_[operand]);
+    }
+    ready_[id] = pass_[id] + (contains(id) ? 1 : 0);
+    pass_count_ = std::max(pass_count_, ready_[id]);
+  }
+}
+
+void Region::keep(NodeId id, Note::Kind why, NodeId reader) {
+  const core::Graph& graph = topology_.graph;
+  if (whole_[id] || topology_.free[id] || graph[id].is<core::Parameter, core::Result>()) return;
+  whole_[id] = true;
+  if (static_cast<double>(graph[id].type.shape.elements()) < large_points(strategy_)) return;
+  kept_bytes_ += static_cast<double>(graph[id].type.bytes());
+  if (result_axis(id) >= 0) notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
+}
+
+void Region::choose_whole() {
+  const core::Graph& graph = topology_.graph;
+  for (const NodeId output : graph.outputs) whole_[topology_.roots[output]] = true;
+  // How many passes a chunk of each node reaches back through, by way of values not kept.
+  std::vector<int> repeats(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (topology_.free[id]) continue;
+    for (int k = 0; k < operand_count(id); ++k) {
+      const NodeId operand = root(id, k);
+      if (!is_inner(id, k)) {
+        if (contains(id) || contains(operand)) keep(operand, Note::Kind::needed_whole, id);
+        continue;
+      }
+      const bool later = pass_[operand] < pass_[id];
+      if (later && (repeats[operand] >= strategy_.max_repeats || !is_large(operand))) {
+        keep(operand, Note::Kind::costly, id);
+      }
+      if (!later || !whole_[operand]) {
+        repeats[id] = std::max(repeats[id], repeats[operand] + (later ? 1 : 0));
+      }
+    }
+    // A deep product takes longer to repeat than to fetch, and so does all that follows from it.
+    constexpr std::int64_t deep = 64;
+    if (strategy_.roomy && graph[id].is<core::Matmul>() && topology_.maps[id].loops[-1] >= deep) {
+      repeats[id] = strategy_.max_repeats;
+    }
+    if (contains(id) && result_axis(id) < 0 && ready_[id] < pass_count_) {
+      notes_.push_back({Note::Kind::feeds_back, graph[id].origin, -1, units_});
+    }
+  }
+}
+
+std::vector<NodeId> Region::members(int pass) const {
+  std::vector<bool> needed(loop_.size());
+  std::vector<NodeId> members;
+  for (NodeId id = topology_.graph.size() - 1; id >= 0; --id) {
+    if (!contains(id) || !(whole_[id] ? pass_[id] == pass : needed[id])) continue;
+    members.push_back(id);
+    for (int k = 0; k < operand_count(id); ++k) {
+      if (is_inner(id, k)) needed[root(id, k)] = true;
+    }
+  }
+  std::reverse(members.begin(), members.end());
+  return members;
+}
+
+}  // namespace weir::scheduler

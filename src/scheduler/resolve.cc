@@ -1,0 +1,130 @@
+#include "scheduler/resolve.h"
+
+#include <utility>
+
+namespace weir::scheduler {
+namespace {
+
+using core::Layout;
+using core::Node;
+using core::NodeId;
+
+class Resolver {
+ public:
+  Resolver(const core::Graph& graph, const Signature& signature)
+      : old_(graph), signature_(signature), uses_(use_counts(graph)) {}
+
+  Resolved run(const std::vector<bool>& strided) && {
+    out_.graph.nodes.reserve(old_.nodes.size() + old_.outputs.size());
+    for (Node node : old_.nodes) {
+      const bool owns_base = node.is<core::Scatter>() && uses_[node.operands[0]] == 1;
+      for (NodeId& operand : node.operands) operand = renamed_[operand];
+      if (node.is<core::Scatter>()) prepare_scatter(node, owns_base);
+      renamed_.push_back(add(std::move(node)));
+    }
+    std::vector<bool> taken(old_.nodes.size());
+    for (std::size_t r = 0; r < old_.outputs.size(); ++r) {
+      NodeId id = old_.outputs[r];
+      while (!strided[r] && only_relabels(old_, old_[id])) id = old_[id].operands[0];
+      // Readers expect a computed node to be dense.
+      const bool direct =
+          is_computed(renamed_[id]) && !taken[id] && (!strided[r] || uses_[id] == 1);
+      taken[id] = true;
+      out_.graph.outputs.push_back(direct ? renamed_[id] : copy(renamed_[id], false));
+    }
+    return std::move(out_);
+  }
+
+ private:
+  const Node& root_of(NodeId id) const { return out_.graph[out_.sources[id].root]; }
+
+  bool is_computed(NodeId id) const {
+    return !out_.graph[id].is<core::Parameter>() && !is_free(out_.graph, out_.graph[id]);
+  }
+
+  NodeId copy(NodeId id, bool separate) {
+    const Node& node = out_.graph[id];
+    const NodeId made = add({core::Map{core::Fn::copy}, {id}, node.type, node.origin});
+    out_.sources[made].separate = separate;
+    return made;
+  }
+
+  /// A scatter works in its base's buffer, so a base that others read is copied first. A small
+  /// update is worked out before that copy: if it was the last other reader, the copy is free.
+  void prepare_scatter(Node& node, bool owns_base) {
+    NodeId& base = node.operands[0];
+    if (owns_base && is_computed(base)) return;
+    const NodeId base_root = out_.sources[base].root;
+    const bool small = out_.graph[node.operands[1]].type.bytes() * 4 <= node.type.bytes();
+    for (std::size_t k = 1; k < node.operands.size() && small; ++k) {
+      const Source source = out_.sources[node.operands[k]];
+      const bool may_read_base =
+          source.root == base_root || (source.aligned && is_computed(source.root));
+      if (may_read_base && !out_.graph[base_root].is<core::Literal>()) {
+        node.operands[k] = copy(node.operands[k], true);
+      }
+    }
+    base = copy(base, true);
+  }
+
+  NodeId add(Node node) {
+    const bool free = is_free(out_.graph, node);
+    for (std::size_t k = 0; k < node.operands.size() && !free; ++k) {
+      if (!reads_pointwise(node, k) && root_of(node.operands[k]).is<core::Literal, core::Iota>()) {
+        node.operands[k] = copy(node.operands[k], true);
+      }
+    }
+    if (node.is<core::Reshape>() && !reshaped(node))
+      node.operands[0] = copy(node.operands[0], false);
+    Source source = free && !node.operands.empty() ? read_through(node) : start(node);
+    source.layout.strides = core::normalised(source.layout.strides, node.type.shape);
+    out_.sources.push_back(source);
+    return out_.graph.add(std::move(node));
+  }
+
+  std::optional<core::Strides> reshaped(const Node& node) const {
+    const NodeId x = node.operands[0];
+    return core::reshaped_strides(out_.graph[x].type.shape, out_.sources[x].layout.strides,
+                                  node.type.shape);
+  }
+
+  Source read_through(const Node& node) const {
+    Source source = out_.sources[node.operands[0]];
+    source.separate = false;
+    source.aligned &= node.is<core::Map>();
+    if (const auto* view = node.as<core::View>()) {
+      source.layout = through(source.layout, view->access, node.type.shape.rank());
+    } else if (const auto strides = node.is<core::Reshape>() ? reshaped(node) : std::nullopt) {
+      source.layout.strides = *strides;
+    }
+    return source;
+  }
+
+  Source start(const Node& node) const {
+    const NodeId id = out_.graph.size();
+    if (const auto* op = node.as<core::Parameter>())
+      return {id, signature_.inputs[op->index].layout};
+    if (const auto* op = node.as<core::Iota>()) return {id, op->as_layout()};
+    return {id, Layout::dense(node.type)};
+  }
+
+  const core::Graph& old_;
+  const Signature& signature_;
+  std::vector<int> uses_;
+  std::vector<NodeId> renamed_;
+  Resolved out_;
+};
+
+}  // namespace
+
+bool reads_pointwise(const Node& node, std::size_t operand) {
+  return node.is<core::Map, core::Reduce>() ||
+         (node.is<core::Gather, core::Scatter>() && operand > 0);
+}
+
+Resolved resolve(const core::Graph& graph, const Signature& signature,
+                 const std::vector<bool>& strided) {
+  return Resolver(graph, signature).run(strided);
+}
+
+}  // namespace weir::scheduler

@@ -1,0 +1,22 @@
+// Graph + limit -> Plan. This is a pure function: it touches no device.
+#pragma once
+
+#include <cstddef>
+
+#include "core/graph.h"
+#include "scheduler/plan.h"
+
+namespace weir::scheduler {
+
+struct Limits {
+  std::size_t bytes;
+  double max_recomputation;
+  int threads;
+};
+
+/// The fastest plan that fits, or else the smallest, marked as not fitting. The choice of chunks
+/// never depends on the threads, so neither do the results. The plan may have more results than
+/// the graph: those are scalars that only keep an effect alive.
+Plan schedule(const core::Graph& traced, Signature signature, const Limits& limits);
+
+}  // namespace weir::scheduler

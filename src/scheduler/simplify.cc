@@ -1,0 +1,244 @@
+// Rebuilds a graph a node at a time, so that each rule sees operands that are already simple.
+//
+//   exp(broadcast(s)) * 1 + -view(view(x))   ->   broadcast(exp(s)) - view(x)
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "core/properties.h"
+#include "scheduler/passes.h"
+
+namespace weir::scheduler {
+namespace {
+
+using namespace core;  // NOLINT(google-build-using-namespace): a pass is written in the graph's
+                       // terms
+
+class Simplifier {
+ public:
+  Graph run(const Graph& source) {
+    graph_.nodes.reserve(source.nodes.size() * 2);
+    std::vector<NodeId> renamed;
+    for (Node node : source.nodes) {
+      for (NodeId& operand : node.operands) operand = renamed[operand];
+      origin_ = node.origin;
+      renamed.push_back(add(std::move(node)));
+    }
+    for (const NodeId output : source.outputs) {
+      origin_ = source[output].origin;
+      graph_.outputs.push_back(computed(renamed[output]));
+    }
+    keep_effects();
+    return without_dead_nodes(std::move(graph_));
+  }
+
+ private:
+  using Rewrite = std::optional<NodeId>;
+
+  NodeId add(Node node) {
+    if (auto* view = std::get_if<View>(&node.op)) {
+      view->access = normalised(std::move(view->access), node.type.shape);
+    }
+    if (const Rewrite simpler = rewrite(node)) return *simpler;
+    std::string key;
+    append_key(key, node);
+    const auto [known, is_new] = known_.try_emplace(std::move(key), graph_.size());
+    return is_new ? graph_.add(std::move(node)) : known->second;
+  }
+
+  NodeId add(Op op, std::vector<NodeId> operands, const Type& type) {
+    return add(Node{std::move(op), std::move(operands), type, origin_});
+  }
+
+  NodeId literal(Scalar value, const Type& type) {
+    return add(Literal{value.as(type.dtype)}, {}, type);
+  }
+
+  NodeId iota(const Layout& layout, const Type& type) {
+    return add(Iota{normalised(layout.strides, type.shape), layout.offset}, {}, type);
+  }
+
+  std::optional<double> constant(NodeId id) const {
+    const auto* op = graph_[id].as<Literal>();
+    return op != nullptr ? std::optional(op->value.get<double>()) : std::nullopt;
+  }
+
+  /// A result needs a node that writes it, so that it can be streamed like any other.
+  NodeId computed(NodeId id) {
+    NodeId source = id;
+    while (only_relabels(graph_, graph_[source])) source = graph_[source].operands[0];
+    if (!is_free(graph_, graph_[source]) && !graph_[source].is<Parameter>()) return id;
+    return graph_.add({Map{Fn::copy}, {id}, graph_[id].type, origin_});
+  }
+
+  /// Gives each unread node that has an effect a reader, whose scalar result is a further output.
+  void keep_effects() {
+    const std::vector<bool> live = live_nodes(graph_);
+    for (NodeId id = 0; id < std::ssize(live); ++id) {
+      if (live[id] || effect_of(graph_[id]) == Effect::pure) continue;
+      origin_ = graph_[id].origin;
+      const Type type{accumulator_type(Monoid::max, graph_[id].type.dtype), {}};
+      const std::uint32_t axes = (1U << graph_[id].type.shape.rank()) - 1;
+      graph_.outputs.push_back(add(Reduce{Monoid::max, axes}, {id}, type));
+    }
+  }
+
+  Rewrite rewrite(const Node& node) {
+    if (node.is<Parameter, Literal>()) return {};
+    if (node.type.shape.elements() == 0) return literal({}, node.type);
+    return std::visit([&](const auto& op) { return rewrite(op, node); }, node.op);
+  }
+
+  Rewrite rewrite(const auto& /*op*/, const Node& /*node*/) { return {}; }
+
+  Rewrite rewrite(const View& op, const Node& node) {
+    const Node x = graph_[node.operands[0]];
+    const Shape& shape = node.type.shape;
+    if (x.type == node.type && op.access == normalised(identity_access(shape.rank()), shape)) {
+      return node.operands[0];
+    }
+    if (x.is<Literal>()) return add(x.op, {}, node.type);
+    if (const auto* source = x.as<Iota>()) {
+      return iota(through(source->as_layout(), op.access, shape.rank()), node.type);
+    }
+    if (const auto* inner = x.as<View>()) {
+      return add(View{compose(inner->access, op.access)}, x.operands, node.type);
+    }
+    return {};
+  }
+
+  Rewrite rewrite(const Reshape& op, const Node& node) {
+    const Node x = graph_[node.operands[0]];
+    if (x.type == node.type) return node.operands[0];
+    if (x.is<Literal>()) return add(x.op, {}, node.type);
+    if (x.is<Reshape>()) return add(op, x.operands, node.type);
+    if (const auto* source = x.as<Iota>()) {
+      const auto steps = reshaped_strides(x.type.shape, source->steps, node.type.shape);
+      if (steps) return iota({i64, *steps, source->start}, node.type);
+    }
+    return {};
+  }
+
+  Rewrite rewrite(const Scatter& /*op*/, const Node& node) {
+    return points(graph_, node) == 0 ? Rewrite(node.operands[0]) : Rewrite();
+  }
+
+  Rewrite rewrite(const Matmul& /*op*/, const Node& node) {
+    return points(graph_, node) == 0 ? Rewrite(literal({}, node.type)) : Rewrite();
+  }
+
+  Rewrite rewrite(const Reduce& op, const Node& node) {
+    const Type x = graph_[node.operands[0]].type;
+    if (x.shape.elements() == 0) return literal(identity(op.monoid, node.type.dtype), node.type);
+    if (x.shape.elements() != node.type.shape.elements()) return {};
+    const NodeId squeezed = add(Reshape{}, node.operands, {x.dtype, node.type.shape});
+    return add(Map{Fn::convert}, {squeezed}, node.type);
+  }
+
+  Rewrite rewrite(const Map& op, const Node& node) {
+    if (const Rewrite simpler = algebra(op.fn, node)) return simpler;
+    return hoist_over_broadcasts(node);
+  }
+
+  Rewrite algebra(Fn fn, const Node& node) {
+    const NodeId a = node.operands.front();
+    const NodeId b = node.operands.back();
+    const auto negated = [&](NodeId id) { return graph_[id].applies(Fn::negate); };
+    const auto inside = [&](NodeId id) { return graph_[id].operands[0]; };
+    const auto map = [&](Fn other, std::vector<NodeId> operands) {
+      return add(Map{other}, std::move(operands), node.type);
+    };
+    switch (fn) {
+      case Fn::copy:
+      case Fn::stop_gradient: return a;
+      case Fn::convert: return conversion(a, node.type);
+      case Fn::negate:
+        if (const auto c = constant(a); c && is_floating(node.type.dtype)) {
+          return literal(Scalar::of(-*c), node.type);
+        }
+        return negated(a) ? Rewrite(inside(a)) : Rewrite();
+      case Fn::add:
+        if (negated(b)) return map(Fn::subtract, {a, inside(b)});
+        return negated(a) ? Rewrite(map(Fn::subtract, {b, inside(a)})) : Rewrite();
+      case Fn::subtract: return negated(b) ? Rewrite(map(Fn::add, {a, inside(b)})) : Rewrite();
+      case Fn::multiply:
+      case Fn::times:
+        if (constant(a) && !constant(b)) return map(fn, {b, a});
+        return scaling(fn, a, b, node.type);
+      case Fn::divide:
+      case Fn::over: return scaling(fn, a, b, node.type);
+      case Fn::select:
+        if (const auto c = constant(a)) return node.operands[*c != 0 ? 1 : 2];
+        return {};
+      default: return {};
+    }
+  }
+
+  Rewrite conversion(NodeId id, const Type& type) {
+    const Node x = graph_[id];
+    if (x.type == type) return id;
+    if (const auto* op = x.as<Literal>()) return literal(op->value, type);
+    // Widening changes no value, but a float saturates in an integer type where an integer wraps.
+    if (x.applies(Fn::convert) && is_free(graph_, x) &&
+        !(is_floating(x.type.dtype) && is_integer(type.dtype))) {
+      return add(x.op, x.operands, type);
+    }
+    return {};
+  }
+
+  /// x multiplied or divided by a constant.
+  Rewrite scaling(Fn fn, NodeId x, NodeId by, const Type& type) {
+    const std::optional<double> c = constant(by);
+    if (!c || !std::isfinite(*c)) return {};
+    if (*c == 1) return x;
+    if (*c == -1) return add(Map{Fn::negate}, {x}, type);
+    if (*c == 0) return fn == Fn::times ? Rewrite(by) : Rewrite();
+    if (fn == Fn::times) return add(Map{Fn::multiply}, {x, by}, type);
+    if (fn == Fn::over) return add(Map{Fn::divide}, {x, by}, type);
+    int exponent = 0;
+    const bool exact_reciprocal = std::fabs(std::frexp(*c, &exponent)) == 0.5 &&
+                                  Scalar::of(1 / *c).as(type.dtype).get<double>() * *c == 1;
+    if (fn != Fn::divide || !exact_reciprocal) return {};
+    return add(Map{Fn::multiply}, {x, literal(Scalar::of(1 / *c), type)}, type);
+  }
+
+  bool varies_along(const Node& node, int axis) const {
+    if (const auto* op = node.as<Iota>()) return op->steps[axis] != 0;
+    const auto* view = node.as<View>();
+    if (view == nullptr) return !node.is<Literal>();
+    return std::any_of(view->access.begin(), view->access.end(),
+                       [&](const Coordinate& c) { return c.axis == axis; });
+  }
+
+  /// Computes a map without the axes along which none of its operands vary.
+  Rewrite hoist_over_broadcasts(const Node& node) {
+    const Shape& shape = node.type.shape;
+    Shape smaller;
+    Access shrink(shape.size());
+    Access expand;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      const auto varies = [&](NodeId id) { return varies_along(graph_[id], axis); };
+      if (std::none_of(node.operands.begin(), node.operands.end(), varies)) continue;
+      shrink[axis] = Coordinate::along(smaller.rank());
+      expand.push_back(Coordinate::along(axis));
+      smaller.push_back(shape[axis]);
+    }
+    if (smaller.elements() == shape.elements()) return {};
+    std::vector<NodeId> operands = node.operands;
+    for (NodeId& id : operands) id = add(View{shrink}, {id}, {graph_[id].type.dtype, smaller});
+    const NodeId result = add(node.op, std::move(operands), {node.type.dtype, smaller});
+    return add(View{std::move(expand)}, {result}, node.type);
+  }
+
+  Graph graph_;
+  std::unordered_map<std::string, NodeId> known_;
+  NodeId origin_ = -1;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+
+}  // namespace weir::scheduler

@@ -1,0 +1,234 @@
+// Takes the largest node that is left, tries a cut along each of its loops, and replaces the best
+// region with one chunk loop for each pass. Bodies that are still too large are streamed in turn.
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "scheduler/passes.h"
+#include "scheduler/region.h"
+
+namespace weir::scheduler {
+namespace {
+
+using core::Graph;
+using core::Node;
+using core::NodeId;
+
+// In the units of core::work.
+constexpr double grain = 1e6;           // Worth handing to another thread.
+constexpr double chunk_overhead = 3e3;  // Starting a chunk.
+constexpr double moving_a_byte = 0.5;   // To or from main memory.
+
+struct PassSize {
+  std::int64_t chunk = 0;
+  bool too_large = false;  ///< Even one unit outgrows the strategy.
+  double time = 0;
+};
+
+struct Candidate {
+  Region region;
+  std::vector<PassSize> passes{};
+  double cost = 0;
+};
+
+std::size_t temporary_bytes(const Region::Body& body, const Strategy& strategy) {
+  Signature signature;
+  signature.inputs.resize(body.inputs.size() + 1);
+  signature.outputs.resize(body.results.size());
+  for (const Node& node : body.graph.nodes) {
+    if (const auto* parameter = node.as<core::Parameter>()) {
+      signature.inputs[parameter->index].layout = core::Layout::dense(node.type);
+    }
+  }
+  Block block = lower(body.graph, signature, strategy.chunk_bytes);
+  place(block, 1);
+  return block.arena_bytes;
+}
+
+/// Chunks of equal size, but for a shorter last one, and of whole vectors where they are long.
+std::int64_t even_chunk(std::int64_t units, double most) {
+  if (most >= static_cast<double>(units)) return units;
+  const auto limit = std::max<std::int64_t>(static_cast<std::int64_t>(most), 1);
+  const std::int64_t chunks = (units + limit - 1) / limit;
+  const std::int64_t chunk = (units + chunks - 1) / chunks;
+  return chunk < 64 ? chunk : (chunk + 15) / 16 * 16;
+}
+
+PassSize size_pass(const Graph& graph, const Region& region, int pass, const Strategy& strategy) {
+  const Region::Body body = region.body(pass, region.units());
+  // Windows pass through memory once. The rest is read or combined again for each chunk.
+  double window_bytes = 0;
+  double repeated_bytes = 0;
+  for (std::size_t i = 0; i < body.inputs.size(); ++i) {
+    const auto bytes = static_cast<double>(graph[body.inputs[i]].type.bytes());
+    (body.ports[i].axis >= 0 ? window_bytes : repeated_bytes) += bytes;
+  }
+  for (const NodeId id : body.results) {
+    const auto bytes = static_cast<double>(graph[id].type.bytes());
+    (region.result_axis(id) >= 0 ? window_bytes : repeated_bytes) += 2 * bytes;
+  }
+  const double work = core::work(body.graph) + window_bytes * moving_a_byte;
+  const double overhead = chunk_overhead + repeated_bytes * moving_a_byte;
+  const auto units = static_cast<double>(region.units());
+  const double room =
+      static_cast<double>(strategy.chunk_bytes) + (strategy.roomy ? repeated_bytes : 0);
+  const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
+  const double by_work = units * std::max(grain, 32 * overhead) / work;
+  const std::int64_t chunk = even_chunk(region.units(), std::min(by_memory, by_work));
+  return {chunk, by_memory < 1 || by_work < 0.25,
+          work + units / static_cast<double>(chunk) * overhead};
+}
+
+Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t units,
+                   const Strategy& strategy) {
+  Candidate candidate{Region(topology, seed, loop, units, strategy)};
+  const Shape& loops = topology.maps[seed].loops;
+  double before = 1;
+  double after = static_cast<double>(loops[loop]) / static_cast<double>(units);
+  for (int i = 0; i < loops.rank(); ++i) {
+    if (i != loop) (i < loop ? before : after) *= static_cast<double>(loops[i]);
+  }
+  for (int pass = 0; pass < candidate.region.pass_count(); ++pass) {
+    const PassSize size = size_pass(topology.graph, candidate.region, pass, strategy);
+    // A cut along an inner axis leaves short runs of neighbouring elements.
+    const double run = static_cast<double>(size.chunk) * after;
+    candidate.cost += size.time * (before > 1 ? 1.01 + 128 / run : 1) * (size.too_large ? 1.2 : 1);
+    candidate.passes.push_back(size);
+  }
+  candidate.cost += candidate.region.kept_bytes() * (strategy.roomy ? 16 * moving_a_byte : 1e6);
+  return candidate;
+}
+
+class Streamer {
+ public:
+  Streamer(Graph graph, const Strategy& strategy, std::vector<Note>& notes)
+      : graph_(std::move(graph)),
+        settled_(graph_.nodes.size()),
+        strategy_(strategy),
+        notes_(notes) {}
+
+  Graph run() && {
+    std::optional<Topology> topology;
+    for (NodeId seed = largest(); seed >= 0; seed = largest()) {
+      settled_[seed] = true;
+      if (!topology) topology.emplace(graph_);
+      const std::optional<Candidate> best = best_cut(*topology, seed);
+      if (!best) continue;
+      const auto cuts = [&](const PassSize& size) { return size.chunk < best->region.units(); };
+      if (std::any_of(best->passes.begin(), best->passes.end(), cuts)) {
+        rewrite(*topology, *best);
+        topology.reset();
+        continue;
+      }
+      for (NodeId id = 0; id < graph_.size(); ++id) {
+        if (best->region.contains(id)) settled_[id] = true;
+      }
+    }
+    return without_dead_nodes(std::move(graph_));
+  }
+
+ private:
+  NodeId largest() const {
+    NodeId best = -1;
+    double most = large_points(strategy_) - 1;
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (settled_[id] || node.is<core::Parameter, core::Result>() || is_free(graph_, node))
+        continue;
+      if (const double size = points(graph_, node); size > most) {
+        best = id;
+        most = size;
+      }
+    }
+    return best;
+  }
+
+  std::optional<Candidate> best_cut(const Topology& topology, NodeId seed) const {
+    const core::AxisMap& map = topology.maps[seed];
+    std::optional<Candidate> best;
+    for (int loop = 0; loop < map.loops.rank(); ++loop) {
+      for (std::int64_t units = map.loops[loop]; units > 1 && map.can_cut(loop);) {
+        Candidate candidate = evaluate(topology, seed, loop, units, strategy_);
+        units = candidate.region.coarser_units();
+        if (!best || candidate.cost < best->cost) best.emplace(std::move(candidate));
+      }
+    }
+    return best;
+  }
+
+  /// Emits each pass after the nodes outside the region that are ready by then.
+  void rewrite(const Topology& topology, const Candidate& candidate) {
+    const Region& region = candidate.region;
+    for (const Note& note : region.notes()) {
+      if (std::find(notes_.begin(), notes_.end(), note) == notes_.end()) notes_.push_back(note);
+    }
+    Graph next;
+    std::vector<NodeId> renamed(graph_.nodes.size(), -1);
+    for (int pass = 0; pass <= region.pass_count(); ++pass) {
+      for (NodeId id = 0; id < graph_.size(); ++id) {
+        const NodeId root = topology.roots[id];
+        const bool exists = !region.contains(root) || (root != id && region.is_whole(root));
+        if (!exists || region.ready(id) != pass) continue;
+        Node node = graph_[id];
+        for (NodeId& operand : node.operands) operand = renamed[operand];
+        renamed[id] = next.add(std::move(node));
+      }
+      if (pass < region.pass_count()) add_loop(topology, candidate, pass, next, renamed);
+    }
+    std::vector<bool> settled(next.nodes.size(), true);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (renamed[id] >= 0 && !region.contains(id)) settled[renamed[id]] = settled_[id];
+    }
+    for (const NodeId output : graph_.outputs) next.outputs.push_back(renamed[output]);
+    graph_ = std::move(next);
+    settled_ = std::move(settled);
+  }
+
+  void add_loop(const Topology& topology, const Candidate& candidate, int pass, Graph& next,
+                std::vector<NodeId>& renamed) {
+    const Region& region = candidate.region;
+    const PassSize& size = candidate.passes[pass];
+    Region::Body body = region.body(pass, size.chunk);
+    const auto loop = std::make_shared<core::Loop>();
+    loop->units = region.units();
+    loop->chunk = size.chunk;
+    loop->inputs = body.ports;
+    loop->body = std::move(body.graph);
+    if (size.too_large) loop->body = stream(std::move(loop->body), strategy_, notes_);
+    if (const std::int64_t rest = loop->units % loop->chunk; rest > 0) {
+      loop->remainder = region.body(pass, rest).graph;
+    }
+    for (NodeId& input : body.inputs) input = renamed[input];
+    const NodeId stream_id =
+        next.add({core::Stream{loop}, body.inputs, {}, graph_[body.results.front()].origin});
+    for (const NodeId id : body.results) {
+      const Node& node = graph_[id];
+      core::Loop::Port port{region.result_axis(id)};
+      if (port.axis < 0) port.monoid = topology.maps[id].monoid;
+      core::Type type = node.type;
+      if (port.monoid) type.dtype = accumulator_type(*port.monoid, type.dtype);
+      const core::Result result{static_cast<int>(loop->results.size())};
+      loop->results.push_back(port);
+      loop->result_types.push_back(type);
+      renamed[id] = next.add({result, {stream_id}, type, node.origin});
+      if (type != node.type) {
+        renamed[id] =
+            next.add({core::Map{core::Fn::convert}, {renamed[id]}, node.type, node.origin});
+      }
+    }
+  }
+
+  Graph graph_;
+  std::vector<bool> settled_;  // It is not to be a seed.
+  Strategy strategy_;
+  std::vector<Note>& notes_;
+};
+
+}  // namespace
+
+Graph stream(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
+  if (strategy.chunk_bytes == 0) return graph;
+  return Streamer(std::move(graph), strategy, notes).run();
+}
+
+}  // namespace weir::scheduler

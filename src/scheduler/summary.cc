@@ -1,0 +1,266 @@
+// Works out what a report says.
+#include <algorithm>
+#include <iomanip>
+#include <limits>
+
+#include "core/ledger.h"
+#include "core/text.h"
+#include "scheduler/axis_origins.h"
+#include "scheduler/report.h"
+
+namespace weir::scheduler {
+namespace {
+
+using core::cat;
+using core::NodeId;
+
+/// The bytes of the arena that are in use at each step.
+std::vector<std::size_t> arena_use(const Block& block) {
+  std::vector<std::size_t> bytes(block.steps.size() + 1);
+  for (const Span& span : arena_spans(block)) {
+    bytes[span.first] += span.bytes;
+    bytes[span.last + 1] -= span.bytes;
+  }
+  for (std::size_t s = 1; s < bytes.size(); ++s) bytes[s] += bytes[s - 1];
+  bytes.pop_back();
+  return bytes;
+}
+
+std::string count_of(std::size_t count, const char* thing) {
+  return cat(count, ' ', thing, count == 1 ? "" : "s");
+}
+
+std::string times(double factor) { return cat(std::fixed, std::setprecision(1), factor, 'x'); }
+
+class Summariser {
+ public:
+  explicit Summariser(const Report& report)
+      : report_(report), program_(*report.program), plan_(*report.plan), axes_(program_) {}
+
+  Summary run() && {
+    list_results();
+    list_temporaries(plan_.main, 1, false);
+    std::size_t listed = 0;
+    for (const Summary::Holding& holding : out_.holdings) listed += holding.bytes;
+    std::stable_sort(out_.holdings.begin(), out_.holdings.end(),
+                     [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+    if (listed < plan_.peak_bytes()) {
+      out_.holdings.push_back(
+          {.bytes = plan_.peak_bytes() - listed, .reason = "gaps in the arena"});
+    }
+    write_headline();
+    for (const Note& note : plan_.notes) add_note(text_of(note));
+    explain_donations();
+    for (const Attempt& attempt : plan_.attempts) add_attempt(attempt);
+    list_steps(plan_.main, 0, plan_.result_bytes, 1);
+    return std::move(out_);
+  }
+
+ private:
+  const core::Origin& origin(NodeId id) const { return program_.origins[id]; }
+
+  /// "the sum at model.cc:12", or "the gradient of the sum at model.cc:12".
+  std::string act(NodeId id) const {
+    return cat(origin(id).backward ? "the gradient of the " : "the ", origin(id).operation, " at ",
+               origin(id).site);
+  }
+
+  /// A value, by the user's name for it if it has one.
+  std::string value(NodeId id) const {
+    const std::string& name = origin(id).name;
+    return cat(name.empty() ? cat("The ", program_.graph[id].type) : core::in_quotes(name),
+               " from ", act(id));
+  }
+
+  void hold(const Buffer& buffer, std::size_t copies, std::string reason) {
+    Summary::Holding holding{copies * core::aligned(buffer.type.bytes()),
+                             cat(copies > 1 ? cat(copies, " x ") : "", buffer.type), "",
+                             std::move(reason), cat(origin(buffer.origin).site)};
+    if (buffer.role != Role::scratch) holding.name = origin(buffer.origin).name;
+    // A chunk has the axes of the traced value, with some of them shorter.
+    const Shape& whole = program_.graph[buffer.origin].type.shape;
+    const Shape& shape = buffer.type.shape;
+    for (int axis = 0; axis < shape.rank() && buffer.role != Role::scratch; ++axis) {
+      const auto* same = std::find(whole.begin(), whole.end(), shape[axis]);
+      if (whole.rank() != shape.rank() && same == whole.end()) continue;
+      const int from = whole.rank() == shape.rank() ? axis : static_cast<int>(same - whole.begin());
+      holding.axes.push_back(cat(shape[axis],
+                                 shape[axis] < whole[from] ? cat(" of ", whole[from]) : "", ": ",
+                                 axes_.describe(buffer.origin, from)));
+    }
+    out_.holdings.push_back(std::move(holding));
+  }
+
+  void list_results() {
+    const Block& block = plan_.main;
+    for (int r = 0; r < std::ssize(report_.signature.outputs); ++r) {
+      const Buffer& result = block.buffers[block.result(r)];
+      const bool is_new = !report_.signature.outputs[r].strides && block.donors[r] < 0;
+      if (is_new && !result.type.shape.empty()) hold(result, 1, cat("result ", r + 1));
+    }
+  }
+
+  std::string reason_for(const Block& block, const Buffer& buffer, bool in_chunk) const {
+    if (buffer.role == Role::scratch) return "packing space for the matrix product";
+    if (buffer.last >= std::ssize(block.steps) - block.commit_count) {
+      return in_chunk ? "a chunk's share of a result, until its turn"
+                      : "a result, until the input that it overwrites has been read";
+    }
+    const NodeId reader = block.steps[buffer.last].origin;
+    const bool saved = origin(reader).backward && !origin(buffer.origin).backward;
+    return cat(in_chunk ? "a chunk, " : "", saved ? "saved for " : "read by ", act(reader));
+  }
+
+  /// Lists what is live at the fullest step, and within that step if it is a loop.
+  void list_temporaries(const Block& block, std::size_t copies, bool in_chunk) {
+    if (block.steps.empty()) return;
+    const std::vector<std::size_t> use = arena_use(block);
+    const auto s = static_cast<int>(std::max_element(use.begin(), use.end()) - use.begin());
+    peak_origin_ = block.steps[s].origin;
+    const auto* loop = std::get_if<ChunkLoop>(&block.steps[s].action);
+    std::vector<bool> listed(block.buffers.size());
+    for (const Buffer& buffer : block.buffers) {
+      if (block.buffers[buffer.storage].is_external() || s < buffer.first || s > buffer.last ||
+          listed[buffer.storage] || buffer.type.bytes() == 0) {
+        continue;
+      }
+      listed[buffer.storage] = true;
+      if (loop == nullptr || buffer.storage != loop->scratch) {
+        hold(buffer, copies, reason_for(block, buffer, in_chunk));
+      }
+    }
+    if (loop != nullptr) list_temporaries(loop->bodies.front(), copies * loop->workers, true);
+  }
+
+  void write_headline() {
+    const bool limited = report_.memory_limit == report_.free_bytes();
+    out_.headline =
+        cat(plan_.fits ? "Peak " : "It needs at least ", format_bytes(plan_.peak_bytes()),
+            plan_.fits ? " of " : ", but has only ", format_bytes(report_.free_bytes()),
+            limited ? " by its memory_limit, on " : " free on ", report_.device,
+            peak_origin_ >= 0 ? cat(", in ", act(peak_origin_)) : "", ".");
+    if (plan_.recomputation >= 1.05)
+      out_.headline += cat(' ', times(plan_.recomputation), " recomputation.");
+  }
+
+  std::string text_of(const Note& note) const {
+    switch (note.kind) {
+      case Note::Kind::needed_whole:
+        return cat(value(note.subject), " is not split along the ", note.units, ": ",
+                   act(note.cause), " needs all of that axis at once.");
+      case Note::Kind::costly:
+        return cat(value(note.subject), " is kept whole, because computing it again for ",
+                   act(note.cause), " would repeat too much.");
+      default:
+        return cat("The ", note.units, " are passed over again after ", act(note.subject),
+                   ", which feeds back into them.");
+    }
+  }
+
+  void add_note(std::string text) {
+    if (std::find(out_.notes.begin(), out_.notes.end(), text) == out_.notes.end()) {
+      out_.notes.push_back(std::move(text));
+    }
+  }
+
+  std::string why_not_reused(int input) const {
+    const Block& block = plan_.main;
+    const Input& given = report_.signature.inputs[input];
+    if (given.ownership == Ownership::shared) return "another handle still shares it";
+    if (given.ownership == Ownership::borrowed) return "it is borrowed memory";
+    if (given.ownership == Ownership::view)
+      return "it is a view, and not all of its storage in order";
+    for (int r = 0; r < std::ssize(report_.signature.outputs); ++r) {
+      const Buffer& result = block.buffers[block.result(r)];
+      if (core::aligned(result.type.bytes()) != given.bytes || block.donors[r] >= 0 ||
+          report_.signature.outputs[r].strides || result.type.shape.empty()) {
+        continue;
+      }
+      return cat(act(block.steps[block.buffers[input].last].origin),
+                 " still reads it where result ", r + 1, " would already have overwritten it");
+    }
+    return "no result that needs storage has its size";
+  }
+
+  void explain_donations() {
+    const std::vector<int>& donors = plan_.main.donors;
+    for (NodeId id = 0; id < program_.graph.size(); ++id) {
+      const auto* parameter = program_.graph[id].as<core::Parameter>();
+      if (parameter == nullptr ||
+          report_.signature.inputs[parameter->index].ownership == Ownership::kept)
+        continue;
+      const std::string& argument = origin(id).argument;
+      const std::string who =
+          cat("The ", program_.graph[id].type, argument.empty() ? "" : " in " + argument);
+      const auto heir = std::find(donors.begin(), donors.end(), parameter->index);
+      add_note(heir != donors.end()
+                   ? cat(who, " gives its storage to result ", heir - donors.begin() + 1, ".")
+                   : cat(who, " was moved in but is not reused: ", why_not_reused(parameter->index),
+                         "."));
+    }
+  }
+
+  void add_attempt(const Attempt& attempt) {
+    const auto same = [&](const Attempt& other) {
+      return other.peak_bytes == attempt.peak_bytes && other.recomputation == attempt.recomputation;
+    };
+    if (&*std::find_if(plan_.attempts.begin(), plan_.attempts.end(), same) != &attempt) return;
+    const Strategy& strategy = attempt.strategy;
+    out_.attempts.push_back(cat(
+        strategy.chunk_bytes == 0 ? "no chunks" : "chunks of " + format_bytes(strategy.chunk_bytes),
+        ": ", format_bytes(attempt.peak_bytes), " with one worker, ", times(attempt.recomputation),
+        " the work", attempt.allowed ? "" : ", which is over max_recomputation"));
+  }
+
+  static std::string text_of(const Kernel& kernel) {
+    if (kernel.is_idle()) return cat("in place ", kernel.space);
+    const auto loads =
+        std::count_if(kernel.values.begin(), kernel.values.end(),
+                      [](const Value& v) { return std::holds_alternative<Load>(v.definition); });
+    const auto sums = std::count_if(kernel.stores.begin(), kernel.stores.end(),
+                                    [](const Store& store) { return store.monoid.has_value(); });
+    return cat("kernel ", kernel.space, ": ", count_of(loads, "load"), ", ",
+               count_of(kernel.values.size() - loads, "operation"), ", ",
+               count_of(kernel.stores.size() - sums, "store"), ", ", count_of(sums, "reduction"));
+  }
+  static std::string text_of(const MatmulCall& call) {
+    return cat("matmul ", call.shape, " over ", call.depth);
+  }
+  static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
+  static std::string text_of(const ChunkLoop& loop) {
+    return cat("loop over ", loop.loop->units, " in ", count_of(loop.chunks(), "chunk"), " of ",
+               loop.loop->chunk, ", on ", count_of(loop.workers, "worker"));
+  }
+
+  void list_steps(const Block& block, int depth, std::size_t outside, std::size_t copies) {
+    const std::vector<std::size_t> use = arena_use(block);
+    for (std::size_t s = 0; s < block.steps.size(); ++s) {
+      const Step& step = block.steps[s];
+      const std::size_t live = outside + copies * use[s];
+      out_.steps.push_back(
+          {depth, std::visit([](const auto& action) { return text_of(action); }, step.action),
+           cat(origin(step.origin).site), live});
+      if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
+        const std::size_t arenas = copies * block.buffers[loop->scratch].type.bytes();
+        list_steps(loop->bodies.front(), depth + 1, live - arenas, copies * loop->workers);
+      }
+    }
+  }
+
+  const Report& report_;
+  const core::Program& program_;
+  const Plan& plan_;
+  AxisOrigins axes_;
+  NodeId peak_origin_ = -1;
+  Summary out_;
+};
+
+}  // namespace
+
+std::size_t Report::free_bytes() const {
+  return std::min(memory_limit, memory.budget - std::min(memory.budget, memory.in_use));
+}
+
+Summary summarise(const Report& report) { return Summariser(report).run(); }
+
+}  // namespace weir::scheduler
