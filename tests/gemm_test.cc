@@ -15,7 +15,7 @@
 #include <random>
 #include <vector>
 
-namespace weir::cpu {
+namespace weir::cpu_backend {
 namespace {
 
 using Index = std::int64_t;
@@ -323,4 +323,4 @@ TEST(GemmScratch, StaysWithinItsLimits) {
 }
 
 }  // namespace
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend

@@ -10,7 +10,7 @@
 #include <random>
 #include <vector>
 
-namespace weir::cpu::math_reference {
+namespace weir::cpu_backend::math_reference {
 
 using Real = long double;
 
@@ -182,4 +182,4 @@ struct NarrowFormat {
   friend void PrintTo(const NarrowFormat& format, std::ostream* out) { *out << format.name; }
 };
 
-}  // namespace weir::cpu::math_reference
+}  // namespace weir::cpu_backend::math_reference

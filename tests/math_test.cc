@@ -25,7 +25,7 @@
 
 #ifndef WEIR_TESTS_MATH_KERNELS_
 #define WEIR_TESTS_MATH_KERNELS_
-namespace weir::cpu {
+namespace weir::cpu_backend {
 namespace {
 
 // Every count is a multiple of this.
@@ -47,11 +47,11 @@ struct Target {
 };
 
 }  // namespace
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend
 #endif
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE {
+namespace weir::cpu_backend::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
@@ -112,13 +112,13 @@ void Describe(Target* target) {
 }
 
 }  // namespace
-}  // namespace weir::cpu::HWY_NAMESPACE
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 #include "tests/math_reference.h"
 
-namespace weir::cpu {
+namespace weir::cpu_backend {
 namespace {
 
 using namespace math_reference;
@@ -302,5 +302,5 @@ INSTANTIATE_TEST_SUITE_P(All, NarrowFloat,
                          testing::PrintToStringParamName());
 
 }  // namespace
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend
 #endif

@@ -266,7 +266,7 @@ HEAD = """\
 
 #include <hwy/highway.h>
 
-namespace weir::cpu::HWY_NAMESPACE::math::detail {
+namespace weir::cpu_backend::HWY_NAMESPACE::math::detail {
 
 template <class T>
 struct Coefficients;
@@ -276,7 +276,7 @@ struct Coefficients;
 FOOT = """\
 // clang-format on
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math::detail
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math::detail
 
 #endif"""
 

@@ -21,7 +21,7 @@
 #include "backends/cpu/math/narrow-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::product {
+namespace weir::cpu_backend::HWY_NAMESPACE::product {
 
 namespace hn = hwy::HWY_NAMESPACE;
 using Index = std::int64_t;
@@ -217,7 +217,7 @@ inline Matrix transposed(const Matrix& x) {
   return {x.data, x.dtype, x.column_stride, x.row_stride};
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::product
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::product
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -14,7 +14,7 @@
 #include <cstdlib>
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::product {
+namespace weir::cpu_backend::HWY_NAMESPACE::product {
 
 // A stretch of the vector, contiguous and converted, and where its product goes.
 template <class T>
@@ -144,7 +144,7 @@ HWY_NOINLINE void multiply_vector(Index m, Index k, const Matrix& a, const Matri
   }
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::product
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::product
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -28,7 +28,7 @@
 // Block sizes are the same for every target, so that a plan's scratch is too.
 #ifndef WEIR_CPU_GEMM_BLOCKS
 #define WEIR_CPU_GEMM_BLOCKS
-namespace weir::cpu {
+namespace weir::cpu_backend {
 namespace {
 
 using Index = std::int64_t;
@@ -84,11 +84,11 @@ Blocks choose_blocks(Index m, Index n, Index k, std::size_t bytes) {
 }
 
 }  // namespace
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend
 #endif
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE {
+namespace weir::cpu_backend::HWY_NAMESPACE {
 namespace {
 
 using namespace product;
@@ -282,11 +282,11 @@ void multiply(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const
 }
 
 }  // namespace
-}  // namespace weir::cpu::HWY_NAMESPACE
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace weir::cpu {
+namespace weir::cpu_backend {
 namespace {
 
 HWY_EXPORT(multiply);
@@ -310,5 +310,5 @@ std::size_t gemm_scratch(Index m, Index n, Index k, DType result, std::size_t li
   return bytes <= stack_scratch ? 0 : bytes;
 }
 
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend
 #endif

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <span>
 
-namespace weir::cpu {
+namespace weir::cpu_backend {
 
 // Strides are in elements, and may have any sign or be zero.
 struct Matrix {
@@ -32,4 +32,4 @@ void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, Matrix b, Ma
 std::size_t gemm_scratch(std::int64_t m, std::int64_t n, std::int64_t k, DType result,
                          std::size_t limit);
 
-}  // namespace weir::cpu
+}  // namespace weir::cpu_backend

@@ -12,7 +12,7 @@
 
 #include <hwy/highway.h>
 
-namespace weir::cpu::HWY_NAMESPACE::math::detail {
+namespace weir::cpu_backend::HWY_NAMESPACE::math::detail {
 
 template <class T>
 struct Coefficients;
@@ -198,6 +198,6 @@ struct Coefficients<double> {
 };
 // clang-format on
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math::detail
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math::detail
 
 #endif

@@ -15,7 +15,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -140,7 +140,7 @@ HWY_INLINE V EachLane(D d, double (*function)(double), V x) {
 
 }  // namespace detail
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

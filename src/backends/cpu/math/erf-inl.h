@@ -18,7 +18,7 @@
 #include "backends/cpu/math/log-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -87,7 +87,7 @@ HWY_INLINE V ErfInv(D d, V x) {
   return x * ratio;
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include "backends/cpu/math/common-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -148,7 +148,7 @@ HWY_INLINE V Sigmoid(D d, V x) {
   return hn::IfThenElse(x < hn::Zero(d), e, one) / (one + e);
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include "backends/cpu/math/common-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -33,7 +33,7 @@ HWY_INLINE V Maximum(D d, V a, V b) {
   return hn::Xor(hn::Or(first, second), detail::SignOf(d, hn::Xor(first, second)));
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

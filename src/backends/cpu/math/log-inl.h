@@ -18,7 +18,7 @@
 #include "backends/cpu/math/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -125,7 +125,7 @@ HWY_INLINE V LogAddExp(D d, V a, V b) {
   return high + hn::IfThenElse(a == b, Constant(d, std::numbers::ln2), excess);
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -1,4 +1,4 @@
-// Vectorised elementary functions for f32 and f64, in weir::cpu::HWY_NAMESPACE::math.
+// Vectorised elementary functions for f32 and f64, in weir::cpu_backend::HWY_NAMESPACE::math.
 //
 // They are right on the whole domain, and a lane's result never depends on its neighbours. They
 // need round-to-nearest, subnormals enabled and -ffp-contract=off. docs/accuracy.md has the errors.

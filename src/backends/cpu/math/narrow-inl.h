@@ -17,7 +17,7 @@
 #include "backends/cpu/math/common-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -133,7 +133,7 @@ HWY_INLINE V RoundF16(D d, V x) {
   return detail::WidenF16(d, detail::NarrowF16(d, x));
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -16,7 +16,7 @@
 #include "backends/cpu/math/log-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -111,7 +111,7 @@ HWY_INLINE V Pow(D d, V x, V y) {
                         hn::Or(magnitude, hn::IfThenElseZero(odd, detail::SignOf(d, x))));
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

@@ -17,7 +17,7 @@
 #include "backends/cpu/math/common-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weir::cpu::HWY_NAMESPACE::math {
+namespace weir::cpu_backend::HWY_NAMESPACE::math {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -68,7 +68,7 @@ HWY_INLINE V Cos(D d, V x) {
   return detail::ShiftedSin<1>(d, detail::Magnitude(d, x));
 }
 
-}  // namespace weir::cpu::HWY_NAMESPACE::math
+}  // namespace weir::cpu_backend::HWY_NAMESPACE::math
 HWY_AFTER_NAMESPACE();
 
 #endif

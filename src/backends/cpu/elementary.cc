@@ -1,0 +1,71 @@
+// Routines for the elementary and special functions.
+#include "backends/cpu/routines.h"
+#include "backends/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/elementary.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/lanes-inl.h"
+#include "backends/cpu/math/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weir::cpu_backend::HWY_NAMESPACE {
+namespace {
+
+using core::Fn;
+
+WEIR_LANE_OP(Exp, (V x), math::Exp(d, x));
+WEIR_LANE_OP(Expm1, (V x), math::Expm1(d, x));
+WEIR_LANE_OP(Log, (V x), math::Log(d, x));
+WEIR_LANE_OP(Log1p, (V x), math::Log1p(d, x));
+WEIR_LANE_OP(Sin, (V x), math::Sin(d, x));
+WEIR_LANE_OP(Cos, (V x), math::Cos(d, x));
+WEIR_LANE_OP(Tanh, (V x), math::Tanh(d, x));
+WEIR_LANE_OP(Sigmoid, (V x), math::Sigmoid(d, x));
+WEIR_LANE_OP(Erf, (V x), math::Erf(d, x));
+WEIR_LANE_OP(Erfc, (V x), math::Erfc(d, x));
+WEIR_LANE_OP(ErfInv, (V x), math::ErfInv(d, x));
+WEIR_LANE_OP(Pow, (V a, V b), math::Pow(d, a, b));
+WEIR_LANE_OP(LogAddExp, (V a, V b), math::LogAddExp(d, a, b));
+
+template <class T>
+Routine for_floats(Fn fn) {
+  switch (fn) {
+    case Fn::exp: return lanewise<Exp, T, T>;
+    case Fn::expm1: return lanewise<Expm1, T, T>;
+    case Fn::log: return lanewise<Log, T, T>;
+    case Fn::log1p: return lanewise<Log1p, T, T>;
+    case Fn::sin: return lanewise<Sin, T, T>;
+    case Fn::cos: return lanewise<Cos, T, T>;
+    case Fn::tanh: return lanewise<Tanh, T, T>;
+    case Fn::sigmoid: return lanewise<Sigmoid, T, T>;
+    case Fn::erf: return lanewise<Erf, T, T>;
+    case Fn::erfc: return lanewise<Erfc, T, T>;
+    case Fn::erfinv: return lanewise<ErfInv, T, T>;
+    case Fn::pow: return lanewise<Pow, T, T, T>;
+    case Fn::logaddexp: return lanewise<LogAddExp, T, T, T>;
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+Routine find_elementary(core::Fn fn, DType dtype) {
+  return dtype == f32 ? for_floats<float>(fn) : for_floats<double>(fn);
+}
+
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weir::cpu_backend {
+
+HWY_EXPORT(find_elementary);
+
+Routine elementary_routine(core::Fn fn, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_elementary)(fn, dtype);
+}
+
+}  // namespace weir::cpu_backend
+#endif

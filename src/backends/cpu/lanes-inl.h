@@ -1,0 +1,117 @@
+// Turns a function of vectors into a routine. Included once for each target.
+#if defined(WEIR_CPU_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEIR_CPU_LANES_INL_H
+#undef WEIR_CPU_LANES_INL_H
+#else
+#define WEIR_CPU_LANES_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <utility>
+
+#include "backends/cpu/routines.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weir::cpu_backend::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::CappedTag<T, granule>;
+
+template <class T>
+inline constexpr std::size_t lanes = hn::MaxLanes(Tag<T>{});
+
+/// Reads a register of T, or of bool as masks for T, a vector at a time.
+template <class T, class Element>
+class Reader {
+ public:
+  HWY_INLINE Reader(Instruction::Operand operand, const Tile& tile)
+      : at_(tile.registers[operand.id]), step_(operand.step) {}
+
+  HWY_INLINE auto get(std::size_t lane) const {
+    if constexpr (std::is_same_v<Element, bool>) {
+      const std::uint64_t bits = core::read<GranuleMask>(at_) >> lane;
+      return hn::LoadMaskBits(Tag<T>{}, reinterpret_cast<const std::uint8_t*>(&bits));
+    } else {
+      return hn::LoadU(Tag<T>{}, reinterpret_cast<const T*>(at_) + lane);
+    }
+  }
+
+  HWY_INLINE void next() { at_ += step_; }
+
+ private:
+  const std::byte* at_;
+  std::size_t step_;
+};
+
+template <class D>
+HWY_INLINE unsigned bits_of(D d, hn::Mask<D> mask) {
+  std::uint64_t bits = 0;
+  hn::StoreMaskBits(d, mask, reinterpret_cast<std::uint8_t*>(&bits));
+  return static_cast<unsigned>(bits);
+}
+
+template <class Op, class T, class... Readers>
+HWY_INLINE void map_granules(std::byte* out, std::size_t granules, Readers... in) {
+  const Tag<T> d;
+  constexpr bool gives_mask =
+      std::is_same_v<decltype(Op::apply(d, in.get(0)...)), hn::Mask<Tag<T>>>;
+  for (; granules > 0; --granules) {
+    [[maybe_unused]] unsigned bits = 0;
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#pragma GCC unroll 4
+#endif
+    for (std::size_t lane = 0; lane < granule; lane += lanes<T>) {
+      const auto result = Op::apply(d, in.get(lane)...);
+      if constexpr (gives_mask) {
+        bits |= bits_of(d, result) << lane;
+      } else {
+        hn::StoreU(result, d, reinterpret_cast<T*>(out) + lane);
+      }
+    }
+    if constexpr (gives_mask) core::write(out, static_cast<GranuleMask>(bits));
+    out += gives_mask ? sizeof(GranuleMask) : granule * sizeof(T);
+    (in.next(), ...);
+  }
+}
+
+/// The routine for Op::apply(d, vectors...), whose operands are each of T or of bool.
+template <class Op, class T, class A, class B = void, class C = void>
+void lanewise(const Instruction& instruction, Tile& tile) {
+  std::byte* out = tile.registers[instruction.out];
+  const Reader<T, A> a(instruction.in[0], tile);
+  if constexpr (std::is_void_v<B>) {
+    map_granules<Op, T>(out, tile.granules, a);
+  } else if constexpr (std::is_void_v<C>) {
+    map_granules<Op, T>(out, tile.granules, a, Reader<T, B>(instruction.in[1], tile));
+  } else {
+    map_granules<Op, T>(out, tile.granules, a, Reader<T, B>(instruction.in[1], tile),
+                        Reader<T, C>(instruction.in[2], tile));
+  }
+}
+
+// Defines a function of vectors. Lambdas would not get the target's attributes on every compiler.
+#undef WEIR_LANE_OP
+#define WEIR_LANE_OP(Name, parameters, ...)                                      \
+  struct Name {                                                                  \
+    template <class D, class V>                                                  \
+    static HWY_INLINE auto apply([[maybe_unused]] D d, WEIR_UNWRAP parameters) { \
+      return __VA_ARGS__;                                                        \
+    }                                                                            \
+  }
+#undef WEIR_UNWRAP
+#define WEIR_UNWRAP(...) __VA_ARGS__
+
+WEIR_LANE_OP(Add, (V a, V b), hn::Add(a, b));
+WEIR_LANE_OP(Subtract, (V a, V b), hn::Sub(a, b));
+WEIR_LANE_OP(Multiply, (V a, V b), hn::Mul(a, b));
+WEIR_LANE_OP(Times, (V a, V b),
+             hn::IfThenZeroElse(hn::Or(hn::Eq(a, hn::Zero(d)), hn::Eq(b, hn::Zero(d))),
+                                hn::Mul(a, b)));
+
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,12 @@
+// The steps that are not kernels.
+#pragma once
+
+#include "backends/cpu/frame.h"
+#include "scheduler/plan.h"
+
+namespace weir::cpu_backend {
+
+void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const Frame& frame);
+void run(const scheduler::CumsumCall& call, const scheduler::Block& block, const Frame& frame);
+
+}  // namespace weir::cpu_backend

@@ -1,0 +1,236 @@
+// Routines that move tiles between memory and registers. None touches memory past the tile.
+#include <algorithm>
+
+#include "backends/cpu/registers.h"
+#include "backends/cpu/routines.h"
+#include "backends/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/memory.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/lanes-inl.h"
+#include "backends/cpu/math/narrow-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weir::cpu_backend::HWY_NAMESPACE {
+namespace {
+
+using core::convert;
+using core::read;
+using core::write;
+
+template <class T>
+constexpr bool is_compute_type = std::is_same_v<T, Computed<T>> && !std::is_same_v<T, bool>;
+
+std::int64_t offset_of(const std::byte* offsets, std::size_t i) {
+  return lane_of<std::int64_t>(offsets, i);
+}
+
+template <class T>
+HWY_INLINE void fill_granule(std::byte* out, T value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    write(out, static_cast<GranuleMask>(value ? 0xffff : 0));
+  } else {
+    for (std::size_t lane = 0; lane < granule; lane += lanes<T>) {
+      hn::StoreU(hn::Set(Tag<T>{}, value), Tag<T>{}, reinterpret_cast<T*>(out) + lane);
+    }
+  }
+}
+
+template <class T>
+void load_uniform(const Instruction& instruction, Tile& tile) {
+  fill_granule(tile.registers[instruction.out],
+               convert<Computed<T>>(read<T>(address<T>(instruction, tile))));
+}
+
+template <class T>
+HWY_INLINE void load_from(std::size_t first, const Instruction& instruction, Tile& tile) {
+  const std::byte* in = address<T>(instruction, tile);
+  const std::int64_t stride = instruction.immediate;
+  set_lanes<Computed<T>>(tile.registers[instruction.out], first, tile.count, [=](std::size_t i) {
+    return convert<Computed<T>>(read<T>(in + static_cast<std::int64_t>(i) * stride));
+  });
+}
+
+template <class T>
+void load_strided(const Instruction& instruction, Tile& tile) {
+  load_from<T>(0, instruction, tile);
+}
+
+template <class T>
+void load_indexed(const Instruction& instruction, Tile& tile) {
+  const std::byte* in = address<T>(instruction, tile);
+  const std::byte* offsets = tile.registers[instruction.in[1].id];
+  const std::int64_t stride = instruction.immediate;
+  set_lanes<Computed<T>>(tile.registers[instruction.out], 0, tile.count, [=](std::size_t i) {
+    const std::int64_t offset = offset_of(offsets, i) * std::int64_t{sizeof(T)};
+    return convert<Computed<T>>(read<T>(in + static_cast<std::int64_t>(i) * stride + offset));
+  });
+}
+
+template <class T, bool Copy>
+void load_contiguous(const Instruction& instruction, Tile& tile) {
+  std::byte* in = address<T>(instruction, tile);
+  const std::size_t whole = tile.count / granule * granule;
+  if (is_compute_type<T> && !Copy && whole == tile.count) {
+    tile.registers[instruction.out] = in;
+    return;
+  }
+  std::byte* out = tile.registers[instruction.out] = tile.slots + instruction.slot;
+  if constexpr (is_compute_type<T>) {
+    std::memcpy(out, in, whole * sizeof(T));
+  } else if constexpr (std::is_enum_v<T>) {
+    const Tag<float> d;
+    for (std::size_t i = 0; i < whole; i += lanes<float>) {
+      const auto* bits = reinterpret_cast<const std::uint16_t*>(in) + i;
+      hn::StoreU(std::is_same_v<T, Float16> ? math::LoadF16(d, bits) : math::LoadBf16(d, bits), d,
+                 reinterpret_cast<float*>(out) + i);
+    }
+  } else if constexpr (std::is_same_v<T, bool>) {
+    const Tag<std::uint8_t> d;
+    for (std::size_t g = 0; g < whole / granule; ++g) {
+      unsigned zeros = 0;
+      for (std::size_t lane = 0; lane < granule; lane += lanes<std::uint8_t>) {
+        const auto* bytes = reinterpret_cast<const std::uint8_t*>(in) + g * granule + lane;
+        zeros |= bits_of(d, hn::Eq(hn::LoadU(d, bytes), hn::Zero(d))) << lane;
+      }
+      write(out + g * sizeof(GranuleMask), static_cast<GranuleMask>(~zeros));
+    }
+  } else {
+    const Tag<std::int32_t> d;
+    for (std::size_t i = 0; i < whole; i += lanes<std::int32_t>) {
+      const auto x = hn::LoadU(hn::Rebind<T, decltype(d)>{}, reinterpret_cast<const T*>(in) + i);
+      hn::StoreU(hn::PromoteTo(d, x), d, reinterpret_cast<std::int32_t*>(out) + i);
+    }
+  }
+  load_from<T>(whole, instruction, tile);
+}
+
+template <class T, bool Adds>
+HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Tile& tile) {
+  using C = Computed<T>;
+  std::byte* out = address<T>(instruction, tile);
+  const std::byte* in = tile.registers[instruction.in[0].id];
+  const Instruction::Operand index = instruction.in[1];
+  const std::byte* offsets = index.step != 0 ? tile.registers[index.id] : nullptr;
+  const std::int64_t stride = instruction.immediate;
+  for (std::size_t i = first, count = tile.count; i < count; ++i) {
+    std::byte* at = out + static_cast<std::int64_t>(i) * stride;
+    if (offsets != nullptr) at += offset_of(offsets, i) * std::int64_t{sizeof(T)};
+    C value = lane_of<C>(in, i);
+    if constexpr (Adds && std::is_floating_point_v<C>) {
+      value += convert<C>(read<T>(at));
+    } else if constexpr (Adds) {
+      value = static_cast<C>(convert<std::uint64_t>(value) + convert<std::uint64_t>(read<T>(at)));
+    }
+    write(at, convert<T>(value));
+  }
+}
+
+template <class T, bool Adds>
+void store_each(const Instruction& instruction, Tile& tile) {
+  store_from<T, Adds>(0, instruction, tile);
+}
+
+template <class T>
+void store_contiguous(const Instruction& instruction, Tile& tile) {
+  std::byte* out = address<T>(instruction, tile);
+  const std::byte* in = tile.registers[instruction.in[0].id];
+  const std::size_t whole = tile.count / granule * granule;
+  if constexpr (is_compute_type<T>) {
+    if (out != in) std::memcpy(out, in, tile.count * sizeof(T));
+    return;
+  } else if constexpr (std::is_enum_v<T>) {
+    const Tag<float> d;
+    for (std::size_t i = 0; i < whole; i += lanes<float>) {
+      const auto x = hn::LoadU(d, reinterpret_cast<const float*>(in) + i);
+      auto* bits = reinterpret_cast<std::uint16_t*>(out) + i;
+      std::is_same_v<T, Float16> ? math::StoreF16(d, x, bits) : math::StoreBf16(d, x, bits);
+    }
+  } else if constexpr (std::is_same_v<T, bool>) {
+    const Tag<std::uint8_t> d;
+    Reader<std::uint8_t, bool> masks(instruction.in[0], tile);
+    for (std::size_t i = 0; i < whole; i += granule, masks.next()) {
+      for (std::size_t lane = 0; lane < granule; lane += lanes<std::uint8_t>) {
+        hn::StoreU(hn::IfThenElseZero(masks.get(lane), hn::Set(d, 1)), d,
+                   reinterpret_cast<std::uint8_t*>(out) + i + lane);
+      }
+    }
+  } else {
+    const hn::Rebind<T, Tag<std::int32_t>> d;
+    for (std::size_t i = 0; i < whole; i += lanes<std::int32_t>) {
+      const auto x = hn::LoadU(Tag<std::int32_t>{}, reinterpret_cast<const std::int32_t*>(in) + i);
+      hn::StoreU(hn::DemoteTo(d, x), d, reinterpret_cast<T*>(out) + i);
+    }
+  }
+  store_from<T, false>(whole, instruction, tile);
+}
+
+template <class T>
+void aim(const Instruction& instruction, Tile& tile) {
+  tile.registers[instruction.out] =
+      tile.count % granule == 0 ? address<T>(instruction, tile) : tile.slots + instruction.slot;
+}
+
+template <class T>
+void spread(const Instruction& instruction, Tile& tile) {
+  const T value = lane_of<T>(tile.registers[instruction.in[0].id], 0);
+  std::byte* out = tile.registers[instruction.out];
+  for (std::size_t g = 0, granules = tile.granules; g < granules; ++g) {
+    fill_granule(out + g * granule_bytes(dtype_of<T>), value);
+  }
+}
+
+template <class T>
+void constant(const Instruction& instruction, Tile& tile) {
+  fill_granule(tile.registers[instruction.out],
+               read<T>(reinterpret_cast<const std::byte*>(&instruction.immediate)));
+}
+
+/// The row of a position holds its value at the start of the row, in place of an address.
+void position(const Instruction& instruction, Tile& tile) {
+  using T = std::uint64_t;
+  const Tag<T> d;
+  const auto step = static_cast<T>(instruction.immediate);
+  const T first =
+      reinterpret_cast<T>(tile.rows[instruction.row]) + static_cast<T>(tile.start) * step;
+  auto x = hn::Add(hn::Set(d, first), hn::Mul(hn::Iota(d, 0), hn::Set(d, step)));
+  auto* out = reinterpret_cast<T*>(tile.registers[instruction.out]);
+  for (std::size_t i = 0, count = tile.granules * granule; i < count; i += lanes<T>) {
+    hn::StoreU(x, d, out + i);
+    x = hn::Add(x, hn::Set(d, step * lanes<T>));
+  }
+}
+
+template <class T>
+MemoryRoutines routines_for() {
+  return {.load = {load_uniform<T>, load_contiguous<T, false>, load_contiguous<T, true>,
+                   load_strided<T>, load_indexed<T>},
+          .store_contiguous = store_contiguous<T>,
+          .store_each = store_each<T, false>,
+          .add_each = store_each<T, true>,
+          .aim = aim<T>,
+          .spread = spread<Computed<T>>,
+          .constant = constant<Computed<T>>,
+          .position = position};
+}
+
+}  // namespace
+
+MemoryRoutines find_memory(DType stored) {
+  return core::with_element(stored, []<class T>(T) { return routines_for<T>(); });
+}
+
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weir::cpu_backend {
+
+HWY_EXPORT(find_memory);
+
+MemoryRoutines memory_routines(DType stored) { return HWY_DYNAMIC_DISPATCH(find_memory)(stored); }
+
+}  // namespace weir::cpu_backend
+#endif

@@ -1,0 +1,128 @@
+#include "backends/cpu/pool.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <exception>
+#include <mutex>
+#include <new>
+#include <thread>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace weir::cpu_backend {
+namespace {
+
+/// How long an idle worker stays awake, to bridge the gaps between the loops of one program.
+constexpr std::chrono::microseconds patience{200};
+
+/// Threads start when first needed and are never joined, so that exit has nothing to wait for.
+class Pool {
+ public:
+  void run(int workers, void (*task)(const void*, int), const void* context) {
+    if (busy_.exchange(true)) return task(context, 0);
+    grow(workers - 1);
+    task_ = task;
+    context_ = context;
+    finished_ = 0;
+    tickets_ = workers - 1;
+    if (sleepers_ > 0) {
+      const std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    task(context, 0);
+    const int joined = workers - 1 - tickets_.exchange(0);
+    for (std::uint32_t rounds = 0; finished_ < joined;) relax(rounds);
+    busy_ = false;
+  }
+
+ private:
+  /// If the system refuses a thread, the work is done with fewer.
+  void grow(int threads) noexcept {
+    if (threads_ >= threads) return;
+    sigset_t all;
+    sigset_t saved;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);  // The host's signals go to the host's threads.
+    try {
+      for (; threads_ < threads; ++threads_) std::thread([this] { work(); }).detach();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    }
+    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+  }
+
+  [[noreturn]] void work() {
+    const DefaultFloatingPoint environment;
+    for (;;) {
+      int ticket = await_tickets();
+      if (!tickets_.compare_exchange_strong(ticket, ticket - 1)) continue;
+      task_(context_, ticket);
+      ++finished_;
+    }
+  }
+
+  int await_tickets() {
+    for (;;) {
+      const auto deadline = std::chrono::steady_clock::now() + patience;
+      for (std::uint32_t rounds = 0; std::chrono::steady_clock::now() < deadline; relax(rounds)) {
+        if (const int tickets = tickets_; tickets > 0) return tickets;
+      }
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      if (tickets_ == 0) wake_.wait(lock);
+      --sleepers_;
+    }
+  }
+
+  std::atomic<bool> busy_ = false;
+  std::atomic<int> tickets_ = 0;  // Worker numbers that no thread has claimed yet.
+  std::atomic<int> finished_ = 0;
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  void (*task_)(const void*, int) = nullptr;
+  const void* context_ = nullptr;
+  int threads_ = 0;
+};
+
+Pool& pool() {
+  alignas(Pool) static std::byte storage[sizeof(Pool)];
+  static Pool* const instance = [] {
+    // A forked child has none of the threads, and starts afresh.
+    pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+    return new (storage) Pool;
+  }();
+  return *instance;
+}
+
+}  // namespace
+
+void run_on_workers(int workers, void (*task)(const void*, int), const void* context) {
+  if (workers == 1) return task(context, 0);
+  pool().run(workers, task, context);
+}
+
+void relax(std::uint32_t& rounds) {
+  if (++rounds > 256) return std::this_thread::yield();
+#ifdef __x86_64__
+  _mm_pause();
+#endif
+}
+
+#ifdef __x86_64__
+DefaultFloatingPoint::DefaultFloatingPoint() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK); }
+DefaultFloatingPoint::~DefaultFloatingPoint() { _mm_setcsr(saved_); }
+#else
+DefaultFloatingPoint::DefaultFloatingPoint() {
+  std::fegetenv(&saved_);
+  std::fesetenv(FE_DFL_ENV);
+}
+DefaultFloatingPoint::~DefaultFloatingPoint() { std::fesetenv(&saved_); }
+#endif
+
+}  // namespace weir::cpu_backend

@@ -1,0 +1,231 @@
+// Routines that reduce along a row. Each keeps one granule of running results, so that a sum is
+// added in the same order on every instruction set: by lane within a tile, by lane across tiles,
+// and then pairwise.
+#include <cmath>
+#include <limits>
+
+#include "backends/cpu/routines.h"
+#include "backends/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/reduce.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/lanes-inl.h"
+#include "backends/cpu/math/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weir::cpu_backend::HWY_NAMESPACE {
+namespace {
+
+using core::Monoid;
+
+template <class T>
+struct State {
+  T lane[granule];
+  double shift;  ///< For logsumexp: the lanes hold sums of exp(x - shift).
+};
+static_assert(sizeof(State<double>) <= reduction_state_bytes);
+
+template <class T>
+State<T>& state_of(const Instruction& instruction, const Tile& tile) {
+  return *reinterpret_cast<State<T>*>(tile.registers[instruction.out]);
+}
+
+template <Monoid M, class T>
+constexpr T identity() {
+  using Limits = std::numeric_limits<T>;
+  if (M == Monoid::sum) return 0;
+  if (M == Monoid::min) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::min();
+}
+
+template <Monoid M, class D, class V>
+HWY_INLINE V combine(D d, V a, V b) {
+  if constexpr (M == Monoid::sum) {
+    return hn::Add(a, b);
+  } else if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
+    return M == Monoid::max ? math::Maximum(d, a, b) : math::Minimum(d, a, b);
+  } else {
+    return M == Monoid::max ? hn::Max(a, b) : hn::Min(a, b);
+  }
+}
+
+template <Monoid M, class T>
+HWY_INLINE T combine(T a, T b) {
+  const hn::CappedTag<T, 1> d;
+  return hn::GetLane(combine<M>(d, hn::Set(d, a), hn::Set(d, b)));
+}
+
+template <Monoid M, class T>
+HWY_INLINE T fold(T (&lane)[granule]) {
+  for (std::size_t half = granule / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i) lane[i] = combine<M>(lane[i], lane[i + half]);
+  }
+  return lane[0];
+}
+
+/// Combines a tile of terms.get(lane), vectors of T, into a granule of Wide.
+template <Monoid M, class T, class Wide, class Terms>
+HWY_INLINE void accumulate(Wide (&into)[granule], const Tile& tile, Terms terms) {
+  const Tag<Wide> wide;
+  constexpr std::size_t vectors = granule / lanes<Wide>;
+  hn::Vec<Tag<Wide>> total[vectors];
+  for (auto& v : total) v = hn::Set(wide, identity<M, Wide>());
+  for (std::size_t done = 0, count = tile.count; done < count; done += granule, terms.next()) {
+    alignas(64) T term[granule];
+#pragma GCC unroll 4
+    for (std::size_t lane = 0; lane < granule; lane += lanes<T>) {
+      auto x = terms.get(lane);
+      if (HWY_UNLIKELY(count - done < granule)) {
+        const auto valid = hn::FirstN(Tag<T>{}, count - done - std::min(count - done, lane));
+        x = hn::IfThenElse(valid, x, hn::Set(Tag<T>{}, identity<M, T>()));
+      }
+      hn::Store(x, Tag<T>{}, term + lane);
+    }
+#pragma GCC unroll 4
+    for (std::size_t v = 0; v < vectors; ++v) {
+      const auto x = hn::Load(hn::Rebind<T, Tag<Wide>>{}, term + v * lanes<Wide>);
+      if constexpr (std::is_same_v<T, Wide>) {
+        total[v] = combine<M>(wide, total[v], x);
+      } else {
+        total[v] = combine<M>(wide, total[v], hn::PromoteTo(wide, x));
+      }
+    }
+  }
+#pragma GCC unroll 4
+  for (std::size_t v = 0; v < vectors; ++v) {
+    Wide* at = into + v * lanes<Wide>;
+    hn::StoreU(combine<M>(wide, hn::LoadU(wide, at), total[v]), wide, at);
+  }
+}
+
+template <Monoid M, class Wide>
+void begin_row(const Instruction& instruction, Tile& tile) {
+  State<Wide>& state = state_of<Wide>(instruction, tile);
+  for (Wide& lane : state.lane) lane = identity<M, Wide>();
+  state.shift = identity<Monoid::max, double>();
+}
+
+template <Monoid M, class T, class Wide>
+void add_tile(const Instruction& instruction, Tile& tile) {
+  accumulate<M, T>(state_of<Wide>(instruction, tile).lane, tile,
+                   Reader<T, T>(instruction.in[0], tile));
+}
+
+template <Monoid M, class Wide>
+void end_row(const Instruction& instruction, Tile& tile) {
+  std::byte* out = tile.rows[instruction.row];
+  const Wide row = fold<M>(state_of<Wide>(instruction, tile).lane);
+  core::write(out, combine<M>(core::read<Wide>(out), row));
+}
+
+template <Monoid M, class T, class Wide = T>
+constexpr ReductionRoutines plain = {begin_row<M, Wide>, add_tile<M, T, Wide>, end_row<M, Wide>};
+
+template <class Product, class T>
+struct Products {
+  Reader<T, T> a, b;
+  HWY_INLINE auto get(std::size_t lane) const {
+    return Product::apply(Tag<T>{}, a.get(lane), b.get(lane));
+  }
+  HWY_INLINE void next() {
+    a.next();
+    b.next();
+  }
+};
+
+template <class Product, class T>
+void add_products(const Instruction& instruction, Tile& tile) {
+  const Products<Product, T> terms{{instruction.in[0], tile}, {instruction.in[1], tile}};
+  accumulate<Monoid::sum, T>(state_of<double>(instruction, tile).lane, tile, terms);
+}
+
+template <class T>
+struct Exponentials {
+  Reader<T, T> x;
+  T shift;
+  HWY_INLINE auto get(std::size_t lane) const {
+    return math::Exp(Tag<T>{}, hn::Sub(x.get(lane), hn::Set(Tag<T>{}, shift)));
+  }
+  HWY_INLINE void next() { x.next(); }
+};
+
+/// Once the shift is +inf or NaN it is the answer, and while it is -inf nothing has been added.
+template <class T>
+void add_exponentials(const Instruction& instruction, Tile& tile) {
+  State<double>& state = state_of<double>(instruction, tile);
+  const Reader<T, T> x(instruction.in[0], tile);
+  T largest[granule];
+  for (T& lane : largest) lane = static_cast<T>(state.shift);
+  accumulate<Monoid::max, T>(largest, tile, x);
+  const double shift = fold<Monoid::max>(largest);
+  if (std::isfinite(shift)) {
+    const double scale = shift > state.shift ? std::exp(state.shift - shift) : 1;
+    for (double& lane : state.lane) lane *= scale;
+    accumulate<Monoid::sum, T>(state.lane, tile, Exponentials<T>{x, static_cast<T>(shift)});
+  }
+  state.shift = shift;
+}
+
+void end_logsumexp(const Instruction& instruction, Tile& tile) {
+  State<double>& state = state_of<double>(instruction, tile);
+  double row = state.shift;
+  if (std::isfinite(row)) row += std::log(fold<Monoid::sum>(state.lane));
+  const hn::CappedTag<double, 1> d;
+  std::byte* out = tile.rows[instruction.row];
+  core::write(
+      out, hn::GetLane(math::LogAddExp(d, hn::Set(d, core::read<double>(out)), hn::Set(d, row))));
+}
+
+template <class T>
+ReductionRoutines routines_for(Monoid monoid) {
+  if (monoid == Monoid::max) return plain<Monoid::max, T>;
+  if (monoid == Monoid::min) return plain<Monoid::min, T>;
+  if constexpr (std::is_integral_v<T>) {
+    return plain<Monoid::sum, std::uint64_t>;
+  } else {
+    if (monoid == Monoid::sum) return plain<Monoid::sum, T, double>;
+    return {begin_row<Monoid::sum, double>, add_exponentials<T>, end_logsumexp};
+  }
+}
+
+}  // namespace
+
+ReductionRoutines find_reduction(core::Monoid monoid, DType dtype) {
+  switch (dtype) {
+    case i32: return routines_for<std::int32_t>(monoid);
+    case u32: return routines_for<std::uint32_t>(monoid);
+    case i64: return routines_for<std::int64_t>(monoid);
+    case u64: return routines_for<std::uint64_t>(monoid);
+    case f32: return routines_for<float>(monoid);
+    default: return routines_for<double>(monoid);
+  }
+}
+
+Routine find_dot(core::Fn product, DType dtype) {
+  if (product == core::Fn::times) {
+    return dtype == f32 ? add_products<Times, float> : add_products<Times, double>;
+  }
+  return dtype == f32 ? add_products<Multiply, float> : add_products<Multiply, double>;
+}
+
+}  // namespace weir::cpu_backend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weir::cpu_backend {
+
+HWY_EXPORT(find_reduction);
+HWY_EXPORT(find_dot);
+
+ReductionRoutines reduction_routines(core::Monoid monoid, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_reduction)(monoid, dtype);
+}
+
+Routine dot_routine(core::Fn product, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_dot)(product, dtype);
+}
+
+}  // namespace weir::cpu_backend
+#endif

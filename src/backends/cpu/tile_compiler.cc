@@ -1,0 +1,317 @@
+// Instruction selection: from a kernel's values and stores to a tile program.
+#include <algorithm>
+
+#include "backends/cpu/routines.h"
+#include "backends/cpu/slots.h"
+#include "backends/cpu/tile_program.h"
+#include "core/caller.h"
+
+namespace weir::cpu_backend {
+namespace {
+
+using core::compute_type;
+using core::Fn;
+using scheduler::Apply;
+using scheduler::Kernel;
+using scheduler::Load;
+using scheduler::no_value;
+using scheduler::Store;
+using scheduler::Value;
+using scheduler::ValueId;
+
+/// How often a value changes.
+enum class Level : std::uint8_t { once, row, tile };
+
+/// A register. That of a narrow type holds values that are already rounded to it.
+struct Reg {
+  std::uint16_t id = Instruction::unused;
+  DType dtype = f64;
+  Level level = Level::once;
+
+  Instruction::Operand operand() const {
+    const std::size_t step = level == Level::tile ? granule_bytes(compute_type(dtype)) : 0;
+    return {id, static_cast<std::uint16_t>(step)};
+  }
+};
+
+class Compiler {
+ public:
+  Compiler(const Kernel& kernel, const scheduler::Block& block)
+      : kernel_(kernel),
+        block_(block),
+        nest_(choose_loops(kernel)),
+        regs_(kernel.values.size()),
+        uses_(kernel.values.size()),
+        chains_(kernel.values.size()),
+        stores_of_(kernel.values.size()) {
+    program_.outer = nest_.outer;
+    program_.length = kernel.space.elements() == 0 ? 0 : nest_.length;
+  }
+
+  TileProgram run() && {
+    const auto count = static_cast<ValueId>(kernel_.values.size());
+    count_uses();
+    // What a store will overwrite is read before anything else happens.
+    for (ValueId id = 0; id < count; ++id) {
+      const auto* load = std::get_if<Load>(&kernel_.values[id].definition);
+      if (load != nullptr && load->overwritten) (void)reg(id);
+    }
+    for (ValueId id = 0; id < count; ++id) {
+      if (!defer(id)) (void)reg(id);
+      for (const Store* store : stores_of_[id]) emit_store(*store);
+    }
+    assign_slots(program_, sizes_);
+    return std::move(program_);
+  }
+
+ private:
+  void count_uses() {
+    for (const Value& value : kernel_.values) {
+      if (const auto* apply = std::get_if<Apply>(&value.definition)) {
+        for (int k = 0; k < info(apply->fn).arity; ++k) ++uses_[apply->operands[k]];
+      } else if (const auto* load = std::get_if<Load>(&value.definition)) {
+        if (load->offset != no_value) ++uses_[load->offset];
+      }
+    }
+    for (const Store& store : kernel_.stores) {
+      ++uses_[store.value];
+      if (store.offset != no_value) ++uses_[store.offset];
+      stores_of_[std::max(store.value, store.offset)].push_back(&store);
+    }
+  }
+
+  /// A value with one reader is computed when that asks for it, which keeps few registers live
+  /// and lets the two share an instruction. Chains of them are cut, to bound the recursion.
+  bool defer(ValueId id) {
+    constexpr int longest_chain = 32;
+    const auto* apply = std::get_if<Apply>(&kernel_.values[id].definition);
+    const auto* load = std::get_if<Load>(&kernel_.values[id].definition);
+    int chain = load != nullptr && load->offset != no_value ? chains_[load->offset] : 0;
+    for (int k = 0; apply != nullptr && k < info(apply->fn).arity; ++k) {
+      chain = std::max(chain, chains_[apply->operands[k]]);
+    }
+    if (chain == longest_chain || (apply != nullptr && uses_[id] != 1)) return false;
+    chains_[id] = chain + 1;
+    return true;
+  }
+
+  const Apply* fusable(ValueId id) const {
+    const DType dtype = kernel_.values[id].dtype;
+    const bool open = uses_[id] == 1 && regs_[id].id == Instruction::unused;
+    return open && (dtype == f32 || dtype == f64)
+               ? std::get_if<Apply>(&kernel_.values[id].definition)
+               : nullptr;
+  }
+
+  Reg reg(ValueId id) {
+    if (regs_[id].id != Instruction::unused) return regs_[id];
+    const Value& value = kernel_.values[id];
+    return regs_[id] =
+               std::visit([&](const auto& how) { return define(how, value); }, value.definition);
+  }
+
+  Reg define(const Load& load, const Value& /*value*/) {
+    return emit_load(load.from, load.offset == no_value ? Reg{} : reg(load.offset),
+                     load.overwritten);
+  }
+
+  Reg define(const core::Scalar& scalar, const Value& value) {
+    const core::Scalar wide = scalar.as(compute_type(scalar.dtype));
+    return emit({.run = memory_routines(value.dtype).constant,
+                 .immediate = core::read<std::int64_t>(wide.bytes.data())},
+                value.dtype, Level::once);
+  }
+
+  Reg define(const scheduler::Position& position, const Value& /*value*/) {
+    const core::Layout& layout = position.layout;
+    return emit({.run = memory_routines(i64).position,
+                 .row = add_row({std::nullopt, layout.offset}, layout, 1),
+                 .immediate = nest_.row_stride(layout)},
+                i64, level_of(layout));
+  }
+
+  Reg define(const Apply& apply, const Value& value) {
+    if (apply.fn == Fn::convert) return convert(reg(apply.operands[0]), value.dtype);
+    if (apply.fn == Fn::bitcast) return as(reg(apply.operands[0]), value.dtype);
+    for (int k = 0; k < 2 && info(apply.fn).arity == 2; ++k) {
+      const Apply* inner = fusable(apply.operands[k]);
+      const Routine pair = inner ? pair_routine(apply.fn, inner->fn, k == 1, value.dtype) : nullptr;
+      if (pair == nullptr) continue;
+      return emit_call(
+          pair, {reg(inner->operands[0]), reg(inner->operands[1]), reg(apply.operands[1 - k])},
+          value.dtype);
+    }
+    std::vector<Reg> operands(info(apply.fn).arity);
+    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = reg(apply.operands[k]);
+    return emit_apply(apply.fn, operands, value.dtype, value.origin);
+  }
+
+  Reg emit_apply(Fn fn, const std::vector<Reg>& operands, DType dtype, int origin = -1) {
+    const DType operand_type = compute_type(operands.back().dtype);
+    Routine routine = arithmetic_routine(fn, operand_type);
+    if (routine == nullptr) routine = elementary_routine(fn, operand_type);
+    core::ensure(routine != nullptr, "each function has a routine");
+    const Reg result = emit_call(routine, operands, compute_type(dtype), origin);
+    const bool exact = fn == Fn::select || fn == Fn::maximum || fn == Fn::minimum;
+    return exact ? as(result, dtype) : convert(result, dtype);
+  }
+
+  static Reg as(Reg x, DType dtype) { return {x.id, dtype, x.level}; }
+
+  Reg convert(Reg x, DType to) {
+    const DType from = compute_type(x.dtype);
+    const bool same_bits = to == x.dtype || to == from ||
+                           (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
+    return same_bits ? as(x, to) : emit_call(convert_routine(from, to), {x}, to);
+  }
+
+  Reg emit_call(Routine routine, const std::vector<Reg>& operands, DType dtype, int origin = -1) {
+    Instruction instruction{.run = routine, .origin = origin};
+    Level level = Level::once;
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      instruction.in[k] = operands[k].operand();
+      level = std::max(level, operands[k].level);
+    }
+    return emit(instruction, dtype, level);
+  }
+
+  Reg emit(Instruction instruction, DType dtype, Level level) {
+    instruction.out = add_register({granule_bytes(compute_type(dtype)), level == Level::tile});
+    (level == Level::once  ? program_.once
+     : level == Level::row ? program_.before_row
+                           : program_.each_tile)
+        .push_back(instruction);
+    computed_last_ = level == Level::tile && instruction.row == Instruction::unused;
+    return {instruction.out, dtype, level};
+  }
+
+  std::uint16_t add_register(RegisterSize size) {
+    sizes_.push_back(size);
+    return static_cast<std::uint16_t>(sizes_.size() - 1);
+  }
+
+  Level level_of(const core::Layout& layout) const {
+    if (nest_.row_stride(layout) != 0) return Level::tile;
+    const auto moves = [&](std::int64_t axis) { return layout.strides[axis] != 0; };
+    return std::any_of(nest_.outer_axes.begin(), nest_.outer_axes.end(), moves) ? Level::row
+                                                                                : Level::once;
+  }
+
+  std::uint16_t add_row(const TileProgram::Row& row, const core::Layout& layout,
+                        std::int64_t size) {
+    for (const std::int64_t axis : nest_.outer_axes) {
+      program_.row_strides.push_back(layout.strides[axis] * size);
+    }
+    program_.rows.push_back(row);
+    return static_cast<std::uint16_t>(program_.rows.size() - 1);
+  }
+
+  /// The part of a load or a store that says where.
+  Instruction access(const scheduler::Ref& ref, Reg offset) {
+    const auto size = static_cast<std::int64_t>(size_of(ref.layout.stored));
+    return {.row = add_row({place_of(block_, ref)}, ref.layout, size),
+            .in = {Instruction::Operand{}, offset.operand()},
+            .immediate = nest_.row_stride(ref.layout) * size};
+  }
+
+  Pattern pattern_of(const core::Layout& layout, Reg offset) const {
+    if (offset.level == Level::tile) return Pattern::indexed;
+    const std::int64_t stride = nest_.row_stride(layout);
+    if (stride == 0) return Pattern::uniform;
+    return stride == 1 ? Pattern::contiguous : Pattern::strided;
+  }
+
+  Reg emit_load(const scheduler::Ref& ref, Reg offset, bool overwritten) {
+    Pattern pattern = pattern_of(ref.layout, offset);
+    if (overwritten && pattern == Pattern::contiguous) pattern = Pattern::copied;
+    Instruction instruction = access(ref, offset);
+    instruction.run = memory_routines(ref.layout.stored).load[static_cast<std::size_t>(pattern)];
+    return emit(instruction, ref.layout.stored, std::max(level_of(ref.layout), offset.level));
+  }
+
+  Reg varying(Reg x) {
+    if (x.level == Level::tile) return x;
+    return emit({.run = memory_routines(x.dtype).spread, .in = {x.operand()}}, x.dtype,
+                Level::tile);
+  }
+
+  void emit_store(const Store& store) {
+    const DType stored = store.to.layout.stored;
+    const Reg offset = store.offset == no_value ? Reg{} : reg(store.offset);
+    const Pattern pattern = pattern_of(store.to.layout, offset);
+    if (store.from_identity && store.monoid) emit_fill(store.to, identity(*store.monoid, stored));
+    if (store.from_identity && store.monoid && pattern == Pattern::uniform) {
+      return emit_row_reduction(store, *store.monoid);
+    }
+    const MemoryRoutines routines = memory_routines(stored);
+    Reg value = convert(reg(store.value), stored);
+    Instruction instruction = access(store.to, offset);
+    instruction.run =
+        pattern == Pattern::contiguous ? routines.store_contiguous : routines.store_each;
+    if (store.monoid && (pattern == Pattern::uniform || pattern == Pattern::indexed)) {
+      instruction.run = routines.add_each;
+    } else if (store.monoid) {
+      value =
+          emit_apply(combiner(*store.monoid), {emit_load(store.to, offset, false), value}, stored);
+    }
+    value = varying(value);
+    std::vector<Instruction>& code = program_.each_tile;
+    if (pattern == Pattern::contiguous && size_of(stored) >= 4 && computed_last_ &&
+        code.back().out == value.id) {
+      Instruction aim = instruction;
+      aim.run = routines.aim;
+      aim.out = value.id;
+      code.insert(code.end() - 1, aim);
+    }
+    instruction.in[0] = value.operand();
+    code.push_back(instruction);
+  }
+
+  void emit_fill(const scheduler::Ref& ref, core::Scalar value) {
+    Fill fill{place_of(block_, ref), {}, {}, value};
+    for (int axis = 0; axis < kernel_.space.rank(); ++axis) {
+      if (ref.layout.strides[axis] == 0) continue;
+      fill.shape.push_back(kernel_.space[axis]);
+      fill.strides.push_back(ref.layout.strides[axis]);
+    }
+    program_.fills.push_back(fill);
+  }
+
+  void emit_row_reduction(const Store& store, core::Monoid monoid) {
+    const DType wide = store.to.layout.stored;
+    const DType dtype = compute_type(kernel_.values[store.value].dtype) == f32 ? f32 : wide;
+    const ReductionRoutines routines = reduction_routines(monoid, dtype);
+    const std::uint16_t state = add_register({reduction_state_bytes, false});
+    Instruction add{.run = routines.add_tile, .out = state};
+    const Apply* term = monoid == core::Monoid::sum ? fusable(store.value) : nullptr;
+    if (term != nullptr && (term->fn == Fn::multiply || term->fn == Fn::times)) {
+      add.run = dot_routine(term->fn, dtype);
+      for (int k = 0; k < 2; ++k) add.in[k] = reg(term->operands[k]).operand();
+    } else {
+      add.in[0] = convert(reg(store.value), dtype).operand();
+    }
+    program_.before_row.push_back({.run = routines.begin_row, .out = state});
+    program_.each_tile.push_back(add);
+    program_.after_row.push_back(
+        {.run = routines.end_row, .out = state, .row = access(store.to, {}).row});
+  }
+
+  const Kernel& kernel_;
+  const scheduler::Block& block_;
+  LoopNest nest_;
+  std::vector<Reg> regs_;
+  std::vector<int> uses_;
+  std::vector<int> chains_;
+  std::vector<std::vector<const Store*>> stores_of_;  // By the later of the values that they need.
+  std::vector<RegisterSize> sizes_;
+  bool computed_last_ = false;  // The last instruction writes wherever its register points.
+  TileProgram program_;
+};
+
+}  // namespace
+
+TileProgram compile(const Kernel& kernel, const scheduler::Block& block) {
+  return Compiler(kernel, block).run();
+}
+
+}  // namespace weir::cpu_backend

@@ -1,0 +1,74 @@
+#include "backends/cpu/tile_program.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::cpu_backend {
+namespace {
+
+void run_all(const std::vector<Instruction>& instructions, Tile& tile) {
+  for (const Instruction& instruction : instructions) instruction.run(instruction, tile);
+}
+
+void set_extent(Tile& tile, std::int64_t start, std::size_t count) {
+  tile.start = start;
+  tile.count = count;
+  tile.granules = (count + granule - 1) / granule;
+}
+
+}  // namespace
+
+void Fill::run(const Frame& frame) const {
+  std::byte* const first = frame.address(place);
+  core::with_element(value.dtype, [&]<class T>(T) {
+    const T element = core::read<T>(value.bytes.data());
+    constexpr std::int64_t size = sizeof(T);
+    if (shape.empty()) return core::write(first, element);
+    Shape outer = shape;
+    outer.erase(-1);
+    const std::int64_t length = shape[-1];
+    const std::int64_t step = strides[-1] * size;
+    for_each_index(outer, [&](const std::int64_t* index) {
+      std::byte* const row = first + dot(index, strides.begin(), outer.rank()) * size;
+      for (std::int64_t i = 0; i < length; ++i) core::write(row + i * step, element);
+    });
+  });
+}
+
+void TileProgram::run(const Frame& frame) const {
+  if (length == 0) return;
+  for (const Fill& fill : fills) fill.run(frame);
+
+  // All of this is bounded by max_kernel_values, and is some tens of KiB at most in practice.
+  const std::size_t pointers = slots.size() + 2 * rows.size();
+  auto* const local = static_cast<std::byte*>(
+      __builtin_alloca_with_align(slot_bytes + pointers * sizeof(std::byte*), 512));
+  auto** const registers = reinterpret_cast<std::byte**>(local + slot_bytes);
+  std::byte** const at_row = registers + slots.size();
+  auto* const first = reinterpret_cast<std::uintptr_t*>(at_row + rows.size());
+  for (std::size_t r = 0; r < slots.size(); ++r) registers[r] = local + slots[r];
+  for (std::size_t r = 0; r < rows.size(); ++r) {
+    first[r] = rows[r].base ? reinterpret_cast<std::uintptr_t>(frame.address(*rows[r].base))
+                            : static_cast<std::uintptr_t>(rows[r].start);
+  }
+
+  Tile tile{local, registers, at_row, frame.failure};
+  const int rank = outer.rank();
+  bool is_first_row = true;
+  for_each_index(outer, [&](const std::int64_t* index) {
+    for (std::size_t r = 0; r < rows.size(); ++r) {
+      const std::int64_t offset = dot(index, row_strides.data() + r * rank, rank);
+      at_row[r] = reinterpret_cast<std::byte*>(first[r] + offset);  // NOLINT(*-int-to-ptr)
+    }
+    set_extent(tile, 0, granule);
+    if (std::exchange(is_first_row, false)) run_all(once, tile);
+    run_all(before_row, tile);
+    for (std::int64_t start = 0; start < length; start += static_cast<std::int64_t>(tile_length)) {
+      set_extent(tile, start, std::min(tile_length, static_cast<std::size_t>(length - start)));
+      run_all(each_tile, tile);
+    }
+    run_all(after_row, tile);
+  });
+}
+
+}  // namespace weir::cpu_backend
