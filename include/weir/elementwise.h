@@ -54,7 +54,7 @@ namespace weir {
 [[nodiscard]] Array isinf(const Operand& x);
 [[nodiscard]] Array isfinite(const Operand& x);
 
-// Logic, in which any nonzero value is true.
+// Logic, in which any nonzero value is true. On booleans, & | and ~ do the same.
 [[nodiscard]] Array logical_and(const Operand& a, const Operand& b);
 [[nodiscard]] Array logical_or(const Operand& a, const Operand& b);
 [[nodiscard]] Array logical_not(const Operand& x);
@@ -86,11 +86,8 @@ inline Array operator>=(const Operand& a, const Operand& b) { return greater_equ
 inline Array operator&(const Operand& a, const Operand& b) { return bitwise_and(a, b); }
 inline Array operator|(const Operand& a, const Operand& b) { return bitwise_or(a, b); }
 inline Array operator^(const Operand& a, const Operand& b) { return bitwise_xor(a, b); }
-inline Array operator&&(const Operand& a, const Operand& b) { return logical_and(a, b); }
-inline Array operator||(const Operand& a, const Operand& b) { return logical_or(a, b); }
 inline Array operator-(const Operand& x) { return negative(x); }
 inline Array operator~(const Operand& x) { return bitwise_not(x); }
-inline Array operator!(const Operand& x) { return logical_not(x); }
 
 // These rebind `a`, and reuse its storage if no other handle shares it.
 Array& operator+=(Array& a, const Operand& b);

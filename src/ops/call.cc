@@ -1,0 +1,97 @@
+#include "ops/call.h"
+
+#include "core/caller.h"
+#include "ops/run.h"
+#include "weir/creation.h"
+
+namespace weir::ops {
+namespace {
+
+/// The result of a function that only reads through its one input, as a view of that input.
+std::optional<Array> as_view(const Function& function) {
+  const core::Graph& graph = function.graph();
+  if (function.captures.size() != 1) return std::nullopt;
+  core::ArrayState state = *function.captures[0].state();
+  if (std::holds_alternative<core::Abstract>(state.storage)) return std::nullopt;
+  for (core::NodeId id = 1; id < graph.size(); ++id) {
+    const core::Node& node = graph[id];
+    if (!is_free(graph, node) || node.operands != std::vector{id - 1}) return std::nullopt;
+    core::Layout& layout = state.layout;
+    if (const auto* view = node.as<core::View>()) {
+      layout = through(layout, view->access, node.type.shape.rank());
+    } else if (node.is<core::Reshape>()) {
+      const auto strides =
+          core::reshaped_strides(state.type.shape, layout.strides, node.type.shape);
+      if (!strides) return std::nullopt;
+      layout.strides = *strides;
+    }
+    layout.strides = core::normalised(layout.strides, node.type.shape);
+    state.type = node.type;
+  }
+  if (state.type.shape.elements() == 0) state.layout.offset = 0;
+  state.weak = function.weak[0];
+  return core::make_array(std::move(state));
+}
+
+/// A view of a small part of a large array would keep all of it alive, and prevent its update in
+/// place.
+bool should_copy(const Array& view) {
+  const auto* owned = core::storage_if<core::Owned>(view);
+  if (owned == nullptr) return false;
+  const std::size_t whole = owned->allocation->bytes();
+  const auto part = static_cast<std::size_t>(view.size()) * size_of(view.state()->layout.stored);
+  return view.ndim() == 0 || (part <= whole / 4 && whole >= 4 * KiB);
+}
+
+void consume(const Call& call) {
+  for (const Operand* operand : call.operands) {
+    if (operand->owner() != nullptr) *operand->owner() = Array();
+  }
+}
+
+/// The captures, with the caller's own handles in place of those that were moved in.
+std::vector<detail::Argument> arguments_of(const Call& call, Function& function) {
+  std::vector<detail::Argument> arguments;
+  arguments.reserve(function.captures.size());
+  for (Array& capture : function.captures) {
+    Array* owner = nullptr;
+    for (const Operand* operand : call.operands) {
+      if (operand->owner() != nullptr && operand->owner()->state() == capture.state()) {
+        owner = operand->owner();
+      }
+    }
+    if (owner != nullptr) capture = Array();
+    arguments.push_back({owner != nullptr ? owner : &capture, owner});
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build) {
+  const core::CallerScope scope(call.name, call.site);
+  if (Trace* trace = Trace::current()) {
+    if (call.device) trace->outermost().device = call.device;
+    return build();
+  }
+  Function function;
+  JitOptions options;
+  std::optional<Device> device = call.device;
+  {
+    Trace trace(Numbers::arguments);
+    function = trace.finish(build());
+    options = trace.options;
+    if (!device) device = trace.device;
+  }
+  if (std::optional<Array> view = call.may_view ? as_view(function) : std::nullopt) {
+    Leaves results{should_copy(*view) ? copy(*view) : *view};
+    consume(call);
+    return results;
+  }
+  const std::string key = key_of(function.graph());
+  Leaves results = run({function, key, arguments_of(call, function), options, device});
+  consume(call);
+  return results;
+}
+
+}  // namespace weir::ops

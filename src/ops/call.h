@@ -1,0 +1,45 @@
+// The one door that every operation goes through. Inside a trace, the operation is recorded there.
+// Otherwise it is traced on the spot, and that small program is planned, cached and run.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+
+#include "ops/trace.h"
+
+namespace weir::ops {
+
+struct Call {
+  const char* name;
+  Site site;
+
+  /// Those that were moved in are consumed, and may give their storage to a result.
+  std::initializer_list<const Operand*> operands{};
+
+  /// The result may be a view of an operand, for which nothing is run.
+  bool may_view = false;
+
+  std::optional<Device> device{};
+};
+
+Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build);
+
+template <class Build>
+Array call(const Call& operation, const Build& build) {
+  return std::move(call_for_leaves(operation, [&build] { return Leaves{build()}; }).front());
+}
+
+/// An operation on one array.
+template <class Build>
+Array call(const char* name, const Operand& x, const Build& build) {
+  return call({name, x.site(), {&x}}, build);
+}
+
+/// An operation on one array that only looks at it differently.
+template <class Build>
+Array call_view(const char* name, const Operand& x, const Build& build) {
+  return call({name, x.site(), {&x}, true}, build);
+}
+
+}  // namespace weir::ops

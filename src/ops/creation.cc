@@ -1,0 +1,117 @@
+#include "weir/creation.h"
+
+#include <cmath>
+
+#include "core/caller.h"
+#include "ops/call.h"
+#include "ops/primitives.h"
+#include "weir/elementwise.h"
+
+namespace weir {
+namespace {
+
+using ops::call;
+
+Array filled(const char* name, double value, const core::Type& type, std::optional<Device> device,
+             Site site) {
+  return call({.name = name, .site = site, .device = device},
+              [&] { return ops::constant(value, type); });
+}
+
+Array filled_like(const char* name, double value, const Operand& x) {
+  const core::CallerScope scope(name, x.site());
+  const bool eager = ops::Trace::current() == nullptr;
+  return filled(name, value, ops::type_of(*x), eager ? x->device() : std::nullopt, x.site());
+}
+
+/// The number of values from start towards stop.
+std::int64_t count_steps(const Array& start, const Array& stop, const Array& step, bool whole) {
+  double count = std::ceil((stop.item<double>() - start.item<double>()) / step.item<double>());
+  if (whole && std::isfinite(count)) {
+    // Beyond 2^53 the ends are not exact as doubles, but their distance is as an integer.
+    const auto distance = stop.item<std::uint64_t>() - start.item<std::uint64_t>();
+    const auto exact = static_cast<double>(static_cast<std::int64_t>(distance));
+    if (std::fabs(count) < 0x1p52) count = std::ceil(exact / step.item<double>());
+  }
+  if (step.item<double>() == 0 || !(count <= static_cast<double>(max_elements))) {
+    core::fail<ValueError>("there is no end from ", start, " to ", stop, " in steps of ", step,
+                           ".");
+  }
+  return static_cast<std::int64_t>(std::max(count, 0.0));
+}
+
+}  // namespace
+
+Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype,
+           std::optional<Device> device) {
+  return call({.name = "full", .site = value.site(), .operands = {&value}, .device = device}, [&] {
+    const Array element = ops::cast(*value, dtype.value_or(value->dtype()));
+    return ops::with_weakness(ops::broadcast(element, shape), false);
+  });
+}
+
+Array zeros(const Shape& shape, DType dtype, std::optional<Device> device, Site site) {
+  return filled("zeros", 0, {dtype, shape}, device, site);
+}
+
+Array ones(const Shape& shape, DType dtype, std::optional<Device> device, Site site) {
+  return filled("ones", 1, {dtype, shape}, device, site);
+}
+
+Array zeros_like(const Operand& x) { return filled_like("zeros_like", 0, x); }
+Array ones_like(const Operand& x) { return filled_like("ones_like", 1, x); }
+
+Array arange(const Operand& start, const Operand& stop, const Operand& step,
+             std::optional<DType> dtype) {
+  return call({"arange", stop.site()}, [&] {
+    const bool whole = !is_floating(ops::common_type({*start, *stop, *step}));
+    const DType wide = whole ? i64 : f64;
+    const Array index = ops::cast(ops::positions({count_steps(*start, *stop, *step, whole)}), wide);
+    return ops::cast(index * ops::cast(*step, wide) + ops::cast(*start, wide),
+                     dtype.value_or(wide));
+  });
+}
+
+Array arange(const Operand& stop, std::optional<DType> dtype) { return arange(0, stop, 1, dtype); }
+
+Array linspace(const Operand& start, const Operand& stop, std::int64_t count, DType dtype) {
+  return call({"linspace", start.site()}, [&] {
+    const Array index = ops::positions({count});
+    const Array low = ops::cast(*start, f64);
+    const Array high = ops::cast(*stop, f64);
+    const std::int64_t gaps = std::max<std::int64_t>(count - 1, 1);
+    return ops::cast(where(index == gaps, high, index * ((high - low) / gaps) + low), dtype);
+  });
+}
+
+Array eye(std::int64_t size, DType dtype, Site site) {
+  return call({"eye", site}, [&] {
+    return ops::cast(ops::emit(core::Iota{{1, -1}}, {}, {i64, {size, size}}) == 0, dtype);
+  });
+}
+
+Array copy(const Operand& x, std::optional<Device> device) {
+  // Storage that is on another device cannot be taken over.
+  const bool moves = device && x->has_value() && x->device() != device;
+  const Operand source = moves ? Operand(*x, x.site()) : x;
+  return call({.name = "copy", .site = x.site(), .operands = {&source}, .device = device},
+              [&] { return *x; });
+}
+
+Array astype(const Operand& x, DType dtype) {
+  return ops::call_view("astype", x,
+                        [&] { return ops::cast(ops::with_weakness(*x, false), dtype); });
+}
+
+Array named(const Operand& x, const std::string& name) {
+  const core::CallerScope scope("named", x.site());
+  ops::Trace* trace = ops::Trace::current();
+  if (const auto* owned = core::storage_if<core::Owned>(*x)) {
+    owned->allocation->rename(name);
+  } else if (trace != nullptr && trace->owns(*x)) {
+    trace->name(*x, name);
+  }
+  return x.owner() != nullptr ? std::move(*x.owner()) : Array(*x);
+}
+
+}  // namespace weir

@@ -1,0 +1,179 @@
+#include "weir/elementwise.h"
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "core/caller.h"
+#include "ops/call.h"
+#include "ops/primitives.h"
+
+namespace weir {
+namespace {
+
+using core::Fn;
+using ops::call;
+using ops::map;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+template <class Build>
+Array binary(const char* name, const Operand& a, const Operand& b, const Build& build) {
+  return call({name, a.site(), {&a, &b}}, build);
+}
+
+Array apply(const char* name, Fn fn, const Operand& x) {
+  return call(name, x, [&] { return map(fn, {*x}); });
+}
+
+Array apply(const char* name, Fn fn, const Operand& a, const Operand& b) {
+  return binary(name, a, b, [&] { return map(fn, {*a, *b}); });
+}
+
+Array truth(const Operand& x) { return ops::cast(*x, boolean); }
+
+/// x^n by squaring, for n >= 1.
+Array whole_power(const Array& x, std::int64_t n) {
+  if (n == 1) return x;
+  const Array even = square(whole_power(x, n / 2));
+  return n % 2 == 0 ? even : even * x;
+}
+
+}  // namespace
+
+Array negative(const Operand& x) { return apply("negative", Fn::negate, x); }
+Array abs(const Operand& x) { return apply("abs", Fn::abs, x); }
+Array sqrt(const Operand& x) { return apply("sqrt", Fn::sqrt, x); }
+Array exp(const Operand& x) { return apply("exp", Fn::exp, x); }
+Array expm1(const Operand& x) { return apply("expm1", Fn::expm1, x); }
+Array log(const Operand& x) { return apply("log", Fn::log, x); }
+Array log1p(const Operand& x) { return apply("log1p", Fn::log1p, x); }
+Array sin(const Operand& x) { return apply("sin", Fn::sin, x); }
+Array cos(const Operand& x) { return apply("cos", Fn::cos, x); }
+Array tanh(const Operand& x) { return apply("tanh", Fn::tanh, x); }
+Array sigmoid(const Operand& x) { return apply("sigmoid", Fn::sigmoid, x); }
+Array erf(const Operand& x) { return apply("erf", Fn::erf, x); }
+Array erfc(const Operand& x) { return apply("erfc", Fn::erfc, x); }
+Array erfinv(const Operand& x) { return apply("erfinv", Fn::erfinv, x); }
+Array stop_gradient(const Operand& x) { return apply("stop_gradient", Fn::stop_gradient, x); }
+
+Array add(const Operand& a, const Operand& b) { return apply("add", Fn::add, a, b); }
+Array subtract(const Operand& a, const Operand& b) { return apply("subtract", Fn::subtract, a, b); }
+Array multiply(const Operand& a, const Operand& b) { return apply("multiply", Fn::multiply, a, b); }
+Array divide(const Operand& a, const Operand& b) { return apply("divide", Fn::divide, a, b); }
+Array maximum(const Operand& a, const Operand& b) { return apply("maximum", Fn::maximum, a, b); }
+Array minimum(const Operand& a, const Operand& b) { return apply("minimum", Fn::minimum, a, b); }
+Array logaddexp(const Operand& a, const Operand& b) {
+  return apply("logaddexp", Fn::logaddexp, a, b);
+}
+Array equal(const Operand& a, const Operand& b) { return apply("equal", Fn::equal, a, b); }
+Array not_equal(const Operand& a, const Operand& b) {
+  return apply("not_equal", Fn::not_equal, a, b);
+}
+Array less(const Operand& a, const Operand& b) { return apply("less", Fn::less, a, b); }
+Array less_equal(const Operand& a, const Operand& b) {
+  return apply("less_equal", Fn::less_equal, a, b);
+}
+Array greater(const Operand& a, const Operand& b) { return apply("greater", Fn::less, b, a); }
+Array greater_equal(const Operand& a, const Operand& b) {
+  return apply("greater_equal", Fn::less_equal, b, a);
+}
+Array bitwise_and(const Operand& a, const Operand& b) {
+  return apply("bitwise_and", Fn::bit_and, a, b);
+}
+Array bitwise_or(const Operand& a, const Operand& b) {
+  return apply("bitwise_or", Fn::bit_or, a, b);
+}
+Array bitwise_xor(const Operand& a, const Operand& b) {
+  return apply("bitwise_xor", Fn::bit_xor, a, b);
+}
+Array left_shift(const Operand& a, const Operand& b) {
+  return apply("left_shift", Fn::shift_left, a, b);
+}
+Array right_shift(const Operand& a, const Operand& b) {
+  return apply("right_shift", Fn::shift_right, a, b);
+}
+
+Array square(const Operand& x) {
+  return call("square", x, [&] { return *x * *x; });
+}
+
+Array sign(const Operand& x) {
+  return call("sign", x, [&] {
+    return stop_gradient(where(*x > 0, 1, is_unsigned(x->dtype()) ? *x : where(*x < 0, -1, *x)));
+  });
+}
+
+Array floor(const Operand& x) {
+  return call("floor", x, [&] { return is_floating(x->dtype()) ? map(Fn::floor, {*x}) : *x; });
+}
+
+Array ceil(const Operand& x) {
+  return call("ceil", x, [&] { return is_floating(x->dtype()) ? -floor(-*x) : *x; });
+}
+
+Array pow(const Operand& a, const Operand& b) {
+  return binary("pow", a, b, [&] {
+    const std::optional<core::Scalar> exponent = ops::number_in(*b);
+    const double n = exponent ? exponent->get<double>() : 0.5;
+    const DType dtype = ops::common_type({*a, *b});
+    // Each multiplication adds an error, but integers are exact.
+    const double most = is_floating(dtype) ? 4 : 0x1p62;
+    if (!(n >= 0 && n <= most && n == std::floor(n))) return map(Fn::pow, {*a, *b});
+    if (n == 0) return ops::with_weakness(ops::constant(1, {dtype, a->shape()}), ops::is_weak(*a));
+    return whole_power(ops::cast(*a, dtype), exponent.value_or(core::Scalar{}).get<std::int64_t>());
+  });
+}
+
+Array clip(const Operand& x, const Operand& low, const Operand& high) {
+  return call({"clip", x.site(), {&x, &low, &high}},
+              [&] { return minimum(maximum(*x, *low), *high); });
+}
+
+Array ndtr(const Operand& x) {
+  return call("ndtr", x, [&] { return 0.5 * erfc(*x * (-1 / std::numbers::sqrt2)); });
+}
+
+Array isnan(const Operand& x) {
+  return call("isnan", x, [&] { return map(Fn::not_equal, {*x, *x}); });
+}
+
+Array isinf(const Operand& x) {
+  return call("isinf", x, [&] { return abs(*x * 1.0) == infinity; });
+}
+
+Array isfinite(const Operand& x) {
+  return call("isfinite", x, [&] { return abs(*x * 1.0) < infinity; });
+}
+
+Array logical_and(const Operand& a, const Operand& b) {
+  return binary("logical_and", a, b, [&] { return truth(a) & truth(b); });
+}
+
+Array logical_or(const Operand& a, const Operand& b) {
+  return binary("logical_or", a, b, [&] { return truth(a) | truth(b); });
+}
+
+Array logical_not(const Operand& x) {
+  return call("logical_not", x, [&] { return truth(x) ^ true; });
+}
+
+Array bitwise_not(const Operand& x) {
+  return call("bitwise_not", x, [&] {
+    const core::Literal ones{core::Scalar::of(std::int64_t{-1}).as(x->dtype())};
+    return map(Fn::bit_xor, {*x, ops::emit(ones, {}, {x->dtype(), {}})});
+  });
+}
+
+Array where(const Operand& condition, const Operand& a, const Operand& b) {
+  return call({"where", condition.site(), {&condition, &a, &b}}, [&] {
+    return map(Fn::select, {*condition, *a, *b});
+  });
+}
+
+Array& operator+=(Array& a, const Operand& b) { return a = add({std::move(a), b.site()}, b); }
+Array& operator-=(Array& a, const Operand& b) { return a = subtract({std::move(a), b.site()}, b); }
+Array& operator*=(Array& a, const Operand& b) { return a = multiply({std::move(a), b.site()}, b); }
+Array& operator/=(Array& a, const Operand& b) { return a = divide({std::move(a), b.site()}, b); }
+
+}  // namespace weir

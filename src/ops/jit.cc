@@ -1,0 +1,129 @@
+#include "weir/jit.h"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "core/caller.h"
+#include "ops/run.h"
+
+namespace weir::detail {
+namespace {
+
+/// A function that sees ever new shapes or static values drops its least recently used traces.
+constexpr std::size_t max_traces = 64;
+
+/// "argument 2.0.1", from a path whose first step counts the arguments from 0.
+std::string parameter_name(const std::string& path) {
+  const std::size_t end = std::min(path.find('.', 1), path.size());
+  return core::cat("argument ", std::stoul(path.substr(1, end - 1)) + 1, path.substr(end));
+}
+
+}  // namespace
+
+struct Compiled::Entry {
+  std::string key;
+  ops::Function function;
+  std::string graph_key;
+  std::shared_ptr<const void> skeleton;
+  JitOptions options;
+  std::optional<Device> device;
+
+  ops::Invocation invocation(const Arguments& arguments) const {
+    ops::Invocation call{function, graph_key, arguments.leaves, options, device};
+    for (const Array& capture : function.captures) call.arguments.push_back({&capture, nullptr});
+    return call;
+  }
+};
+
+struct Compiled::State {
+  JitOptions options;
+  Site site;
+  std::mutex mutex{};
+  std::list<std::shared_ptr<Entry>> entries{};  // The most recently used first.
+
+  std::shared_ptr<Entry> find(const std::string& key) {
+    const std::lock_guard lock(mutex);
+    const auto found = std::find_if(entries.begin(), entries.end(),
+                                    [&](const auto& entry) { return entry->key == key; });
+    if (found == entries.end()) return nullptr;
+    entries.splice(entries.begin(), entries, found);
+    return entries.front();
+  }
+
+  std::shared_ptr<Entry> trace(const Arguments& arguments, const Tracer& tracer) const {
+    ops::Trace trace(ops::Numbers::literals);
+    trace.options = options;
+    Leaves parameters;
+    for (const Argument& argument : arguments.leaves) {
+      const core::ArrayState& state = *argument.array->state();
+      parameters.push_back(trace.parameter(state.type, state.weak));
+    }
+    Traced traced = [&] {
+      const core::CallerScope users_code(core::Caller{});
+      return tracer(parameters);
+    }();
+    for (std::size_t i = 0; i < parameters.size(); ++i) {
+      trace.name_argument(parameters[i], parameter_name(traced.parameters[i]));
+    }
+    ops::Function function = trace.finish(traced.results);
+    std::string graph_key = key_of(function.graph());
+    return std::make_shared<Entry>(Entry{arguments.key, std::move(function), std::move(graph_key),
+                                         std::move(traced.skeleton), trace.options, trace.device});
+  }
+};
+
+Compiled::Compiled(const JitOptions& options, Site site) : state_(new State{options, site}) {}
+
+bool Compiled::join_trace() const {
+  ops::Trace* trace = ops::Trace::current();
+  if (trace != nullptr) trace->impose(state_->options);
+  return trace != nullptr;
+}
+
+std::shared_ptr<Compiled::Entry> Compiled::find_or_trace(Arguments& arguments,
+                                                         const Tracer& tracer) const {
+  const core::CallerScope scope("jit", state_->site);
+  if (ops::Trace::current() != nullptr) {
+    core::fail<TraceError>("into() and plan() cannot be used inside a function that is traced.");
+  }
+  for (const Argument& argument : arguments.leaves) {
+    const core::ArrayState& state = core::state_of(*argument.array);
+    arguments.key += {static_cast<char>(state.type.dtype), static_cast<char>(state.weak),
+                      static_cast<char>(state.type.shape.rank())};
+    for (const std::int64_t size : state.type.shape) append_bytes(arguments.key, size);
+  }
+  if (auto known = state_->find(arguments.key)) return known;
+  // The lock is not held while the user's code runs. Two threads may both trace, which is harmless.
+  auto entry = state_->trace(arguments, tracer);
+  const std::lock_guard lock(state_->mutex);
+  state_->entries.push_front(entry);
+  if (state_->entries.size() > max_traces) state_->entries.pop_back();
+  return entry;
+}
+
+const void* Compiled::skeleton(const Entry& entry) { return entry.skeleton.get(); }
+
+Leaves Compiled::run(Entry& entry, const Arguments& arguments) const {
+  const core::CallerScope scope("jit", state_->site);
+  return ops::run(entry.invocation(arguments));
+}
+
+void Compiled::run_into(Entry& entry, const Arguments& arguments,
+                        const std::vector<Array*>& out) const {
+  const core::CallerScope scope("into", state_->site);
+  if (const std::size_t count = entry.function.graph().outputs.size(); count != out.size()) {
+    core::fail<ShapeError>("the function has ", count, " results, but there are ", out.size(),
+                           " arrays to write into.");
+  }
+  ops::Invocation call = entry.invocation(arguments);
+  call.targets = out;
+  (void)ops::run(call);
+}
+
+Plan Compiled::plan(Entry& entry, const Arguments& arguments) const {
+  const core::CallerScope scope("plan", state_->site);
+  return ops::plan(entry.invocation(arguments));
+}
+
+}  // namespace weir::detail

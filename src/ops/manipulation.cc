@@ -1,0 +1,140 @@
+#include "weir/manipulation.h"
+
+#include <algorithm>
+
+#include "core/caller.h"
+#include "ops/call.h"
+#include "ops/primitives.h"
+
+namespace weir {
+namespace {
+
+using core::resolve_axis;
+using ops::call_view;
+
+/// Writes the parts side by side along an axis that they all have.
+Array joined(const std::vector<Array>& parts, int axis) {
+  const DType dtype = ops::common_type(parts);
+  Shape others = parts[0].shape();
+  others[axis] = 0;
+  Shape shape = others;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    Shape part = parts[i].shape();
+    if (part.rank() == others.rank()) shape[axis] += std::exchange(part[axis], 0);
+    if (part != others) {
+      core::fail<ShapeError>("part ", i + 1, " has the shape ", parts[i].shape(),
+                             ", which does not fit the ", parts[0].shape(), " of the first.");
+    }
+  }
+  // Floats are added to -0, which changes none of them, so that the gradient is only slices.
+  core::Scatter op{core::identity_access(shape.rank()), is_floating(dtype)};
+  Array result = ops::constant(-0.0, {dtype, shape});
+  for (const Array& part : parts) {
+    result = ops::scatter(op, result, ops::cast(part, dtype), {});
+    op.access[axis].start += part.shape()[axis];
+  }
+  return result;
+}
+
+void check_some(const std::vector<Array>& parts) {
+  if (parts.empty()) core::fail<ValueError>("there are no arrays to join.");
+}
+
+}  // namespace
+
+Array reshape(const Operand& x, const Shape& shape) {
+  return call_view("reshape", x, [&] {
+    Shape full = shape;
+    if (const auto* open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
+      full[open - shape.begin()] = 1;
+      full[open - shape.begin()] = x->size() / std::max<std::int64_t>(full.elements(), 1);
+    }
+    if (full.elements() != x->size()) {
+      core::fail<ShapeError>(ops::type_of(*x), " has ", x->size(),
+                             " elements, which do not fill the shape ", shape, ".");
+    }
+    return ops::reshaped(*x, full);
+  });
+}
+
+Array broadcast_to(const Operand& x, const Shape& shape) {
+  return call_view("broadcast_to", x, [&] { return ops::broadcast(*x, shape); });
+}
+
+Array transpose(const Operand& x, const Axes& order) {
+  return call_view("transpose", x, [&] {
+    Shape axes = order.resolve(x->ndim());
+    if (axes.rank() != x->ndim()) {
+      core::fail<ShapeError>("the order ", axes, " does not list each axis of ", ops::type_of(*x),
+                             ".");
+    }
+    for (int i = 0; order.is_all() && i < axes.rank(); ++i) axes[i] = axes.rank() - 1 - i;
+    return ops::permuted(*x, axes);
+  });
+}
+
+Array moveaxis(const Operand& x, int source, int destination) {
+  return call_view("moveaxis", x, [&] {
+    return ops::moved_axis(*x, resolve_axis(source, x->ndim()),
+                           resolve_axis(destination, x->ndim()));
+  });
+}
+
+Array expand_dims(const Operand& x, const Axes& axes) {
+  return call_view("expand_dims", x, [&] {
+    if (axes.is_all()) core::fail<ValueError>("it needs the positions of the new axes.");
+    const Shape added = axes.resolve(x->ndim() + axes.count());
+    Shape shape = x->shape();
+    for (int axis = 0; axis < x->ndim() + axes.count(); ++axis) {
+      if (std::count(added.begin(), added.end(), axis) > 0) shape.insert(axis, 1);
+    }
+    return ops::reshaped(*x, shape);
+  });
+}
+
+Array squeeze(const Operand& x, const Axes& axes) {
+  return call_view("squeeze", x, [&] {
+    const Shape listed = axes.resolve(x->ndim());
+    Shape shape = x->shape();
+    for (int axis = x->ndim() - 1; axis >= 0; --axis) {
+      if (std::count(listed.begin(), listed.end(), axis) == 0) continue;
+      if (shape[axis] == 1) {
+        shape.erase(axis);
+      } else if (!axes.is_all()) {
+        core::fail<ShapeError>("axis ", axis, " of ", ops::type_of(*x), " does not have size 1.");
+      }
+    }
+    return ops::reshaped(*x, shape);
+  });
+}
+
+Array flip(const Operand& x, const Axes& axes) {
+  return call_view("flip", x, [&] {
+    core::Access access = core::identity_access(x->ndim());
+    for (const std::int64_t axis : axes.resolve(x->ndim())) {
+      access[axis].start = x->shape()[axis] - 1;
+      access[axis].step = -1;
+    }
+    return ops::view(*x, access, x->shape());
+  });
+}
+
+Array concatenate(const std::vector<Array>& parts, int axis, Site site) {
+  return ops::call({"concatenate", site}, [&] {
+    check_some(parts);
+    return joined(parts, resolve_axis(axis, parts[0].ndim()));
+  });
+}
+
+Array stack(const std::vector<Array>& parts, int axis, Site site) {
+  return ops::call({"stack", site}, [&] {
+    check_some(parts);
+    const DType dtype = ops::common_type(parts);
+    std::vector<Array> slices;
+    slices.reserve(parts.size());
+    for (const Array& part : parts) slices.push_back(expand_dims(ops::cast(part, dtype), axis));
+    return concatenate(slices, axis);
+  });
+}
+
+}  // namespace weir

@@ -1,0 +1,59 @@
+// Thin builders of primitives, for operations and for derivative and batching rules. They record
+// in the active trace, and expect operands that are already of the right types.
+#pragma once
+
+#include <initializer_list>
+
+#include "ops/trace.h"
+
+namespace weir::ops {
+
+inline const core::Type& type_of(const Array& x) { return core::state_of(x).type; }
+inline bool is_weak(const Array& x) { return core::state_of(x).weak; }
+
+/// The value of a C++ number. Nothing for any other array.
+std::optional<core::Scalar> number_in(const Array& x);
+
+Array constant(double value, const core::Type& type);
+
+/// Each element's position in row-major order.
+Array positions(const Shape& shape);
+
+/// The type that operands are computed in. A C++ number takes that of the arrays beside it.
+DType common_type(const Leaves& operands);
+
+/// The result is weak if `x` is. A ValueError if it is a whole number that does not fit.
+Array cast(const Array& x, DType dtype);
+
+/// The same array, as one that does or does not follow the type of the array beside it.
+Array with_weakness(const Array& x, bool weak);
+
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+Array broadcast(const Array& x, const Shape& shape);
+Array view(const Array& x, core::Access access, const Shape& shape);
+Array reshaped(const Array& x, const Shape& shape);
+
+/// Axis i of the result is axis order[i] of x.
+Array permuted(const Array& x, const Shape& order);
+Array moved_axis(const Array& x, int source, int destination);
+
+/// Applies a function to operands that it promotes and broadcasts.
+Array map(core::Fn fn, Leaves operands);
+
+/// The result has the accumulator type.
+Array reduce(core::Monoid monoid, const Array& x, std::uint32_t axes);
+
+/// Undoes the change of shape that a reduction made, by broadcasting.
+Array unreduce(const Array& x, std::uint32_t axes, const Shape& shape);
+
+Array gather(const Array& x, const core::Access& access, const Leaves& indices, const Shape& shape);
+Array scatter(const core::Scatter& op, const Array& base, const Array& values,
+              const Leaves& indices);
+
+/// A product of stacks of matrices whose leading axes are broadcast.
+Array product(const Array& a, const Array& b);
+
+/// Swaps the last two axes.
+inline Array swapped(const Array& x) { return moved_axis(x, x.ndim() - 1, x.ndim() - 2); }
+
+}  // namespace weir::ops

@@ -1,0 +1,89 @@
+// What each primitive does under a transformation. A primitive's three rules stand side by side,
+// in the file of its family. An Array without a value stands for zero, or for "not known".
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "ops/primitives.h"
+
+namespace weir::ops {
+
+/// Forward mode: gives the tangent of the result, as a linear function of those of the operands.
+struct Forward {
+  const core::Node& node;
+  const Leaves& primals;
+  const Leaves& tangents;  ///< At least one is not zero.
+  const Array& result;
+
+  /// The tangent of an operand, with zeros made explicit.
+  Array tangent(std::size_t k) const {
+    return tangents[k].has_value() ? tangents[k] : constant(0, type_of(primals[k]));
+  }
+};
+
+/// Transposition: passes the cotangent of a node on to the operands that it is linear in.
+struct Backward {
+  const core::Graph& graph;
+  const core::Node& node;
+  const Leaves& known;  ///< The operands that it is not linear in.
+  const Array& cotangent;
+  Leaves& cotangents;  ///< Of all nodes.
+
+  bool is_linear(std::size_t k) const { return !known[k].has_value(); }
+  const core::Type& type(std::size_t k) const { return graph[node.operands[k]].type; }
+  Array& total(std::size_t k) const { return cotangents[node.operands[k]]; }
+  void add(std::size_t k, const Array& term) const { total(k) = plus(total(k), term); }
+
+  /// a + b, where either may be zero.
+  static Array plus(const Array& a, const Array& b) {
+    if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
+    return map(core::Fn::add, {a, b});
+  }
+};
+
+/// vmap: gives the result for all items, which lie along a new first axis.
+struct Batch {
+  const core::Node& node;
+  const Leaves& operands;
+  const std::vector<bool>& mapped;  ///< Which operands have that axis. At least one does.
+  std::int64_t size;
+
+  Shape with_items(Shape shape) const {
+    shape.insert(0, size);
+    return shape;
+  }
+
+  /// The operands from `first` on, all with the axis.
+  Leaves all_mapped(std::size_t first = 0) const {
+    Leaves all;
+    for (std::size_t k = first; k < operands.size(); ++k) {
+      all.push_back(mapped[k] ? operands[k]
+                              : broadcast(operands[k], with_items(operands[k].shape())));
+    }
+    return all;
+  }
+
+  /// The node itself on those.
+  Array lifted(core::Op op) const {
+    return emit(std::move(op), all_mapped(), {node.type.dtype, with_items(node.type.shape)});
+  }
+};
+
+#define WEIR_DECLARE_RULES(Op)                    \
+  Array rule(const core::Op& op, const Forward&); \
+  void rule(const core::Op& op, const Backward&); \
+  Array rule(const core::Op& op, const Batch&)
+
+WEIR_DECLARE_RULES(Map);
+WEIR_DECLARE_RULES(View);
+WEIR_DECLARE_RULES(Reshape);
+WEIR_DECLARE_RULES(Gather);
+WEIR_DECLARE_RULES(Scatter);
+WEIR_DECLARE_RULES(Reduce);
+WEIR_DECLARE_RULES(Cumsum);
+WEIR_DECLARE_RULES(Matmul);
+#undef WEIR_DECLARE_RULES
+
+}  // namespace weir::ops

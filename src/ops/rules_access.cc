@@ -1,0 +1,117 @@
+// Rules for the primitives that move elements: views, reshapes, gathers and scatters.
+#include <algorithm>
+
+#include "ops/rules.h"
+#include "weir/elementwise.h"
+
+namespace weir::ops {
+namespace {
+
+using core::Access;
+using core::Coordinate;
+
+Leaves from(const Leaves& operands, std::ptrdiff_t first) {
+  return {operands.begin() + first, operands.end()};
+}
+
+/// The same access from a space with a new first axis, which the array may have too.
+Access with_items(Access access, bool array_has_them) {
+  for (Coordinate& c : access) c.axis += c.axis >= 0 ? 1 : 0;
+  if (array_has_them) access.insert(access.begin(), Coordinate::along(0));
+  return access;
+}
+
+/// The view that undoes one that only reorders the elements of `array`, if that is all it does.
+std::optional<Access> inverse(const Access& access, const Shape& array, const Shape& space) {
+  if (array.elements() != space.elements() || array.elements() == 0) return std::nullopt;
+  Access back(space.size());
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const Coordinate& c = access[axis];
+    if (array[axis] > 1) back[c.axis] = {axis, c.start, c.step};
+  }
+  return back;
+}
+
+}  // namespace
+
+Array rule(const core::View& op, const Forward& in) { return emit(op, in.tangents, in.node.type); }
+
+/// Sums over the axes that were broadcast, and puts the rest back where it came from.
+void rule(const core::View& op, const Backward& in) {
+  const Shape& space = in.node.type.shape;
+  Access access = normalised(op.access, space);
+  std::uint32_t repeated = 0;
+  for (int axis = space.rank() - 1; axis >= 0; --axis) {
+    const auto follows = [&](const Coordinate& c) { return c.axis == axis; };
+    if (std::any_of(access.begin(), access.end(), follows)) continue;
+    repeated |= 1U << axis;
+    for (Coordinate& c : access) c.axis -= c.axis > axis ? 1 : 0;
+  }
+  const core::Type& type = in.type(0);
+  const Array part = repeated == 0
+                         ? in.cotangent
+                         : cast(reduce(core::Monoid::sum, in.cotangent, repeated), type.dtype);
+  if (const auto back = inverse(access, type.shape, part.shape())) {
+    in.add(0, view(part, *back, type.shape));
+  } else {
+    const Array base = in.total(0).has_value() ? in.total(0) : constant(0, type);
+    in.total(0) = scatter({access, true}, base, part, {});
+  }
+}
+
+Array rule(const core::View& op, const Batch& in) {
+  return in.lifted(core::View{with_items(op.access, true)});
+}
+
+Array rule(const core::Reshape& op, const Forward& in) {
+  return emit(op, in.tangents, in.node.type);
+}
+
+void rule(const core::Reshape& op, const Backward& in) {
+  in.add(0, emit(op, {in.cotangent}, in.type(0)));
+}
+
+Array rule(const core::Reshape& op, const Batch& in) { return in.lifted(op); }
+
+Array rule(const core::Gather& op, const Forward& in) {
+  return gather(in.tangents[0], op.access, from(in.primals, 1), in.node.type.shape);
+}
+
+/// Each gather adds into zeros of its own, which lets the scheduler stream it as a partial sum.
+void rule(const core::Gather& op, const Backward& in) {
+  in.add(0, scatter({op.access, true}, constant(0, in.type(0)), in.cotangent, from(in.known, 1)));
+}
+
+Array rule(const core::Gather& op, const Batch& in) {
+  return gather(in.operands[0], with_items(op.access, in.mapped[0]), in.all_mapped(1),
+                in.with_items(in.node.type.shape));
+}
+
+Array rule(const core::Scatter& op, const Forward& in) {
+  if (op.add && !in.tangents[1].has_value()) return in.tangents[0];
+  return scatter(op, in.tangent(0), in.tangent(1), from(in.primals, 2));
+}
+
+void rule(const core::Scatter& op, const Backward& in) {
+  const Leaves indices = from(in.known, 2);
+  const core::Type& values = in.type(1);
+  if (in.is_linear(1)) {
+    Array part = gather(in.cotangent, op.access, indices, values.shape);
+    if (!op.add && !indices.empty() && values.shape.elements() > 1) {
+      // Of duplicate writes only the last counts. Writing the positions shows which that is.
+      const Array own = positions(values.shape);
+      const Array winners = scatter(op, constant(0, {i64, in.node.type.shape}), own, indices);
+      part = where(gather(winners, op.access, indices, values.shape) == own, part, 0);
+    }
+    in.add(1, part);
+  }
+  if (in.is_linear(0)) {
+    in.add(0, op.add ? in.cotangent : scatter(op, in.cotangent, constant(0, values), indices));
+  }
+}
+
+Array rule(const core::Scatter& op, const Batch& in) {
+  return in.lifted(core::Scatter{with_items(op.access, true), op.add});
+}
+
+}  // namespace weir::ops

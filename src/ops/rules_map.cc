@@ -1,0 +1,119 @@
+// Rules for scalar functions. A tangent meets a slope only in `times` and `over`, so that a zero
+// tangent stays zero beside an infinite or NaN slope.
+#include <algorithm>
+#include <array>
+#include <numbers>
+
+#include "core/caller.h"
+#include "ops/rules.h"
+#include "weir/elementwise.h"
+
+namespace weir::ops {
+namespace {
+
+using core::Fn;
+
+Array times(const Array& a, const Array& b) { return map(Fn::times, {a, b}); }
+Array over(const Array& a, const Array& b) { return map(Fn::over, {a, b}); }
+
+/// The operands a and b, the result y, and the tangent t of one operand.
+struct At {
+  const Array& a;
+  const Array& b;
+  const Array& y;
+  const Array& t;
+};
+using Term = Array (*)(At);
+
+/// The share of the slope of maximum(a, b) that goes to a.
+Array share(const Array& a, const Array& b) { return where(a == b, 0.5, cast(a > b, a.dtype())); }
+
+/// exp(a - y), and 0 where both are -inf.
+Array weight(const Array& a, const Array& y) {
+  return exp(a - where(y == -std::numeric_limits<double>::infinity(), 0, y));
+}
+
+constexpr double erf_scale = 2 * std::numbers::inv_sqrtpi;
+
+/// What each operand's tangent adds to the result's. Functions without a row have slope zero.
+struct Row {
+  Fn fn;
+  Term first;
+  Term second = nullptr;
+};
+
+// clang-format off
+constexpr std::array table = {
+    Row{Fn::copy,     [](At p) { return p.t; }},
+    Row{Fn::convert,  [](At p) { return cast(p.t, p.y.dtype()); }},
+    Row{Fn::negate,   [](At p) { return -p.t; }},
+    Row{Fn::abs,      [](At p) { return where(p.a >= 0, p.t, -p.t); }},
+    Row{Fn::sqrt,     [](At p) { return over(p.t, 2 * p.y); }},
+    Row{Fn::exp,      [](At p) { return times(p.t, p.y); }},
+    Row{Fn::expm1,    [](At p) { return times(p.t, exp(p.a)); }},
+    Row{Fn::log,      [](At p) { return over(p.t, p.a); }},
+    Row{Fn::log1p,    [](At p) { return over(p.t, 1 + p.a); }},
+    Row{Fn::sin,      [](At p) { return times(p.t, cos(p.a)); }},
+    Row{Fn::cos,      [](At p) { return -times(p.t, sin(p.a)); }},
+    Row{Fn::tanh,     [](At p) { return times(p.t, 1 - p.y * p.y); }},
+    Row{Fn::sigmoid,  [](At p) { return times(p.t, p.y * (1 - p.y)); }},
+    Row{Fn::erf,      [](At p) { return times(p.t, erf_scale * exp(-p.a * p.a)); }},
+    Row{Fn::erfc,     [](At p) { return times(p.t, -erf_scale * exp(-p.a * p.a)); }},
+    Row{Fn::erfinv,   [](At p) { return times(p.t, exp(p.y * p.y) / erf_scale); }},
+    Row{Fn::add,      [](At p) { return p.t; },            [](At p) { return p.t; }},
+    Row{Fn::subtract, [](At p) { return p.t; },            [](At p) { return -p.t; }},
+    Row{Fn::multiply, [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
+    Row{Fn::times,    [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
+    Row{Fn::maximum,  [](At p) { return times(p.t, share(p.a, p.b)); },
+                      [](At p) { return times(p.t, share(p.b, p.a)); }},
+    Row{Fn::minimum,  [](At p) { return times(p.t, share(p.b, p.a)); },
+                      [](At p) { return times(p.t, share(p.a, p.b)); }},
+    Row{Fn::logaddexp, [](At p) { return times(p.t, weight(p.a, p.y)); },
+                       [](At p) { return times(p.t, weight(p.b, p.y)); }},
+    Row{Fn::pow,      [](At p) { return times(p.t, times(p.b, pow(p.a, p.b - 1))); },
+                      [](At p) { return times(p.t, times(p.y, log(p.a))); }},
+};
+// clang-format on
+
+}  // namespace
+
+Array rule(const core::Map& op, const Forward& in) {
+  const Array& a = in.primals.front();
+  const Array& b = in.primals.back();
+  const Array& da = in.tangents.front();
+  const Array& db = in.tangents.back();
+  if (op.fn == Fn::select) return map(Fn::select, {a, in.tangent(1), in.tangent(2)});
+  if (op.fn == Fn::divide || op.fn == Fn::over) {  // (da - y db) / b, with one division.
+    return over(db.has_value() ? Backward::plus(da, -times(db, in.result)) : da, b);
+  }
+  const auto* row =
+      std::find_if(table.begin(), table.end(), [&](const Row& r) { return r.fn == op.fn; });
+  if (row == table.end()) return {};
+  const Array first = da.has_value() ? row->first({a, b, in.result, da}) : Array();
+  if (row->second == nullptr || !db.has_value()) return first;
+  return Backward::plus(first, row->second({a, b, in.result, db}));
+}
+
+void rule(const core::Map& op, const Backward& in) {
+  const Array& t = in.cotangent;
+  for (std::size_t k = 0; k < in.known.size(); ++k) {
+    if (!in.is_linear(k)) continue;
+    switch (op.fn) {
+      case Fn::add: in.add(k, t); break;
+      case Fn::negate: in.add(k, -t); break;
+      case Fn::convert: in.add(k, cast(t, in.type(k).dtype)); break;
+      case Fn::times:
+      case Fn::over: in.add(k, map(op.fn, {t, in.known[1 - k]})); break;
+      case Fn::select: {
+        const Array zero = constant(0, type_of(t));
+        in.add(k, map(Fn::select, {in.known[0], k == 1 ? t : zero, k == 1 ? zero : t}));
+        break;
+      }
+      default: core::broken("tangents pass only through linear functions");
+    }
+  }
+}
+
+Array rule(const core::Map& op, const Batch& in) { return in.lifted(op); }
+
+}  // namespace weir::ops

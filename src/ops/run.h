@@ -1,0 +1,31 @@
+// Planning and running a traced function on concrete arrays.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ops/trace.h"
+#include "weir/plan.h"
+
+namespace weir::ops {
+
+struct Invocation {
+  const Function& function;
+  const std::string& graph_key;
+  std::vector<detail::Argument> arguments;  ///< One for each parameter, captures included.
+  JitOptions options{};
+
+  /// Where to run, whatever devices the arguments are on.
+  std::optional<Device> device{};
+
+  /// The arrays that the results go to, if the caller gives any.
+  std::vector<Array*> targets{};
+};
+
+/// Plans and allocates first, and only then consumes the arguments that were moved in.
+Leaves run(const Invocation& call);
+
+Plan plan(const Invocation& call);
+
+}  // namespace weir::ops

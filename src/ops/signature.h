@@ -1,0 +1,16 @@
+// What the scheduler needs to know of a call's arrays: their layouts, and which may be overwritten.
+#pragma once
+
+#include <string>
+
+#include "ops/run.h"
+#include "scheduler/plan.h"
+
+namespace weir::ops {
+
+/// Checks the targets too. One that a result cannot be written to in place gets no strides.
+scheduler::Signature signature_of(const Invocation& call);
+
+void append_key(std::string& key, const scheduler::Signature& signature);
+
+}  // namespace weir::ops

@@ -1,0 +1,26 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+include(GoogleTest)
+
+# Tests may look inside the library, whose internal namespaces are exported too.
+function(weir_test name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE weir::weir GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+list(FILTER sources EXCLUDE REGEX "/(heap|population)_test.cc$")
+file(GLOB support CONFIGURE_DEPENDS support/*.cc)
+weir_test(weir_tests ${sources} ${support})
+target_link_libraries(weir_tests PRIVATE hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+if(WEIR_BUILD_EXAMPLES)
+  weir_test(population_tests population_test.cc)
+  target_link_libraries(population_tests PRIVATE weir_population_model)
+  add_test(NAME population_cli COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/population_cli.sh
+                                       $<TARGET_FILE:weir-population>)
+endif()
