@@ -1,0 +1,266 @@
+"""Times the peers on the benchmark workloads and prints one JSON line for each variant.
+
+Usage: python peer.py [WORKLOAD...]
+
+`plain` is the code that a JAX user writes first. `tuned` is the same job after an expert has
+chosen chunks and checkpoints by hand. Inputs come from Threefry keys, so that weir can draw
+the same numbers. The peer is JAX, except for `matmul`, where it is OpenBLAS through NumPy.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import population as gw
+import threadpoolctl
+from jax import Array, lax, value_and_grad
+from jax.scipy.special import logsumexp
+from jax.typing import DTypeLike
+
+jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call, unused-ignore]
+
+Function: TypeAlias = Callable[..., Any]
+Variants: TypeAlias = Iterator[tuple[str, Function, tuple[Any, ...]]]
+Pair: TypeAlias = tuple[Array, Array]
+
+f32, f64, bf16 = jnp.float32, jnp.float64, jnp.bfloat16
+
+
+def uniform(seed: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Uniform on [-1, 1)."""
+    return 2 * jax.random.uniform(jax.random.key(seed), shape, dtype) - 1
+
+
+def population(events_times: int = 1, injections_times: int = 1) -> Variants:
+    args = (gw.PUBLISHED, *gw.load(events_times, injections_times))
+    yield "value", gw.log_likelihood, args
+    yield "grad", value_and_grad(gw.log_likelihood), args
+
+
+def population_large() -> Variants:
+    """1.7 million samples: a catalogue of today's size."""
+    yield from population(10, 26)
+
+
+def reaction(coupling: float = 0.0) -> Variants:
+    """2000 rings of 1000 cells; 11 observed steps of 9 substeps each."""
+
+    def loss(p: Array, x0: Array, forcing: Array, wrap: Function = lambda f: f) -> Any:
+        def observe(x: Array, u: Array) -> Pair:
+            def substep(x: Array, _: None) -> tuple[Array, None]:
+                laplacian = jnp.roll(x, 1, -1) - 2 * x + jnp.roll(x, -1, -1)
+                rate = p[0] * laplacian + p[1] * jnp.tanh(p[2] * x + u[0]) - p[3] * x**3 + u[1]
+                if coupling:
+                    rate -= coupling * x.mean(0)
+                return x + 0.05 * rate, None
+
+            x, _ = lax.scan(wrap(substep), x, length=9)
+            return x, jnp.mean(x * x)
+
+        return lax.scan(wrap(observe) if coupling else observe, x0, forcing)[1].sum()
+
+    def tuned(p: Array, x0: Array, forcing: Array) -> Any:
+        def chunk(x: Array) -> Any:
+            return value_and_grad(loss)(p, x, forcing, jax.checkpoint)
+
+        if coupling:
+            return chunk(x0)
+        return jax.tree.map(lambda a: a.mean(0), lax.map(chunk, x0.reshape(-1, 4, 1000)))
+
+    p = jnp.array([1.0, 0.8, 1.2, 0.5], f32)
+    args = (p, uniform(1, (2000, 1000), f32), 0.1 * uniform(2, (11, 2), f32))
+    yield "value", loss, args
+    yield "grad plain", value_and_grad(loss), args
+    yield "grad tuned", tuned, args
+
+
+def reaction_coupled() -> Variants:
+    """The rings feel their mean at each substep, so they cannot be run apart."""
+    yield from reaction(coupling=0.1)
+
+
+def pairwise() -> Variants:
+    """Kernel density of 20,000 points in three dimensions, and its slope in the bandwidth."""
+
+    def loss(h: Array, queries: Array, points: Array) -> Array:
+        distance2 = ((queries[:, None] - points[None]) ** 2).sum(-1)
+        return logsumexp(-distance2 / (2 * h * h), axis=1).sum()
+
+    def tuned(h: Array, queries: Array, points: Array) -> Any:
+        def chunk(q: Array) -> Any:
+            return value_and_grad(loss)(h, q, points)
+
+        return jax.tree.map(jnp.sum, lax.map(chunk, queries.reshape(-1, 20, 3)))
+
+    x = uniform(3, (20_000, 3), f32)
+    yield "grad plain", value_and_grad(loss), (f32(0.3), x, x)
+    yield "grad tuned", tuned, (f32(0.3), x, x)
+
+
+def garch() -> Variants:
+    """100,000 steps with a scalar carry."""
+
+    def log_likelihood(p: Array, y: Array) -> Array:
+        def step(carry: tuple[Any, Any], now: Array) -> tuple[tuple[Any, Any], Array]:
+            variance, last = carry
+            variance = p[1] + p[2] * (last - p[0]) ** 2 + p[3] * variance
+            return (variance, now), -0.5 * (jnp.log(variance) + (now - p[0]) ** 2 / variance)
+
+        return lax.scan(step, (1.0, 0.0), y)[1].sum()
+
+    args = (jnp.array([0.0, 0.1, 0.1, 0.8]), uniform(4, (100_000,), f64))
+    yield "grad", value_and_grad(log_likelihood), args
+
+
+def lotka() -> Variants:
+    """10,000 Runge-Kutta steps of a two-element state."""
+
+    def loss(p: Array, z0: Array) -> Array:
+        def rate(z: Array) -> Array:
+            return jnp.stack([(p[0] - p[1] * z[1]) * z[0], (p[3] * z[0] - p[2]) * z[1]])
+
+        def step(z: Array, _: None, h: float = 0.002) -> Pair:
+            a = rate(z)
+            b = rate(z + h / 2 * a)
+            c = rate(z + h / 2 * b)
+            z = z + h / 6 * (a + 2 * b + 2 * c + rate(z + h * c))
+            return z, z[0]
+
+        return lax.scan(step, z0, length=10_000)[1].mean()
+
+    yield "grad", value_and_grad(loss), (jnp.array([0.55, 0.028, 0.8, 0.024]), jnp.array([34, 5.9]))
+
+
+def heat() -> Variants:
+    """100 steps of a periodic five-point stencil on 2048 x 2048 cells."""
+
+    def run(x: Array) -> Array:
+        def step(x: Array, _: None) -> tuple[Array, None]:
+            around = sum(jnp.roll(x, shift, axis) for shift in (1, -1) for axis in (0, 1))
+            return x + 0.2 * (around - 4 * x), None
+
+        return (lax.scan(step, x, length=100)[0] ** 2).sum()
+
+    yield "value", run, (uniform(5, (2048, 2048), f32),)
+
+
+def mlp() -> Variants:
+    """A 16-192-192-192-1 network over 65,536 rows, with the gradient in its weights."""
+
+    def loss(weights: list[Array], x: Array) -> Array:
+        for w in weights[:-1]:
+            x = jnp.tanh(x @ w)
+        return jnp.mean((x @ weights[-1]) ** 2)
+
+    shapes = [(16, 192), (192, 192), (192, 192), (192, 1)]
+    weights = [0.1 * uniform(10 + i, shape, f32) for i, shape in enumerate(shapes)]
+    yield "grad", value_and_grad(loss), (weights, uniform(6, (65_536, 16), f32))
+
+
+def convert() -> Variants:
+    x = uniform(7, (2**27,), f32)
+    yield "narrow", lambda x: x.astype(bf16), (x,)
+    yield "widen and sum", lambda x: (x.astype(f32) ** 2).sum(), (x.astype(bf16),)
+
+
+def normal() -> Variants:
+    yield "value", lambda key: jax.random.normal(key, (2**24,), f32), (jax.random.key(8),)
+
+
+def call() -> Variants:
+    """The fixed cost of calling a compiled function."""
+    yield "value", lambda x: 2 * x * x, (uniform(9, (10,), f64),)
+
+
+def matmul() -> Variants:
+    for name, dtype in (("f32", f32), ("f64", f64)):
+        yield name, np.matmul, (uniform(20, (2048, 2048), dtype), uniform(21, (2048, 2048), dtype))
+
+
+WORKLOADS: dict[str, Callable[[], Variants]] = {
+    f.__name__: f
+    for f in (
+        population,
+        population_large,
+        reaction,
+        reaction_coupled,
+        pairwise,
+        garch,
+        lotka,
+        heat,
+        mlp,
+        convert,
+        normal,
+        call,
+        matmul,
+    )
+}
+
+
+def seconds(action: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, result
+
+
+def time_calls(action: Callable[[], Any], compile_s: float = 0.0) -> dict[str, Any]:
+    first_s, result = seconds(action)
+    runs = int(np.clip(2 / first_s, 3, 2000))
+    leaves = jax.tree.leaves(result)
+    return {
+        "run_s": statistics.median(seconds(action)[0] for _ in range(runs)),
+        "first_call_s": compile_s + first_s,
+        "compile_s": compile_s,
+        "leading_values": [np.asarray(leaf.ravel()[:9], np.float64).tolist() for leaf in leaves],
+    }
+
+
+def measure_jax(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
+    wait: Function = jax.block_until_ready
+    args = wait(jax.device_put(args))
+    compile_s, compiled = seconds(lambda: jax.jit(function).lower(*args).compile())
+    return {
+        "peer": f"JAX {jax.__version__}",
+        "temporary_bytes": compiled.memory_analysis().temp_size_in_bytes,
+        **time_calls(lambda: wait(compiled(*args)), compile_s),
+    }
+
+
+def describe_blas() -> str:
+    """Names the kernels too: on a processor that it does not know, OpenBLAS takes slow ones."""
+    for library in threadpoolctl.threadpool_info():
+        if library["internal_api"] == "openblas" and "numpy" in library["filepath"]:
+            return "OpenBLAS {version} ({architecture}, {num_threads} threads)".format(**library)
+    return "NumPy's BLAS"
+
+
+def measure_numpy(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
+    arrays = [np.array(arg) for arg in args]
+    # weir reuses the memory of the last result, so the peer is spared fresh pages as well.
+    out = np.empty_like(arrays[0])
+    times = time_calls(lambda: function(*arrays, out=out))
+    return {"peer": describe_blas(), "temporary_bytes": None, **times}
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        sys.exit(f"No workload '{unknown[0]}'. There are: {', '.join(WORKLOADS)}")
+    for name in names or WORKLOADS:
+        if name.startswith("population") and not os.environ.get("WEIR_DATA_DIR"):
+            print(f"Skipped {name}: WEIR_DATA_DIR is not set.", file=sys.stderr)
+            continue
+        measure = measure_numpy if name == "matmul" else measure_jax
+        for variant, function, args in WORKLOADS[name]():
+            row = {"workload": name, "variant": variant}
+            print(json.dumps(row | measure(function, args)), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Moves to the root of the repository and defines the jobs of ./dev and .ci/run.
+
+# Tests run in other folders, where a relative path would make them skip.
+if [[ -n ${WEIR_DATA_DIR:-} && $WEIR_DATA_DIR != /* ]]; then
+  export WEIR_DATA_DIR=$PWD/$WEIR_DATA_DIR
+fi
+cd "$(dirname "$(realpath "${BASH_SOURCE[0]}")")/../.." || exit
+
+cores=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
+
+say() { printf 'dev: %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+die() {
+  say "$@"
+  exit 1
+}
+
+run() {
+  say "$@"
+  "$@"
+}
+
+source tools/dev/packages.sh
+source tools/dev/build.sh
+source tools/dev/lint.sh
+source tools/dev/test.sh

@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# The tests, in each of the builds that they run in.
+
+# Sanitizers make optimisation and debug information dear. Assertions stay on.
+readonly light_build=(-DCMAKE_BUILD_TYPE=Debug '-DCMAKE_CXX_FLAGS_DEBUG=-O1 -g1')
+
+# run_ctest FOLDER [ctest arguments]
+run_ctest() {
+  ctest --test-dir "$1" --parallel "${cores:?}" --output-on-failure --no-tests=error "${@:2}"
+}
+
+# build_with_tests FOLDER [cmake arguments]
+build_with_tests() {
+  need library examples tests
+  configure_with_tests "$@"
+  build "$1"
+}
+
+# quick_tests_in FOLDER [cmake arguments]
+quick_tests_in() {
+  build_with_tests "$@"
+  run_ctest "$1" --label-exclude slow
+}
+
+quick_tests() {
+  build_with_tests build
+  run_ctest build --label-exclude slow "$@"
+}
+
+step_quick() { quick_tests_in build; }
+step_lint() { lint; }
+
+step_asan() {
+  UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} \
+    quick_tests_in build-asan -DWEIR_SANITIZE=address,undefined "${light_build[@]}"
+}
+
+# One at a time, since a test at full size may take half of a small machine's memory.
+step_slow() {
+  build_with_tests build
+  cores=1 run_ctest build --label-regex slow
+}
+
+step_clang() {
+  need clang
+  CXX=$(llvm_tool clang++) quick_tests_in build-clang -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
+}
+
+step_tsan() { quick_tests_in build-tsan -DWEIR_SANITIZE=thread "${light_build[@]}"; }
+
+step_fuzz() {
+  need library clang
+  CXX=$(llvm_tool clang++) configure build-fuzz -DBUILD_TESTING=OFF -DWEIR_BUILD_EXAMPLES=OFF \
+    -DWEIR_SANITIZE=fuzzer-no-link,address,undefined "${light_build[@]}"
+  build build-fuzz --target weir
+  "$(llvm_tool clang++)" -std=c++20 -O1 -g1 -fsanitize=fuzzer,address,undefined \
+    -fno-sanitize-recover=all -Iinclude tests/fuzz/npy_fuzzer.cc -Lbuild-fuzz/lib -lweir \
+    "-Wl,-rpath,\$ORIGIN/lib" -o build-fuzz/npy_fuzzer
+  # libFuzzer adds its finds to the first folder only, so the fixtures stay as they are.
+  mkdir -p build-fuzz/corpus
+  build-fuzz/npy_fuzzer -max_total_time=60 -verbosity=0 -print_final_stats=1 \
+    -artifact_prefix=build-fuzz/ build-fuzz/corpus tests/fixtures
+}
+
+step_highway() {
+  local prefix=$PWD/build-highway/prefix action=create
+  if ! have micromamba; then
+    say "Skipped: the current Highway comes from conda-forge, and micromamba is not installed."
+    return
+  fi
+  if [[ -d $prefix/conda-meta ]]; then action=update; fi
+  micromamba "$action" --yes --quiet --prefix "$prefix" --channel conda-forge libhwy
+  # CMake would fall back on the system's Highway without a word.
+  [[ -f $prefix/lib/cmake/hwy/hwy-config.cmake ]] || die "$prefix has no CMake package for Highway."
+  quick_tests_in build-highway "-Dhwy_DIR=$prefix/lib/cmake/hwy"
+}
+
+test_all() {
+  local step steps=(quick lint asan slow clang tsan fuzz highway)
+  for step; do
+    declare -F "step_$step" >/dev/null || die "No step '$step'. The steps are: ${steps[*]}"
+  done
+  if (($#)); then steps=("$@"); fi
+  for step in "${steps[@]}"; do
+    say "Step: $step"
+    "step_$step"
+  done
+}
