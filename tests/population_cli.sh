@@ -52,6 +52,7 @@ prints 'outside the prior' evaluate "${files[@]}" --at -5,1,5,5,80,0.1,35,4,3
 prints '"log_likelihood":null.*no weight' evaluate "${files[@]}" --at=3,1,20,5,80,0.1,35,4,3 --json
 prints '"log_likelihood":null.*alpha = 1' evaluate "${files[@]}" --at=1,1,5,5,80,0.1,35,4,3 --json
 prints "^kappa +$number +$number +2.9$" fit "${files[@]}"
+prints '^mmax +[0-9.]+ +- +86.9$' fit "${files[@]}" --edge 0
 prints '"status":"converged"' fit "${files[@]}" --json
 
 head -c 5000 data/events.npz >truncated.npz

@@ -1,14 +1,15 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <limits>
 #include <map>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "catalogue.h"
@@ -151,6 +152,20 @@ TEST(Population, SimulationDependsOnTheSeedAlone) {
   };
   EXPECT_EQ(value(1), value(1));
   EXPECT_NE(value(1), value(2));
+}
+
+// The gradient at the truth has mean zero just if the simulation and the likelihood agree.
+TEST(Population, GradientAtTheTruthAveragesToZero) {
+  constexpr int seeds = 25;
+  const auto score = w::jit(w::grad(&log_likelihood));
+  std::vector<Array> scores;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const Catalogue catalogue = simulated({.seed = seed, .samples = 250, .generated = 200'000});
+    scores.push_back(score(array_of(published), catalogue, Options{.edge = 1}));
+  }
+  const Array all = w::stack(scores), average = mean(all, 0);
+  const Array sigmas = average / sqrt(mean(square(all - average), 0) / (seeds - 1));
+  EXPECT_LT(max(abs(sigmas)).item<double>(), 3.5) << sigmas;
 }
 
 // Twice the log-likelihood's rise from the truth to its maximum is chi-squared with 9 degrees of

@@ -93,12 +93,12 @@ void print_json(const Report& report) { std::printf("%s\n", report.dump().c_str(
 
 void add_fit_notes(Report& notes, const Fit& found, const Options& options,
                    const std::optional<Truth>& truth) {
-  bool has_errors = true;
+  bool has_errors = false;
   for (std::size_t i = 0; i < parameter_count; ++i) {
     if (found.at_bound[i]) {
       notes.push_back(std::string(names[i]) + " is at a bound of the prior, so it has no error.");
-    } else if (std::isnan(found.standard_error[i])) {
-      has_errors = false;
+    } else if (!std::isnan(found.standard_error[i])) {
+      has_errors = true;
     }
   }
   if (!has_errors) {

@@ -18,6 +18,9 @@ using Matrix = std::array<Point, parameter_count>;
 /// As a fraction of the prior's width, how near to a bound counts as at it.
 constexpr double margin = 1e-4;
 
+constexpr std::size_t mmax_position = 4;
+static_assert(names[mmax_position] == "mmax");
+
 /// Maps any angles into the box. Under a sigmoid, a maximum on a wall would lie at infinity.
 /// Under a sine it is an ordinary maximum, which the optimiser converges to.
 Array to_box(const Array& angles) {
@@ -97,8 +100,9 @@ Fit fit(const Catalogue& catalogue, const Options& options, const Point& start) 
     const double fraction = fraction_of_prior(result.estimate, i);
     result.at_bound[i] = fraction < margin || fraction > 1 - margin;
   }
-  result.standard_error =
-      standard_errors(information(estimate, catalogue, options), result.at_bound);
+  auto held = result.at_bound;
+  if (options.edge == 0) held[mmax_position] = true;
+  result.standard_error = standard_errors(information(estimate, catalogue, options), held);
   return result;
 }
 

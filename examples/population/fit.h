@@ -16,8 +16,8 @@ struct Fit {
   Point estimate{};
   std::array<bool, parameter_count> at_bound{};
 
-  /// From the curvature, with parameters at a bound held there. NaN for those, and for all if
-  /// the likelihood does not curve down in every other direction.
+  /// From the curvature. Parameters at a bound, and mmax under a hard edge, are held fixed and
+  /// have NaN. So have all if the likelihood does not curve down in every other direction.
   Point standard_error{};
 
   double log_likelihood = 0;
