@@ -20,7 +20,7 @@ namespace {
 
 using Index = std::int64_t;
 
-constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+constexpr std::size_t ample = 512 * 1024;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
@@ -139,7 +139,7 @@ struct Case {
   Sizes sizes;
   DType a_type, b_type, c_type;
   Layout a_layout = Layout::rows, b_layout = Layout::rows, c_layout = Layout::rows;
-  std::size_t limit = unlimited;
+  std::size_t scratch_bytes = ample;
   std::size_t shift = 0;  // How many elements before a page's end each matrix stops.
   bool specials = false;
 };
@@ -149,7 +149,7 @@ std::ostream& operator<<(std::ostream& out, const Case& c) {
   for (const DType type : {c.a_type, c.b_type, c.c_type}) out << ' ' << static_cast<int>(type);
   out << ", layouts";
   for (const Layout l : {c.a_layout, c.b_layout, c.c_layout}) out << ' ' << static_cast<int>(l);
-  return out << ", limit " << c.limit;
+  return out << ", scratch " << c.scratch_bytes;
 }
 
 // Values use every bit of the wide types, so that sums round, and are exact in the narrow ones.
@@ -200,7 +200,7 @@ std::vector<double> check(const Case& test) {
     if (m > 1) a.set(m - 1, k - 1, not_a_number);
     if (n > 1) b.set(k - 1, 0, -infinity);
   }
-  const Fenced scratch(gemm_scratch(m, n, k, test.c_type, test.limit), 0);
+  const Fenced scratch(test.scratch_bytes, 0);
   gemm(m, n, k, a.matrix(), b.matrix(), c.matrix(), scratch.bytes());
 
   std::vector<double> result;
@@ -250,7 +250,7 @@ TEST_P(Gemm, EveryTypeAndLayout) {
       for (unsigned l = 0; l < readable_layouts; ++l) {
         const auto layout = static_cast<Layout>(l);
         for (const Sizes sizes : {Sizes{3, 3, 3}, {13, 35, 19}, {67, 1, 21}, {1, 67, 21}}) {
-          const std::size_t limit = random() % 2 ? unlimited : 0;
+          const std::size_t limit = random() % 2 ? ample : 0;
           const Layout other = any(readable_layouts), result = any(writable_layouts);
           check({sizes, type, operands[random() % 3], c, layout, other, result, limit});
           check({sizes, c, type, c, other, layout, result, limit});
@@ -262,7 +262,7 @@ TEST_P(Gemm, EveryTypeAndLayout) {
 
 TEST_P(Gemm, SeveralBlocksWithAnyScratch) {
   for (const DType t : results) {
-    for (const std::size_t limit : {std::size_t{0}, std::size_t{4096}, std::size_t{30000}}) {
+    for (const std::size_t limit : {std::size_t{0}, std::size_t{4096}, std::size_t{30016}}) {
       check({{51, 69, 37}, t, t, t, Layout::far_columns, Layout::columns, Layout::rows, limit});
       check({{14, 80, 37}, DType::bf16, t, t, Layout::rows, Layout::rows, Layout::gapped, limit});
     }
@@ -286,7 +286,7 @@ TEST_P(Gemm, InfinitiesAndNans) {
     for (const DType type : {DType::f16, DType::bf16, c}) {
       for (const Sizes sizes : {Sizes{3, 3, 3}, {7, 19, 17}, {9, 1, 17}, {1, 9, 17}}) {
         for (const Layout layout : {Layout::rows, Layout::columns}) {
-          check({sizes, type, type, c, layout, layout, Layout::rows, unlimited, 0, true});
+          check({sizes, type, type, c, layout, layout, Layout::rows, ample, 0, true});
         }
       }
     }
@@ -303,22 +303,6 @@ TEST_P(Gemm, AlignmentChangesNoBits) {
         EXPECT_EQ(check(test), expected) << test;
       }
     }
-  }
-}
-
-TEST(GemmScratch, StaysWithinItsLimits) {
-  constexpr Index sizes[] = {0, 1, 2, 17, 192, 1000, Index{1} << 40};
-  constexpr std::size_t limits[] = {0, 2049, 4096, 50000, 300000, unlimited};
-  for (const DType t : results) {
-    for (const std::size_t limit : limits) {
-      for (int i = 0; i < 7 * 7 * 7; ++i) {
-        EXPECT_LE(gemm_scratch(sizes[i % 7], sizes[i / 7 % 7], sizes[i / 49], t, limit),
-                  std::min<std::size_t>(limit, 512 * 1024));
-      }
-    }
-    EXPECT_EQ(gemm_scratch(3, 3, 3, t, unlimited), 0u);
-    EXPECT_EQ(gemm_scratch(1000, 1, 1000, t, unlimited), 0u);
-    EXPECT_EQ(gemm_scratch(1, 1000, 1000, t, unlimited), 0u);
   }
 }
 

@@ -41,7 +41,7 @@ Scalar identity(Monoid monoid, DType dtype) {
 }
 
 DType accumulator_type(Monoid monoid, DType dtype) {
-  if (monoid == Monoid::max || monoid == Monoid::min) {
+  if (is_exact(monoid)) {
     return dtype == boolean ? i32 : compute_type(dtype);
   }
   if (is_floating(dtype)) return f64;

@@ -88,6 +88,7 @@ enum class Monoid : std::uint8_t {
 };
 
 constexpr Fn combiner(Monoid monoid) { return static_cast<Fn>(monoid); }
+constexpr bool is_exact(Monoid monoid) { return monoid == Monoid::max || monoid == Monoid::min; }
 std::string_view name_of(Monoid monoid);
 Scalar identity(Monoid monoid, DType dtype);
 

@@ -18,7 +18,7 @@ Array reduced(Monoid monoid, const Array& x, const Axes& axes, KeepDims keep) {
   std::uint32_t bits = 0;
   Shape kept = x.shape();
   for (const std::int64_t axis : axes.resolve(x.ndim())) {
-    if (kept[axis] == 0 && (monoid == Monoid::max || monoid == Monoid::min)) {
+    if (kept[axis] == 0 && is_exact(monoid)) {
       core::fail<ShapeError>("axis ", axis, " of ", ops::type_of(x), " has no elements.");
     }
     bits |= 1U << axis;

@@ -134,6 +134,7 @@ struct Note {
   enum class Kind : std::uint8_t {
     needed_whole,  ///< `subject` is kept whole, as `cause` does not read it a chunk at a time.
     costly,        ///< It is kept whole, as computing it again for `cause` would be slower.
+    compared,      ///< It is kept whole, as `cause` needs the bits that its maximum was taken of.
     feeds_back,    ///< A further pass over the chunks follows the reduction `subject`.
   };
   Kind kind;

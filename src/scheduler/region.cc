@@ -151,11 +151,33 @@ void Region::keep(NodeId id, Note::Kind why, NodeId reader) {
   if (result_axis(id) >= 0) notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
 }
 
+/// Passes may have different chunks, and a sum's last bits depend on them. That matters where a
+/// value is compared with its own maximum, as in the gradient of one.
+std::vector<bool> Region::unrepeatable_extremes() const {
+  const core::Graph& graph = topology_.graph;
+  std::vector<bool> inexact(graph.nodes.size());
+  std::vector<bool> marked(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!contains(id)) continue;
+    const auto* reduce = graph[id].as<core::Reduce>();
+    const bool is_extreme = reduce != nullptr && is_exact(reduce->monoid);
+    inexact[id] = !is_extreme && is_floating(graph[id].type.dtype) &&
+                  graph[id].is<core::Reduce, core::Matmul, core::Scatter>();
+    for (int k = 0; k < operand_count(id); ++k) {
+      if (!is_inner(id, k) || !inexact[root(id, k)]) continue;
+      inexact[id] = true;
+      if (is_extreme) marked[root(id, k)] = true;
+    }
+  }
+  return marked;
+}
+
 void Region::choose_whole() {
   const core::Graph& graph = topology_.graph;
   for (const NodeId output : graph.outputs) whole_[topology_.roots[output]] = true;
   // How many passes a chunk of each node reaches back through, by way of values not kept.
   std::vector<int> repeats(graph.nodes.size());
+  const std::vector<bool> unrepeatable = unrepeatable_extremes();
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (topology_.free[id]) continue;
     for (int k = 0; k < operand_count(id); ++k) {
@@ -167,6 +189,10 @@ void Region::choose_whole() {
       const bool later = pass_[operand] < pass_[id];
       if (later && (repeats[operand] >= strategy_.max_repeats || !is_large(operand))) {
         keep(operand, Note::Kind::costly, id);
+      }
+      if (const auto* map = graph[id].as<core::Map>();
+          later && unrepeatable[operand] && map != nullptr && is_comparison(map->fn)) {
+        keep(operand, Note::Kind::compared, id);
       }
       if (!later || !whole_[operand]) {
         repeats[id] = std::max(repeats[id], repeats[operand] + (later ? 1 : 0));

@@ -102,6 +102,7 @@ class Region {
   void spread(core::NodeId seed, int loop);
   void drop_small_ends();
   void assign_passes();
+  std::vector<bool> unrepeatable_extremes() const;
   void choose_whole();
   void keep(core::NodeId id, Note::Kind why, core::NodeId reader);
 

@@ -151,6 +151,9 @@ class Summariser {
       case Note::Kind::costly:
         return cat(value(note.subject), " is kept whole, because computing it again for ",
                    act(note.cause), " would repeat too much.");
+      case Note::Kind::compared:
+        return cat(value(note.subject), " is kept whole, because ", act(note.cause),
+                   " compares it with its own extreme, which a repeated sum could miss by a bit.");
       default:
         return cat("The ", note.units, " are passed over again after ", act(note.subject),
                    ", which feeds back into them.");

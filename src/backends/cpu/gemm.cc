@@ -25,7 +25,7 @@
 #include "backends/cpu/gemm-pack-inl.h"
 #include "backends/cpu/gemm-vector-inl.h"
 
-// Block sizes are the same for every target, so that a plan's scratch is too.
+// Block sizes are the same for every target.
 #ifndef WEIR_CPU_GEMM_BLOCKS
 #define WEIR_CPU_GEMM_BLOCKS
 namespace weir::cpu_backend {
@@ -291,23 +291,10 @@ namespace {
 
 HWY_EXPORT(multiply);
 
-template <Index Size>
-std::size_t scratch_for(Index m, Index n, Index k, std::size_t limit) {
-  const Blocks blocks = choose_blocks<Size>(m, n, k, limit);
-  return static_cast<std::size_t>(blocks.elements(widest_vector_bytes / Size) * Size);
-}
-
 }  // namespace
 
 void gemm(Index m, Index n, Index k, Matrix a, Matrix b, Matrix c, std::span<std::byte> scratch) {
   if (m > 0 && n > 0) HWY_DYNAMIC_DISPATCH(multiply)(m, n, k, a, b, c, scratch);
-}
-
-std::size_t gemm_scratch(Index m, Index n, Index k, DType result, std::size_t limit) {
-  if (m <= 1 || n <= 1 || k == 0 || limit <= stack_scratch) return 0;
-  const auto needed = result == DType::f32 ? scratch_for<4> : scratch_for<8>;
-  const std::size_t bytes = needed(m, n, k, limit);
-  return bytes <= stack_scratch ? 0 : bytes;
 }
 
 }  // namespace weir::cpu_backend

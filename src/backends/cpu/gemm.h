@@ -1,11 +1,11 @@
 // The matrix product, on one thread and in memory that the caller provides.
 #pragma once
 
-#include <weir/dtype.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <span>
+
+#include "weir/dtype.h"
 
 namespace weir::cpu_backend {
 
@@ -20,16 +20,11 @@ struct Matrix {
 //
 // c is f32 or f64, is the type computed in, and overlaps neither itself nor anything else. a and b
 // are f16, bf16, f32 or f64, and no wider than c. `scratch` is aligned to 64 bytes and may have any
-// size; less than gemm_scratch asks for only costs time.
+// size; it uses up to 512 KiB, and less only costs time.
 //
 // The order of summation depends on the sizes, the strides, the size of the scratch and the
 // instruction set, and never on an address.
 void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, Matrix b, Matrix c,
           std::span<std::byte> scratch);
-
-// The bytes of scratch that gemm wants for these sizes: at most `limit` and at most 512 KiB, and
-// none for a small product or one with a vector. The same on every instruction set.
-std::size_t gemm_scratch(std::int64_t m, std::int64_t n, std::int64_t k, DType result,
-                         std::size_t limit);
 
 }  // namespace weir::cpu_backend

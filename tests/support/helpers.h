@@ -1,0 +1,83 @@
+// What most tests need.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+#include "weir/weir.h"
+
+namespace weir::test {
+
+using testing::AllOf;
+using testing::DoubleNear;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+inline std::vector<double> values(const Array& x) { return x.to_vector<double>(); }
+
+inline auto near(const std::vector<double>& expected, double tolerance = 1e-12) {
+  return testing::Pointwise(DoubleNear(tolerance), expected);
+}
+
+/// Uniform on [-1, 1).
+inline Array noise(std::uint64_t seed, const Shape& shape, DType dtype = f64) {
+  return 2 * random::uniform(random::key(seed), shape, dtype) - 1;
+}
+
+/// 0, 1, 2, ... in a shape.
+inline Array counting(const Shape& shape) { return reshape(arange(shape.elements(), f64), shape); }
+
+/// The message of the E that `action` throws.
+template <class E, class Action>
+std::string message_of(Action action) {
+  try {
+    (void)action();
+  } catch (const E& error) {
+    return error.what();
+  }
+  ADD_FAILURE() << "nothing was thrown";
+  return {};
+}
+
+/// "file.cc:12", for a line of the calling file.
+inline std::string at(int line, Site site = Site::here()) {
+  return testing::PrintToString(Site{site.file, line});
+}
+
+/// How far the ledger rises during `action`.
+template <class Action>
+std::size_t rise_during(Action action) {
+  const std::size_t before = cpu().memory().in_use;
+  cpu().reset_peak();
+  (void)action();
+  return cpu().memory().peak - before;
+}
+
+/// Until the end of the scope, leaves the CPU this much beyond what it holds now.
+class Room {
+ public:
+  explicit Room(std::size_t bytes) { cpu().set_memory_budget(cpu().memory().in_use + bytes); }
+  Room(const Room&) = delete;
+  Room& operator=(const Room&) = delete;
+  ~Room() { cpu().set_memory_budget(saved_); }
+
+ private:
+  std::size_t saved_ = cpu().memory().budget;
+};
+
+class Threads {
+ public:
+  explicit Threads(int count) { set_num_threads(count); }
+  Threads(const Threads&) = delete;
+  Threads& operator=(const Threads&) = delete;
+  ~Threads() { set_num_threads(saved_); }
+
+ private:
+  int saved_ = num_threads();
+};
+
+}  // namespace weir::test

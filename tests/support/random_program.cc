@@ -1,0 +1,175 @@
+#include "tests/support/random_program.h"
+
+#include <array>
+#include <random>
+
+#include "tests/support/helpers.h"
+
+namespace weir::test {
+namespace {
+
+constexpr std::int64_t most_elements = 12'000;
+
+class Dice {
+ public:
+  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  int operator()(std::int64_t sides) { return static_cast<int>(engine_() % sides); }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+/// Each statement rolls the dice at most once, since the order within one is the compiler's choice.
+class Generator {
+ public:
+  Generator(std::uint64_t seed, Arrays pool) : roll_(seed), pool_(std::move(pool)) {}
+
+  Arrays run(int steps) {
+    for (int step = 0; step < steps; ++step) {
+      const Array x = recent();
+      const Array y = x.ndim() == 0 || roll_(3) == 0 ? pointwise(x) : structural(x);
+      if (y.size() > 0 && y.size() <= most_elements && y.ndim() <= 4) pool_.push_back(y);
+    }
+    Arrays results{pool_.back()};
+    for (int extra = roll_(3); extra > 0; --extra) results.push_back(recent());
+    return results;
+  }
+
+ private:
+  Array recent() { return pool_[pool_.size() - 1 - std::min(roll_(std::ssize(pool_)), roll_(3))]; }
+
+  /// Another array that broadcasts with x.
+  Array partner(const Array& x) {
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      Array y = pool_[roll_(std::ssize(pool_))];
+      if (roll_(3) == 0) y = transpose(y);
+      bool fits = y.ndim() <= x.ndim();
+      for (int axis = -y.ndim(); axis < 0 && fits; ++axis) {
+        fits = y.shape()[axis] == 1 || y.shape()[axis] == x.shape()[axis];
+      }
+      if (fits) return y;
+    }
+    return random::uniform(random::key(roll_(100)), x.shape());
+  }
+
+  Array indices(const Shape& shape, std::int64_t size) {
+    return astype(floor((2 * random::uniform(random::key(roll_(100)), shape) - 1) * size), i32);
+  }
+
+  static std::vector<Index> on_axis(int axis, const Index& index) {
+    std::vector<Index> list(axis, all);
+    list.push_back(index);
+    return list;
+  }
+
+  Array pointwise(const Array& x) {
+    const Array y = partner(x);
+    switch (roll_(9)) {
+      case 0: return tanh(x) * y;
+      case 1: return sin(x + y);
+      case 2: return where(x > y + 0.1, sigmoid(y), cos(x));
+      case 3: return x / (2 + square(y));
+      case 4: return log1p(square(x)) - y;
+      case 5: return maximum(x, 0.5 * y + 0.01);
+      case 6: return logaddexp(x, y);
+      case 7: return x + 1e-3 * reshape(arange(x.size()), x.shape());
+      default: return x - y / 3;
+    }
+  }
+
+  Array reduction(const Array& x, int axis) {
+    const Axes axes = roll_(3) == 0 ? Axes() : Axes(axis);
+    const int kind = roll_(4);
+    const auto reduce = std::array{mean, logsumexp, max, min}.at(kind);
+    // A ramp breaks ties, which rounding could otherwise make or unmake.
+    const Array input = kind < 2 ? x : x + 1e-3 * sin(reshape(arange(x.size()), x.shape()));
+    if (roll_(2) == 0) return reduce(input, axes, KeepDims::no);
+    return tanh(x - reduce(input, axes, keepdims));
+  }
+
+  Array product(const Array& x) {
+    const Array y = pool_[roll_(std::ssize(pool_))];
+    const std::int64_t depth = x.shape()[-1];
+    if (y.ndim() == 2 && y.shape()[1] == depth &&
+        x.size() / depth * y.shape()[0] <= most_elements) {
+      return matmul(x, transpose(y)) / depth;
+    }
+    if (x.ndim() >= 2 && x.size() * x.shape()[-2] / depth <= most_elements) {
+      return matmul(x, moveaxis(sin(x), -1, -2)) / depth;
+    }
+    return matmul(x, random::uniform(random::key(1), {depth, 1 + roll_(9)})) / depth;
+  }
+
+  Array written(const Array& x, int axis) {
+    const std::int64_t size = x.shape()[axis];
+    const Index where = roll_(2) == 0 ? Index(indices({1 + roll_(size)}, size))
+                                      : Index(Slice{roll_(size), none, 2});
+    const Array value = cos(x[on_axis(axis, where)]);
+    const Array changed = value * partner(value);
+    return (roll_(2) == 0 ? update : update_add)(x, on_axis(axis, where), changed);
+  }
+
+  Array structural(const Array& x) {
+    const int axis = roll_(x.ndim());
+    const std::int64_t size = x.shape()[axis];
+    switch (roll_(16)) {
+      case 0: return moveaxis(x, axis, roll_(x.ndim()));
+      case 1: return reshape(x, {-1, size});
+      case 2: return roll_(2) == 0 ? reshape(x, {-1}) : flip(x, axis);
+      case 3: return x[on_axis(axis, Slice{roll_(2), none, 1 + axis})];
+      case 4: return concatenate({sin(x), x}, axis);
+      case 5:
+        return x.size() > 300 ? x : take(x, indices({most_elements / x.size(), size}, size), axis);
+      case 6: return x[on_axis(axis, indices({size}, size))];
+      case 7: return cumsum(x, axis) / size;
+      case 8:
+      case 9: return product(x);
+      case 10: return written(x, axis);
+      case 11: return x.size() > 100 ? x : x[{ellipsis, newaxis}] * tanh(reshape(x, {-1}));
+      case 12: {
+        const std::uint64_t seed = roll_(1000);
+        const auto inner = [seed](const Array& item) { return Generator(seed, {item}).run(2)[0]; };
+        return x.size() > 3000 || size > 40 ? x : vmap(inner, {.in_axes = {axis}})(x);
+      }
+      default: return reduction(x, axis);
+    }
+  }
+
+  Dice roll_;
+  Arrays pool_;
+};
+
+}  // namespace
+
+Arrays random_arguments(std::uint64_t seed) {
+  Dice roll(~seed);
+  const std::int64_t m = std::array{3, 17, 64, 101, 600}.at(roll(5));
+  const std::int64_t n = m > 101 ? 1 + roll(12) : std::array{1, 5, 17, 64, 101}.at(roll(5));
+  Arrays arguments{noise(seed, {n}), noise(seed + 1, {m, 1}), noise(seed + 2, {m, n})};
+  switch (roll(5)) {
+    case 0: arguments.push_back(transpose(noise(seed + 3, {n, m}))); break;
+    case 1: arguments.push_back(astype(noise(seed + 3, {m, n}, f32), f64)); break;
+    case 2: arguments.push_back(flip(noise(seed + 3, {m, n}))); break;
+    default: arguments.push_back(noise(seed + 3, {m, n}));
+  }
+  return arguments;
+}
+
+Function random_program(std::uint64_t seed) {
+  const Function forward = [seed](const Arrays& arguments) {
+    return Generator(seed, arguments).run(3 + static_cast<int>(seed % 11));
+  };
+  if (seed % 2 == 0) return forward;
+  return [forward](const Arrays& arguments) {
+    const auto loss = [&](const Arrays& inputs) {
+      Array total = 0.0;
+      for (const Array& result : forward(inputs)) total = total + sum(sin(result));
+      return total;
+    };
+    auto [value, gradient] = value_and_grad(loss)(arguments);
+    gradient.push_back(value);
+    return gradient;
+  };
+}
+
+}  // namespace weir::test

@@ -1,0 +1,202 @@
+#include "tests/support/reference.h"
+
+#include <cmath>
+#include <iomanip>
+#include <stdexcept>
+
+#include "ops/trace.h"
+#include "tests/support/reference_math.h"
+
+namespace weir::test {
+namespace {
+
+using Point = std::vector<std::int64_t>;
+
+/// Calls visit(point, its position in row-major order).
+template <class Visit>
+void each(const Shape& shape, Visit visit) {
+  Point point(shape.size());
+  for (std::int64_t flat = 0, count = shape.elements(); flat < count; ++flat) {
+    visit(point, flat);
+    for (int axis = shape.rank() - 1; axis >= 0 && ++point[axis] == shape[axis]; --axis)
+      point[axis] = 0;
+  }
+}
+
+struct Evaluator {
+  const std::vector<Tensor>& inputs;
+  std::vector<const Tensor*> in;
+  Tensor out;
+
+  std::int64_t accessed(const core::Access& access, const Shape& array, const Point& point,
+                        std::int64_t flat, std::size_t first_index) const {
+    std::int64_t position = 0;
+    for (int axis = 0; axis < array.rank(); ++axis) {
+      const core::Coordinate& c = access[axis];
+      position = position * array[axis] + c.start + (c.axis >= 0 ? c.step * point[c.axis] : 0);
+      if (c.index >= 0)
+        position += static_cast<std::int64_t>(in[first_index + c.index]->values[flat]);
+    }
+    return position;
+  }
+
+  /// Floats are summed in long double, and rounded by finish().
+  Real plus(Real a, Real b) const {
+    return is_floating(out.dtype) ? a + b : applied(core::Fn::add, a, b, 0, out.dtype, out.dtype);
+  }
+  void finish() {
+    for (Real& x : out.values) x = converted(x, out.dtype, out.dtype);
+  }
+
+  void operator()(const core::Parameter& op) { out = inputs.at(op.index); }
+  void operator()(const core::Literal& op) {
+    out.values.assign(out.values.size(), decoded(op.value.bytes.data(), out.dtype));
+  }
+  void operator()(const core::Iota& op) {
+    each(out.shape, [&](const Point& point, std::int64_t flat) {
+      out.values[flat] = op.start;
+      for (std::size_t axis = 0; axis < point.size(); ++axis)
+        out.values[flat] += point[axis] * op.steps[axis];
+    });
+  }
+  void operator()(const core::Map& op) {
+    const auto at = [&](std::size_t k, std::size_t i) {
+      return k < in.size() ? in[k]->values[i] : 0;
+    };
+    for (std::size_t i = 0; i < out.values.size(); ++i) {
+      out.values[i] = applied(op.fn, at(0, i), at(1, i), at(2, i), in[0]->dtype, out.dtype);
+    }
+  }
+  void operator()(const core::View& op) { (*this)(core::Gather{op.access}); }
+  void operator()(const core::Reshape& /*op*/) { out.values = in[0]->values; }
+  void operator()(const core::Gather& op) {
+    each(out.shape, [&](const Point& point, std::int64_t flat) {
+      out.values[flat] = in[0]->values.at(accessed(op.access, in[0]->shape, point, flat, 1));
+    });
+  }
+  void operator()(const core::Scatter& op) {
+    out.values = in[0]->values;
+    each(in[1]->shape, [&](const Point& point, std::int64_t flat) {
+      Real& place = out.values.at(accessed(op.access, out.shape, point, flat, 2));
+      place = op.add ? plus(place, in[1]->values[flat]) : in[1]->values[flat];
+    });
+    finish();
+  }
+  void operator()(const core::Reduce& op) {
+    std::vector<std::vector<Real>> groups(out.values.size());
+    each(in[0]->shape, [&](const Point& point, std::int64_t flat) {
+      std::int64_t group = 0;
+      for (int axis = 0; axis < std::ssize(point); ++axis) {
+        if (!op.reduces(axis)) group = group * in[0]->shape[axis] + point[axis];
+      }
+      groups[group].push_back(in[0]->values[flat]);
+    });
+    for (std::size_t i = 0; i < groups.size(); ++i) out.values[i] = reduced(op.monoid, groups[i]);
+    finish();
+  }
+  Real reduced(core::Monoid monoid, const std::vector<Real>& terms) const {
+    Real total = 0;
+    if (monoid == core::Monoid::sum) {
+      for (const Real x : terms) total = plus(total, x);
+      return total;
+    }
+    const core::Fn pick = monoid == core::Monoid::min ? core::Fn::minimum : core::Fn::maximum;
+    Real extreme = terms.empty() ? -HUGE_VALL : terms[0];
+    for (const Real x : terms) extreme = applied(pick, extreme, x, 0, f64, f64);
+    if (monoid != core::Monoid::logsumexp || !std::isfinite(extreme)) return extreme;
+    for (const Real x : terms) total += std::exp(x - extreme);
+    return extreme + std::log(total);
+  }
+  void operator()(const core::Cumsum& op) {
+    std::int64_t stride = 1;
+    for (int axis = op.axis + 1; axis < out.shape.rank(); ++axis) stride *= out.shape[axis];
+    const auto count = std::ssize(out.values);
+    for (std::int64_t step = 0; step < count; ++step) {
+      const std::int64_t i = op.reverse ? count - 1 - step : step;
+      const bool first = step / stride % out.shape[op.axis] == 0;
+      out.values[i] =
+          plus(first ? 0 : out.values[op.reverse ? i + stride : i - stride], in[0]->values[i]);
+    }
+    finish();
+  }
+  void operator()(const core::Matmul& /*op*/) {
+    const std::int64_t m = out.shape[-2];
+    const std::int64_t n = out.shape[-1];
+    const std::int64_t depth = in[0]->shape[-1];
+    for (std::int64_t i = 0; i < std::ssize(out.values); ++i) {
+      for (std::int64_t k = 0; k < depth; ++k) {
+        out.values[i] +=
+            in[0]->values[i / n * depth + k] * in[1]->values[(i / n / m * depth + k) * n + i % n];
+      }
+    }
+    finish();
+  }
+  void operator()(const core::Stream& /*op*/) { throw std::logic_error("not a traced graph"); }
+  void operator()(const core::Result& /*op*/) { throw std::logic_error("not a traced graph"); }
+};
+
+}  // namespace
+
+Tensor tensor_of(const Array& array) {
+  const core::Layout& layout = array.state()->layout;
+  Tensor tensor{array.dtype(), array.shape(), {}};
+  each(tensor.shape, [&](const Point& point, std::int64_t /*flat*/) {
+    const std::byte* at = core::data(array);
+    for (std::size_t axis = 0; axis < point.size(); ++axis) {
+      at += point[axis] * layout.strides[axis] * static_cast<std::int64_t>(size_of(layout.stored));
+    }
+    tensor.values.push_back(decoded(at, layout.stored));
+  });
+  return tensor;
+}
+
+std::vector<Tensor> evaluate(const Function& f, const Arrays& arguments) {
+  const ops::Trace outer(ops::Numbers::literals);
+  const ops::Function traced = ops::trace_function(f, arguments);
+  std::vector<Tensor> inputs;
+  for (const Array& input : traced.inputs(arguments)) inputs.push_back(tensor_of(input));
+  std::vector<Tensor> values;
+  values.reserve(traced.graph().nodes.size());
+  for (const core::Node& node : traced.graph().nodes) {
+    Evaluator evaluator{
+        inputs,
+        {},
+        {node.type.dtype, node.type.shape, std::vector<Real>(node.type.shape.elements())}};
+    for (const core::NodeId operand : node.operands) evaluator.in.push_back(&values[operand]);
+    std::visit(evaluator, node.op);
+    values.push_back(std::move(evaluator.out));
+  }
+  std::vector<Tensor> results;
+  for (const core::NodeId output : traced.graph().outputs) results.push_back(values[output]);
+  return results;
+}
+
+testing::AssertionResult agrees(const Array& actual, const Tensor& expected, double relative,
+                                double of_largest) {
+  if (actual.dtype() != expected.dtype || actual.shape() != expected.shape) {
+    return testing::AssertionFailure() << "got " << actual.dtype() << actual.shape() << ", not "
+                                       << expected.dtype << expected.shape;
+  }
+  Real largest = 1;
+  for (const Real x : expected.values)
+    largest = std::isfinite(x) ? std::max(largest, std::fabs(x)) : largest;
+  // Below the normal range, an error is a number of steps and not a fraction.
+  const Real least_normal = expected.dtype == f64   ? 0x1p-1022L
+                            : expected.dtype == f16 ? 0x1p-14L
+                                                    : 0x1p-126L;
+  const std::vector<Real> values = tensor_of(actual).values;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const Real want = expected.values[i];
+    if (values[i] == want || (std::isnan(values[i]) && std::isnan(want))) continue;
+    const Real allowed = relative * std::max(std::fabs(want), least_normal) + of_largest * largest;
+    if (is_floating(expected.dtype) && std::isfinite(want) &&
+        std::fabs(values[i] - want) <= allowed)
+      continue;
+    return testing::AssertionFailure()
+           << std::setprecision(20) << "element " << i << " of " << expected.dtype << expected.shape
+           << " is " << values[i] << ", not " << want;
+  }
+  return testing::AssertionSuccess();
+}
+
+}  // namespace weir::test
