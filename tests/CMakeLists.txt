@@ -18,6 +18,14 @@ file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 weir_test(weir_tests ${sources} ${support})
 target_link_libraries(weir_tests PRIVATE hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
+weir_test(heap_tests heap_test.cc)
+add_test(NAME layers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh ${PROJECT_SOURCE_DIR})
+
+if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
+  add_test(NAME install COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh
+                                ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+endif()
+
 if(WEIR_BUILD_EXAMPLES)
   weir_test(population_tests population_test.cc)
   target_link_libraries(population_tests PRIVATE weir_population_model)

@@ -129,6 +129,37 @@ Catalogue simulated(const SimulationOptions& options) {
   return make_catalogue(made.events, made.injections, static_cast<double>(options.generated));
 }
 
+/// The catalogue's shapes alone, with this many samples.
+Catalogue shapes_of(std::int64_t events, std::int64_t samples, std::int64_t injections) {
+  const auto columns = [](const w::Shape& shape) {
+    const Array one = w::full({1}, 0.5);
+    return w::tree_map(
+        [&](const Array& column) {
+          return Array(w::Spec{shape, column.dtype()});
+        },
+        prepare({one, one, one, one}));
+  };
+  return {columns({events, samples}), columns({injections}), w::Spec{}, make_grid()};
+}
+
+TEST(Population, TemporariesDoNotGrowWithTheData) {
+  const int threads = w::num_threads();
+  w::set_num_threads(2);
+  const auto bytes = [](const auto& f, const Catalogue& catalogue) {
+    return w::jit(f).plan(array_of(published), catalogue, Options{}).temporary_bytes();
+  };
+  const auto gradient = w::value_and_grad(log_likelihood);
+  const Catalogue small = shapes_of(69, 1000, 40'969);
+  EXPECT_LE(bytes(log_likelihood, small), 2 * w::MiB);
+  EXPECT_LE(bytes(gradient, small), 4 * w::MiB);
+  for (const Catalogue& large : {shapes_of(69, 10'000, 1'065'194), shapes_of(690, 1000, 409'690)}) {
+    // Only a few numbers for each event are added.
+    EXPECT_LE(bytes(log_likelihood, large), bytes(log_likelihood, small) + 16 * w::KiB);
+    EXPECT_LE(bytes(gradient, large), bytes(gradient, small) + 16 * w::KiB);
+  }
+  w::set_num_threads(threads);
+}
+
 TEST(Population, GradientMatchesDifferences) {
   const Catalogue catalogue = simulated({.events = 20, .samples = 100, .generated = 20'000});
   const auto f = w::jit(&log_likelihood);

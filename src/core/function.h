@@ -16,6 +16,7 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
 //   copy           Its result has storage of its own.
 //   times          A product that is zero if either factor is, even beside infinity or NaN.
 //   over           A quotient that is zero if its numerator is. Derivatives are made of these two.
+//   step           (a, b): 1 if a > b, a half if they are equal, else 0. The slope of a maximum.
 //   check_index    (index, size): counts a negative index from the end, and reports one that is
 //                  still out of range, for which it gives 0.
 //   threefry       (key, counter): 64 random bits.
@@ -45,6 +46,7 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(divide, 2, floats, 4)        \
   X(times, 2, floats, 1)         \
   X(over, 2, floats, 4)          \
+  X(step, 2, floats, 1)          \
   X(pow, 2, floats, 50)          \
   X(logaddexp, 2, floats, 24)    \
   X(maximum, 2, numbers, 1)      \

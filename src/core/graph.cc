@@ -50,8 +50,8 @@ std::string name_of(const Op& op) {
   if (const auto* map = std::get_if<Map>(&op)) return info(map->fn).name;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
   static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
-                                       "reshape",   "gather",  "scatter", "reduce", "cumsum",
-                                       "matmul",    "stream",  "result"};
+                                       "reshape",   "gather",  "scatter", "concat", "reduce",
+                                       "cumsum",    "matmul",  "stream",  "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -82,6 +82,7 @@ void append_key(std::string& key, const Node& node) {
                  [&](const Cumsum& op) {
                    append_all(key, Shape{op.axis, op.reverse});
                  },
+                 [&](const Concat& op) { append(key, op.axis); },
                  [&](const Matmul&) {},
                  [&](const Stream&) { broken("graphs are keyed before they are streamed"); },
                  [&](const Result& op) { append(key, op.index); },

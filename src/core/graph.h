@@ -63,6 +63,11 @@ struct Scatter {
   bool add;
 };
 
+/// (parts...): side by side along an axis.
+struct Concat {
+  int axis;
+};
+
 /// (x): removes the axes in a bit set. The result has the monoid's accumulator type.
 struct Reduce {
   Monoid monoid;
@@ -90,8 +95,8 @@ struct Result {
   int index;
 };
 
-using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Reduce,
-                        Cumsum, Matmul, Stream, Result>;
+using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
+                        Reduce, Cumsum, Matmul, Stream, Result>;
 
 struct Node {
   Op op;

@@ -8,8 +8,8 @@
 #include <new>
 #include <vector>
 
+#include "core/caller.h"
 #include "core/device_state.h"
-#include "core/text.h"
 
 namespace weir::core {
 namespace {
@@ -97,8 +97,10 @@ Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
 }
 
 void Ledger::refuse(std::size_t bytes, const Holder& holder, bool by_system) const {
+  const char* operation = current_caller().operation;
   throw OutOfMemory(
-      cat(by_system ? "the system refused " : "there is no room for ", format_bytes(bytes), " for ",
+      cat(operation != nullptr ? cat(operation, ": ") : "",
+          by_system ? "the system refused " : "there is no room for ", format_bytes(bytes), " for ",
           holder.type, ": ", format_bytes(stats_.in_use), " of a budget of ",
           format_bytes(stats_.budget), " are in use.", indented(describe(live_))),
       stats_.in_use + bytes, holder.site);

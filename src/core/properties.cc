@@ -83,6 +83,13 @@ struct AxisMapper {
     return map;
   }
 
+  AxisMap operator()(const Concat& op) const {
+    AxisMap map = same_shapes();
+    map.mixed = 1U << op.axis;
+    for (Shape& part : map.operands) part[op.axis] = AxisMap::no_loop;
+    return map;
+  }
+
   AxisMap operator()(const Reduce& op) const {
     AxisMap map = elementwise(operand(0), 1);
     map.monoid = op.monoid;
@@ -133,7 +140,7 @@ double points(const Graph& graph, const Node& node) {
 }
 
 double work(const Graph& graph, const Node& node) {
-  if (is_free(graph, node) || node.is<Parameter, Result>()) return 0;
+  if (is_free(graph, node) || node.is<Parameter, Concat, Result>()) return 0;
   if (const auto* stream = node.as<Stream>()) {
     const Loop& loop = *stream->loop;
     const std::int64_t chunks = loop.units / loop.chunk;

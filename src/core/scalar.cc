@@ -51,6 +51,10 @@ float round_to_odd(long double x) {
 }
 
 void convert_elements(const void* in, DType from, void* out, DType to, std::size_t count) {
+  if (from == to && from != boolean && count > 0) {
+    std::memcpy(out, in, count * size_of(to));
+    return;
+  }
   const auto* source = static_cast<const std::byte*>(in);
   auto* target = static_cast<std::byte*>(out);
   with_element(from, [&]<class From>(From) {

@@ -56,6 +56,15 @@ struct Checker {
     return operand(0) == node.type && operand(1).dtype == node.type.dtype &&
            fits(op.access, node.type.shape, operand(1).shape, 2);
   }
+  bool operator()(const Concat& op) const {
+    Type part = node.type;
+    std::int64_t total = 0;
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      total += part.shape[op.axis] = operand(i).shape[op.axis];
+      if (operand(i) != part) return false;
+    }
+    return total == node.type.shape[op.axis];
+  }
   bool operator()(const Reduce& op) const {
     Type type{accumulator_type(op.monoid, operand(0).dtype), {}};
     for (int axis = 0; axis < operand(0).shape.rank(); ++axis) {

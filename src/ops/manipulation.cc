@@ -26,14 +26,10 @@ Array joined(const std::vector<Array>& parts, int axis) {
                              ", which does not fit the ", parts[0].shape(), " of the first.");
     }
   }
-  // Floats are added to -0, which changes none of them, so that the gradient is only slices.
-  core::Scatter op{core::identity_access(shape.rank()), is_floating(dtype)};
-  Array result = ops::constant(-0.0, {dtype, shape});
-  for (const Array& part : parts) {
-    result = ops::scatter(op, result, ops::cast(part, dtype), {});
-    op.access[axis].start += part.shape()[axis];
-  }
-  return result;
+  std::vector<Array> operands;
+  operands.reserve(parts.size());
+  for (const Array& part : parts) operands.push_back(ops::cast(part, dtype));
+  return ops::emit(core::Concat{axis}, operands, {dtype, shape});
 }
 
 void check_some(const std::vector<Array>& parts) {

@@ -1,4 +1,4 @@
-// Rules for the primitives that move elements: views, reshapes, gathers and scatters.
+// Rules for the primitives that move elements: views, reshapes, gathers, scatters and joins.
 #include <algorithm>
 
 #include "ops/rules.h"
@@ -113,5 +113,21 @@ void rule(const core::Scatter& op, const Backward& in) {
 Array rule(const core::Scatter& op, const Batch& in) {
   return in.lifted(core::Scatter{with_items(op.access, true), op.add});
 }
+
+Array rule(const core::Concat& op, const Forward& in) {
+  Leaves parts(in.tangents.size());
+  for (std::size_t k = 0; k < parts.size(); ++k) parts[k] = in.tangent(k);
+  return emit(op, parts, in.node.type);
+}
+
+void rule(const core::Concat& op, const Backward& in) {
+  Access window = core::identity_access(in.node.type.shape.rank());
+  for (std::size_t k = 0; k < in.known.size(); ++k) {
+    if (in.is_linear(k)) in.add(k, view(in.cotangent, window, in.type(k).shape));
+    window[op.axis].start += in.type(k).shape[op.axis];
+  }
+}
+
+Array rule(const core::Concat& op, const Batch& in) { return in.lifted(core::Concat{op.axis + 1}); }
 
 }  // namespace weir::ops

@@ -14,6 +14,7 @@ namespace {
 using core::Fn;
 
 Array times(const Array& a, const Array& b) { return map(Fn::times, {a, b}); }
+Array step(const Array& a, const Array& b) { return map(Fn::step, {a, b}); }
 Array over(const Array& a, const Array& b) { return map(Fn::over, {a, b}); }
 
 /// The operands a and b, the result y, and the tangent t of one operand.
@@ -24,9 +25,6 @@ struct At {
   const Array& t;
 };
 using Term = Array (*)(At);
-
-/// The share of the slope of maximum(a, b) that goes to a.
-Array share(const Array& a, const Array& b) { return where(a == b, 0.5, cast(a > b, a.dtype())); }
 
 /// exp(a - y), and 0 where both are -inf.
 Array weight(const Array& a, const Array& y) {
@@ -64,10 +62,10 @@ constexpr std::array table = {
     Row{Fn::subtract, [](At p) { return p.t; },            [](At p) { return -p.t; }},
     Row{Fn::multiply, [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
     Row{Fn::times,    [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
-    Row{Fn::maximum,  [](At p) { return times(p.t, share(p.a, p.b)); },
-                      [](At p) { return times(p.t, share(p.b, p.a)); }},
-    Row{Fn::minimum,  [](At p) { return times(p.t, share(p.b, p.a)); },
-                      [](At p) { return times(p.t, share(p.a, p.b)); }},
+    Row{Fn::maximum,  [](At p) { return times(p.t, step(p.a, p.b)); },
+                      [](At p) { return times(p.t, step(p.b, p.a)); }},
+    Row{Fn::minimum,  [](At p) { return times(p.t, step(p.b, p.a)); },
+                      [](At p) { return times(p.t, step(p.a, p.b)); }},
     Row{Fn::logaddexp, [](At p) { return times(p.t, weight(p.a, p.y)); },
                        [](At p) { return times(p.t, weight(p.b, p.y)); }},
     Row{Fn::pow,      [](At p) { return times(p.t, times(p.b, pow(p.a, p.b - 1))); },

@@ -12,11 +12,13 @@
 namespace weir {
 namespace {
 
-/// Up to this many dense elements are moved by a plain loop, which needs no plan.
-constexpr std::int64_t few = 1024;
-
-bool is_few_and_dense(const Array& x) {
-  return x.size() <= few && x.state()->layout.strides == core::dense_strides(x.shape());
+/// Whether a plain loop, which needs no plan, is as good as a kernel for moving x to a type.
+bool is_plain(const Array& x, DType to) {
+  constexpr std::int64_t few = 1024;
+  const core::Layout& layout = x.state()->layout;
+  const bool one_conversion = is_floating(x.dtype()) == is_floating(layout.stored);
+  return (x.size() <= few || layout.stored == to) && one_conversion &&
+         layout.strides == core::dense_strides(x.shape());
 }
 
 }  // namespace
@@ -53,7 +55,7 @@ Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<
   const DType to = dtype.value_or(memory.dtype);
   const Device target = device ? *device : default_device();
   Array result;
-  if (is_few_and_dense(host)) {
+  if (is_plain(host, to)) {
     result = core::allocate(host.shape(), to, target, core::current_caller().site);
     core::convert_elements(memory.data, memory.dtype, core::data(result), to, host.size());
   } else {
@@ -76,8 +78,7 @@ void Array::export_to(void* out, std::size_t count, DType to, Site site) const {
     core::fail<ShapeError>("the array is ", ops::type_of(*this), ", which has ", size(),
                            " elements and not ", count, ".");
   }
-  const bool keeps_value = !is_floating(dtype()) || is_floating(state_->layout.stored);
-  if (is_few_and_dense(*this) && keeps_value) {
+  if (is_plain(*this, to)) {
     core::convert_elements(core::data(*this), state_->layout.stored, out, to, count);
   } else {
     const ops::PauseTracing pause;

@@ -179,7 +179,7 @@ class Fuser {
 
   Ref read(NodeId id) const { return scheduler::read(resolved_, homes_, id); }
 
-  /// Backwards, so that a chain of scatters is built in the buffer where its last one belongs.
+  /// Backwards, so that a base or a part is built where what it becomes belongs.
   void assign_homes(const std::vector<bool>& stored) {
     const core::Graph& graph = resolved_.graph;
     homes_.resize(graph.nodes.size());
@@ -199,6 +199,17 @@ class Fuser {
                       Layout::dense(node.type)};
       }
       if (node.is<core::Scatter>()) homes_[node.operands[0]] = homes_[id];
+      if (const auto* concat = node.as<core::Concat>()) house_parts(node, concat->axis, homes_[id]);
+    }
+  }
+
+  void house_parts(const Node& node, int axis, Ref window) {
+    block_.buffers[window.buffer].in_parts = true;
+    for (const NodeId part : node.operands) {
+      const Shape& shape = resolved_.graph[part].type.shape;
+      homes_[part] = window;
+      homes_[part].layout.strides = core::normalised(window.layout.strides, shape);
+      window.layout.offset += shape[axis] * window.layout.strides[axis];
     }
   }
 
@@ -206,6 +217,7 @@ class Fuser {
     const core::Graph& graph = resolved_.graph;
     const Node& node = graph[nodes.front()];
     const Ref& home = homes_[nodes.front()];
+    if (node.is<core::Concat>()) return;
     if (node.is<core::Stream>()) return add_loop(nodes);
     if (node.is<core::Matmul>()) return add_matmul(node, home);
     if (const auto* op = node.as<core::Cumsum>()) {

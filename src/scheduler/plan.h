@@ -61,6 +61,9 @@ struct Buffer {
   /// Its place in the arena, if it is its own storage and neither an input nor a result.
   std::size_t offset = 0;
 
+  /// It is a concatenation, so that no one store defines all of it.
+  bool in_parts = false;
+
   bool is_external() const { return role == Role::input || role == Role::result; }
 };
 

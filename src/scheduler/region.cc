@@ -183,6 +183,8 @@ void Region::choose_whole() {
     for (int k = 0; k < operand_count(id); ++k) {
       const NodeId operand = root(id, k);
       if (!is_inner(id, k)) {
+        // A part costs nothing, as it is written straight into its concatenation.
+        if (graph[id].is<core::Concat>()) whole_[operand] = true;
         if (contains(id) || contains(operand)) keep(operand, Note::Kind::needed_whole, id);
         continue;
       }

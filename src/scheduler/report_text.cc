@@ -47,7 +47,8 @@ std::string explanation(const Report& report, const Summary& summary) {
   }
   if (summary.notes.size() > most_notes)
     text += cat(summary.notes.size() - most_notes, " more notes.\n");
-  if (summary.attempts.size() > 1) text += cat("Tried:", core::indented(summary.attempts), '\n');
+  if (summary.attempts.size() > 1 || !report.plan->fits)
+    text += cat("Tried:", core::indented(summary.attempts), '\n');
   if (report.memory.in_use > 0) {
     text += cat("Other arrays hold ", format_bytes(report.memory.in_use), " of the budget of ",
                 format_bytes(report.memory.budget), ':', core::indented(report.holders), '\n');

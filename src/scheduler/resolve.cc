@@ -18,7 +18,11 @@ class Resolver {
     out_.graph.nodes.reserve(old_.nodes.size() + old_.outputs.size());
     for (Node node : old_.nodes) {
       const bool owns_base = node.is<core::Scatter>() && uses_[node.operands[0]] == 1;
-      for (NodeId& operand : node.operands) operand = renamed_[operand];
+      for (NodeId& operand : node.operands) {
+        const bool is_own = uses_[operand] == 1 && is_computed(renamed_[operand]);
+        operand =
+            node.is<core::Concat>() && !is_own ? copy(renamed_[operand], false) : renamed_[operand];
+      }
       if (node.is<core::Scatter>()) prepare_scatter(node, owns_base);
       renamed_.push_back(add(std::move(node)));
     }

@@ -80,6 +80,7 @@ class Reuser {
   bool can_follow(BufferId old, BufferId fresh) const {
     const int s = block_.buffers[fresh].first;
     if (block_.buffers[old].last != s) return block_.buffers[old].last < s;
+    if (block_.buffers[fresh].in_parts) return false;
     return std::visit([&](const auto& action) { return can_overwrite(action, old, fresh); },
                       block_.steps[s].action);
   }

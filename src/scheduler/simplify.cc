@@ -45,7 +45,12 @@ class Simplifier {
     std::string key;
     append_key(key, node);
     const auto [known, is_new] = known_.try_emplace(std::move(key), graph_.size());
-    return is_new ? graph_.add(std::move(node)) : known->second;
+    if (!is_new) return known->second;
+    if (node.is<Concat>()) {
+      // Each part is written into place by a node of its own, which can be fused and streamed.
+      for (NodeId& part : node.operands) part = copy_of(part);
+    }
+    return known->second = graph_.add(std::move(node));
   }
 
   NodeId add(Op op, std::vector<NodeId> operands, const Type& type) {
@@ -70,8 +75,10 @@ class Simplifier {
     NodeId source = id;
     while (only_relabels(graph_, graph_[source])) source = graph_[source].operands[0];
     if (!is_free(graph_, graph_[source]) && !graph_[source].is<Parameter>()) return id;
-    return graph_.add({Map{Fn::copy}, {id}, graph_[id].type, origin_});
+    return copy_of(id);
   }
+
+  NodeId copy_of(NodeId id) { return graph_.add({Map{Fn::copy}, {id}, graph_[id].type, origin_}); }
 
   /// Gives each unread node that has an effect a reader, whose scalar result is a further output.
   void keep_effects() {

@@ -56,12 +56,16 @@ std::int64_t even_chunk(std::int64_t units, double most) {
 
 PassSize size_pass(const Graph& graph, const Region& region, int pass, const Strategy& strategy) {
   const Region::Body body = region.body(pass, region.units());
-  // Windows pass through memory once. The rest is read or combined again for each chunk.
+  // Windows pass through memory once. Each chunk combines its partial results, and packs the
+  // whole operands of its products, again.
+  const auto is_product = [](const Node& node) { return node.is<core::Matmul>(); };
+  const bool packs = std::any_of(body.graph.nodes.begin(), body.graph.nodes.end(), is_product);
   double window_bytes = 0;
   double repeated_bytes = 0;
   for (std::size_t i = 0; i < body.inputs.size(); ++i) {
     const auto bytes = static_cast<double>(graph[body.inputs[i]].type.bytes());
-    (body.ports[i].axis >= 0 ? window_bytes : repeated_bytes) += bytes;
+    if (body.ports[i].axis >= 0) window_bytes += bytes;
+    if (body.ports[i].axis < 0 && packs) repeated_bytes += bytes;
   }
   for (const NodeId id : body.results) {
     const auto bytes = static_cast<double>(graph[id].type.bytes());
@@ -70,8 +74,8 @@ PassSize size_pass(const Graph& graph, const Region& region, int pass, const Str
   const double work = core::work(body.graph) + window_bytes * moving_a_byte;
   const double overhead = chunk_overhead + repeated_bytes * moving_a_byte;
   const auto units = static_cast<double>(region.units());
-  const double room =
-      static_cast<double>(strategy.chunk_bytes) + (strategy.roomy ? repeated_bytes : 0);
+  const auto aim = static_cast<double>(strategy.chunk_bytes);
+  const double room = aim + (strategy.roomy ? std::min(repeated_bytes, 4 * aim) : 0);
   const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
   const double by_work = units * std::max(grain, 32 * overhead) / work;
   const std::int64_t chunk = even_chunk(region.units(), std::min(by_memory, by_work));
@@ -95,7 +99,16 @@ Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t
     candidate.cost += size.time * (before > 1 ? 1.01 + 128 / run : 1) * (size.too_large ? 1.2 : 1);
     candidate.passes.push_back(size);
   }
-  candidate.cost += candidate.region.kept_bytes() * (strategy.roomy ? 16 * moving_a_byte : 1e6);
+  // Regions differ in extent, so time is measured against the work that each gets done. Of two
+  // that are about as fast the smaller wins, and when memory is short it wins in any case.
+  double useful = 1;
+  for (NodeId id = 0; id < topology.graph.size(); ++id) {
+    if (candidate.region.contains(id)) useful += work(topology.graph, topology.graph[id]);
+  }
+  const double kept = candidate.region.kept_bytes();
+  candidate.cost = (candidate.cost + kept * 16 * moving_a_byte) / useful;
+  if (kept > static_cast<double>(strategy.chunk_bytes)) candidate.cost *= 1.5;
+  if (!strategy.roomy) candidate.cost += kept;
   return candidate;
 }
 

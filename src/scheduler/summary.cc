@@ -26,6 +26,17 @@ std::vector<std::size_t> arena_use(const Block& block) {
   return bytes;
 }
 
+/// The node in a step that reads a buffer.
+NodeId reader_of(const Step& step, std::ptrdiff_t buffer) {
+  if (const auto* kernel = std::get_if<Kernel>(&step.action)) {
+    for (const Value& value : kernel->values) {
+      const auto* load = std::get_if<Load>(&value.definition);
+      if (load != nullptr && load->from.buffer == buffer) return value.origin;
+    }
+  }
+  return step.origin;
+}
+
 std::string count_of(std::size_t count, const char* thing) {
   return cat(count, ' ', thing, count == 1 ? "" : "s");
 }
@@ -106,7 +117,7 @@ class Summariser {
       return in_chunk ? "a chunk's share of a result, until its turn"
                       : "a result, until the input that it overwrites has been read";
     }
-    const NodeId reader = block.steps[buffer.last].origin;
+    const NodeId reader = reader_of(block.steps[buffer.last], &buffer - block.buffers.data());
     const bool saved = origin(reader).backward && !origin(buffer.origin).backward;
     return cat(in_chunk ? "a chunk, " : "", saved ? "saved for " : "read by ", act(reader));
   }
@@ -116,7 +127,8 @@ class Summariser {
     if (block.steps.empty()) return;
     const std::vector<std::size_t> use = arena_use(block);
     const auto s = static_cast<int>(std::max_element(use.begin(), use.end()) - use.begin());
-    peak_origin_ = block.steps[s].origin;
+    if (!program_.graph[block.steps[s].origin].is<core::Parameter>())
+      peak_origin_ = block.steps[s].origin;
     const auto* loop = std::get_if<ChunkLoop>(&block.steps[s].action);
     std::vector<bool> listed(block.buffers.size());
     for (const Buffer& buffer : block.buffers) {

@@ -82,6 +82,18 @@ struct Evaluator {
     });
     finish();
   }
+  void operator()(const core::Concat& op) {
+    std::int64_t rows = 1;
+    for (int axis = 0; axis < op.axis; ++axis) rows *= out.shape[axis];
+    out.values.clear();
+    for (std::int64_t row = 0; row < rows; ++row) {
+      for (const Tensor* part : in) {
+        const std::int64_t length = std::ssize(part->values) / rows;
+        const auto first = part->values.begin() + row * length;
+        out.values.insert(out.values.end(), first, first + length);
+      }
+    }
+  }
   void operator()(const core::Reduce& op) {
     std::vector<std::vector<Real>> groups(out.values.size());
     each(in[0]->shape, [&](const Point& point, std::int64_t flat) {

@@ -133,6 +133,7 @@ Real on_floats(Fn fn, Real a, Real b) {
     case Fn::divide: return x / y;
     case Fn::times: return a == 0 || b == 0 ? 0 : x * y;
     case Fn::over: return a == 0 ? 0 : x / y;
+    case Fn::step: return a == b ? 0.5 : a > b ? 1 : 0;
     case Fn::pow: return std::pow(a, b);
     case Fn::logaddexp:
       if (a == b && std::isinf(a)) return a;

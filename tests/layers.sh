@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Checks that each layer of the source tree, given as $1, includes only what is below it.
+set -u
+cd "$1" || exit 1
+status=0
+
+# forbid FOLDER PATTERN: nothing in the folder includes a path that starts with the pattern.
+forbid() {
+  [[ -d $1 ]] || status=1
+  if grep -rnE "^#include [\"<]($2)" "$1"; then status=1; fi
+}
+
+operations='weir/(weir|creation|elementwise|reduce|indexing|manipulation|jit|autodiff|io|stats)'
+forbid include 'core/|scheduler/|backends/|ops/|interop/|stats/|hwy/|zlib'
+forbid src/core "scheduler/|backends/|ops/|interop/|stats/|hwy/|$operations"
+forbid src/scheduler "backends/|ops/|interop/|stats/|hwy/|core/device_state|$operations"
+forbid src/backends "ops/|interop/|stats/|scheduler/(passes|schedule)|$operations"
+forbid src/ops 'interop/|stats/|hwy/'
+forbid src/interop 'scheduler/|backends/|stats/|hwy/'
+forbid src/stats 'core/|scheduler/|backends/|ops/|interop/|hwy/'
+forbid examples 'core/|scheduler/|backends/|ops/|interop/|hwy/'
+exit $status

@@ -1,0 +1,151 @@
+// What the scheduler makes of typical programs, mostly from shapes alone, and how it reports that.
+#include <nlohmann/json.hpp>
+
+#include "tests/support/helpers.h"
+
+namespace weir::test {
+namespace {
+
+class Plans : public testing::Test {
+  Threads threads_{2};
+};
+
+TEST_F(Plans, FuseMapsWithSeveralResultsAndReductions) {
+  const auto f = jit([](const Array& x, const Array& y) {
+    const Array z = exp(transpose(x) * y[0]) + 1;
+    return std::tuple(z, astype(z, bf16), sum(z * z, 0), max(z));
+  });
+  const Plan plan = f.plan(Spec{{4, 5}}, Spec{{2, 4}, f32});
+  EXPECT_EQ(plan.kernel_count(), 1);
+  EXPECT_EQ(plan.temporary_bytes(), 0);
+}
+
+TEST_F(Plans, MergeCommonWorkAndDropDeadWork) {
+  const auto f = jit([](const Array& x) {
+    (void)cumsum(x * 2);
+    return cumsum(x * 1) + cumsum(-(-x));
+  });
+  EXPECT_EQ(f.plan(Spec{{8}}).kernel_count(), 2);
+}
+
+TEST_F(Plans, AllocateAndRunNothing) {
+  const auto f = jit([](const Array& x) { return sin(x); });
+  const auto launches = cpu().counters().launches;
+  EXPECT_EQ(rise_during([&] { EXPECT_EQ(f.plan(Spec{{1 << 20, 8}}).peak_bytes(), 64 * MiB); }), 0);
+  EXPECT_EQ(cpu().counters().launches, launches);
+}
+
+TEST_F(Plans, PairwiseGradientStaysSmallAtAnySize) {
+  const auto f = jit(value_and_grad([](const Array& h, const Array& queries, const Array& points) {
+    const Array distance2 = sum(square(queries[{all, newaxis}] - points), -1);
+    return sum(logsumexp(-distance2 / (2 * h * h), 1));
+  }));
+  for (const int n : {20'000, 200'000, 20'000'000}) {
+    const Spec x{{n, 3}, f32};
+    EXPECT_LE(f.plan(0.3, x, x).temporary_bytes(), 4 * MiB) << n;
+  }
+}
+
+TEST_F(Plans, NetworkGradientStaysSmallAtAnySize) {
+  const auto layers = [](const std::vector<Array>& weights, Array x) {
+    for (std::size_t i = 0; i + 1 < weights.size(); ++i) x = tanh(matmul(x, weights[i]));
+    return square(matmul(x, weights.back()));
+  };
+  const auto f =
+      jit(grad([&](const std::vector<Array>& w, const Array& x) { return mean(layers(w, x)); }));
+  const std::vector<Array> weights = {Spec{{16, 192}, f32}, Spec{{192, 192}, f32},
+                                      Spec{{192, 192}, f32}, Spec{{192, 1}, f32}};
+  for (const Shape& shape : {Shape{65'536, 16}, Shape{655'360, 16}, Shape{4099, 31, 16}}) {
+    const Plan plan = f.plan(weights, Spec{shape, f32});
+    EXPECT_LE(plan.temporary_bytes(), 8 * MiB) << shape;
+    EXPECT_LT(plan.recomputation(), 1.05);
+  }
+}
+
+TEST_F(Plans, TwoAxesAreCutWhereOneIsNotEnough) {
+  const auto f = jit(
+      [](const Array& a, const Array& b) {
+        return sum(cumsum(sin(a[{all, newaxis, newaxis}] * b), 2));
+      },
+      {.memory_limit = 16 * KiB});
+  const Plan plan = f.plan(Spec{{500}}, Spec{{500, 100}});
+  EXPECT_THAT(plan.text(), testing::ContainsRegex("B  loop over 500 .*B    loop over 500 "));
+}
+
+TEST_F(Plans, AGatherAndItsTransposeAreStreamed) {
+  const auto f = jit(grad([](const Array& table, const Array& i) { return sum(sin(table[i])); }));
+  EXPECT_LE(f.plan(Spec{{1000, 8}, f32}, Spec{{10'000'000}, i32}).temporary_bytes(), 2 * MiB);
+}
+
+TEST_F(Plans, PartsAreComputedStraightIntoAConcatenation) {
+  const auto f = jit([](const Array& x) { return concatenate({sin(x), cos(x)}); });
+  EXPECT_LE(f.plan(Spec{{10'000'000}}).temporary_bytes(), 2 * MiB);
+}
+
+TEST_F(Plans, RecomputationIsBoundedUnlessAllowed) {
+  const auto f = [](Array x) {
+    for (int i = 0; i < 40; ++i) x = sin(x / mean(x));
+    return sum(x);
+  };
+  const Spec x{{1'000'000}};
+  EXPECT_LT(jit(f).plan(x).recomputation(), 3);
+  EXPECT_THAT(message_of<OutOfMemory>([&] { return jit(f, {.memory_limit = 1 * MiB}).plan(x); }),
+              HasSubstr("over max_recomputation"));
+  EXPECT_GT(jit(f, {.memory_limit = 1 * MiB, .max_recomputation = 30}).plan(x).recomputation(), 10);
+}
+
+TEST_F(Plans, AMaximumOfSumsFindsItsOwnElementAtEveryBudget) {
+  const auto f = jit(grad([](const Array& w, const Array& x) { return max(sum(sin(x * w), 1)); }));
+  const Array x = noise(1, {20'000, 70});
+  const Array w = ones({70});
+  const std::vector<double> expected = values(f(w, x));
+  EXPECT_NE(expected[0], 0);
+  const Room room(200 * KiB);
+  EXPECT_THAT(values(f(w, x)), near(expected));
+  EXPECT_THAT(f.plan(w, x).text(), HasSubstr("compares it with its own extreme"));
+}
+
+/// Its running sum cannot be cut, so that what it reads must be whole.
+Array stubborn(const Array& x, const std::string& name) { return cumsum(named(exp(x), name)); }
+constexpr int stubborn_line = __LINE__ - 1;
+
+TEST_F(Plans, ARefusalExplainsItselfInTheUsersLines) {
+  const auto f = jit(stubborn, {.memory_limit = 1 * MiB});
+  const std::string line = at(stubborn_line);
+  EXPECT_THAT(
+      message_of<OutOfMemory>([&] { return f.plan(Spec{{1 << 20}}, "weights"); }),
+      AllOf(HasSubstr("It needs at least 16 MiB, but has only 1 MiB by its memory_limit"),
+            HasSubstr("8 MiB  f64[1048576]  \"weights\", read by the cumsum at " + line),
+            HasSubstr("1048576: axis 0 of argument 1"),
+            HasSubstr("is not split along the 1048576: the cumsum at " + line + " needs all"),
+            HasSubstr("Tried:")));
+}
+
+TEST_F(Plans, TheTableAddsUpToThePeak) {
+  const auto f =
+      jit(grad([](const Array& x) { return sum(logsumexp(named(sin(x), "wave") * x, 1)); }));
+  const Plan plan = f.plan(Spec{{3000, 700}});
+  const auto report = nlohmann::json::parse(plan.json());
+  EXPECT_EQ(report["version"], 1);
+  EXPECT_EQ(report["peak_bytes"], plan.peak_bytes());
+  std::size_t total = 0;
+  for (const auto& row : report["at_peak"]) total += row["bytes"].get<std::size_t>();
+  EXPECT_EQ(total, plan.peak_bytes());
+  for (const auto& step : report["steps"]) EXPECT_LE(step["live_bytes"], plan.peak_bytes());
+  EXPECT_THAT(plan.text(), AllOf(HasSubstr("\"wave\", a chunk, saved for the gradient"),
+                                 HasSubstr("of 3000: axis 0 of argument 1")));
+}
+
+TEST_F(Plans, NamesStayText) {
+  const std::string name = "</td><script>alert('x')</script>\"&\\\n\xce\xbc";
+  const Plan plan = jit(stubborn).plan(Spec{{1 << 20}}, name + "\xff");
+  const auto rows = nlohmann::json::parse(plan.json())["at_peak"];
+  EXPECT_EQ(rows[1]["name"], name + "\xef\xbf\xbd");
+  EXPECT_THAT(plan.html(),
+              AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;x&#39;)"),
+                    HasSubstr("\xce\xbc")));
+  EXPECT_THAT(plan.text(), HasSubstr("\\u000a"));
+}
+
+}  // namespace
+}  // namespace weir::test

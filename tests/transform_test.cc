@@ -1,0 +1,186 @@
+// Laws of derivatives and of vmap, on a table of functions, and the cases where they are delicate.
+#include <cmath>
+#include <functional>
+#include <limits>
+
+#include "tests/support/helpers.h"
+
+namespace weir::test {
+namespace {
+
+constexpr double inf = std::numeric_limits<double>::infinity();
+using Unary = std::function<Array(const Array&)>;
+
+/// Each takes an f64[3,4] with elements in (0.1, 0.9).
+struct Case {
+  const char* name;
+  Array (*f)(const Array&);
+};
+void PrintTo(const Case& test, std::ostream* out) { *out << test.name; }
+
+#define CASE(name, ...)                                        \
+  Case {                                                       \
+    #name, [](const Array& x) -> Array { return __VA_ARGS__; } \
+  }
+const Case cases[] = {
+    CASE(arithmetic, (x - flip(x) * x) / (2 + x[0]) + 1 / x),
+    CASE(roots, sqrt(x) + abs(-x) + pow(x, flip(x)) + pow(x, 3) + pow(2, x)),
+    CASE(exponentials, exp(x) * expm1(x) + log(x) * log1p(x) + logaddexp(x, 3 * flip(x))),
+    CASE(sigmoids, tanh(x) * sigmoid(x) + sin(x) * cos(2 * x)),
+    CASE(error_functions, erf(x) + erfc(2 * x) * erfinv(x) + ndtr(x)),
+    CASE(choices,
+         where(x > 0.5, x* x, sin(x)) + maximum(x, flip(x)) * clip(x, 0.3, 0.7) + floor(x)),
+    CASE(reductions, sum(x* x, 0) * mean(x) + max(x * x, 0) - min(x) + logsumexp(3 * x, 1)[0]),
+    CASE(cumulative, square(cumsum(x, 1)) + trapezoid(x, x)[{all, newaxis}]),
+    CASE(views, square(reshape(transpose(x), {2, 6})[{newaxis, all, Slice{none, none, -2}}])),
+    CASE(joins, concatenate({x * x, stack({x[0], sin(x[2])})})),
+    CASE(gathers,
+         square(x[{array({2, 0, 2}), array({1, 1, 1})}]) * x[{all, astype(x[{0, 0}], i32)}]),
+    CASE(writes, square(update(x, array({1, 1, 0}), sin(x)))),
+    CASE(additions, square(update_add(x, {all, array({3, 3, 0, 1})}, sin(x)))),
+    CASE(products, matmul(matmul(x, transpose(x)), x) + matmul(x, x[0])[{all, newaxis}]),
+    CASE(constant_products, square(matmul(matmul(noise(7, {2, 3}), x), noise(8, {2, 4, 1})))),
+    CASE(matrix_times_vector, square(matmul(counting({2, 4}), x[1]))),
+    CASE(constant, zeros_like(x) + 1),
+};
+#undef CASE
+
+Array point(std::uint64_t seed) { return 0.5 + 0.4 * noise(seed, {3, 4}); }
+
+void expect_slope(const Unary& f, const Array& x, const Array& v) {
+  const double h = 1e-6;
+  const Array differences = (f(x + h * v) - f(x - h * v)) / (2 * h);
+  const double scale = 1 + max(abs(differences)).item<double>();
+  EXPECT_THAT(values(jvp(f, x, v).second), near(values(differences), 1e-7 * scale));
+}
+
+class Laws : public testing::TestWithParam<Case> {
+ protected:
+  Unary f_ = GetParam().f;
+  Unary gradient_ = grad([f = f_](const Array& x) { return sum(sin(f(x))); });
+};
+
+TEST_P(Laws, JvpMatchesDifferences) { expect_slope(f_, point(1), noise(2, {3, 4})); }
+TEST_P(Laws, SecondDerivativesMatchDifferences) {
+  expect_slope(gradient_, point(1), noise(2, {3, 4}));
+}
+
+TEST_P(Laws, VjpIsTheTransposeOfJvp) {
+  for (const Unary& f : {f_, gradient_}) {
+    const Array v = noise(2, {3, 4});
+    const auto [y, pull] = vjp(f, point(1));
+    const Array u = noise(3, y.shape());
+    const auto forward = vdot(u, jvp(f, point(1), v).second).item<double>();
+    EXPECT_NEAR(vdot(pull(u), v).item<double>(), forward, 1e-11 * (1 + std::fabs(forward)));
+  }
+}
+
+TEST_P(Laws, VmapMatchesALoop) {
+  const Array xs = stack({point(1), point(2), point(3)}, 1);
+  const auto looped = [](const Unary& f) { return stack({f(point(1)), f(point(2)), f(point(3))}); };
+  for (const Unary& f : {f_, gradient_}) {
+    EXPECT_THAT(values(vmap(f, {.in_axes = {1}})(xs)), near(values(looped(f)), 1e-8));
+  }
+  const auto total = [&](const Array& all_items) {
+    return sum(sin(vmap(f_, {.in_axes = {1}})(all_items)));
+  };
+  EXPECT_THAT(values(moveaxis(grad(total)(xs), 1, 0)), near(values(looped(gradient_)), 1e-8));
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, Laws, testing::ValuesIn(cases), testing::PrintToStringParamName());
+
+double slope(const Unary& f, double x) { return grad(f)(Array(x)).item<double>(); }
+
+TEST(Derivatives, AnArmNotTakenPoisonsNothing) {
+  EXPECT_EQ(slope([](const Array& x) { return where(x >= 0, x, sqrt(-x)); }, 1), 1);
+  EXPECT_EQ(slope([](const Array& x) { return where(x > 0, log(x) / x, 3 * x); }, 0), 3);
+  EXPECT_EQ(slope([](const Array& x) { return where(x < 1, x, exp(exp(x))); }, -1), 1);
+  EXPECT_EQ(slope([](const Array& x) { return where(x > 1, x, exp(exp(x))); }, 1000), 1);
+  EXPECT_EQ(slope([](const Array& x) { return sqrt(x) * sqrt(x); }, 0), 0);  // The price.
+}
+
+TEST(Derivatives, AtEdges) {
+  EXPECT_EQ(slope([](const Array& x) { return pow(x, 0) + pow(x, 1) + pow(x, 2); }, 0), 1);
+  EXPECT_EQ(slope([](const Array& x) { return sum(pow(x, array({0.0, 1.0, 2.0}))); }, 0), 1);
+  EXPECT_EQ(slope([](const Array& p) { return pow(0.0, p); }, 2), 0);
+  EXPECT_EQ(slope([](const Array& x) { return maximum(x, 0); }, 0), 0.5);
+  EXPECT_EQ(slope([](const Array& x) { return abs(x); }, 0), 1);
+  EXPECT_EQ(slope([](const Array& x) { return x * stop_gradient(x); }, 3), 3);
+  EXPECT_THAT(values(grad([](const Array& x) { return max(x); })(array({2.0, 1.0, 2.0}))),
+              ElementsAre(0.5, 0, 0.5));
+}
+
+TEST(Derivatives, OfLogsumexp) {
+  const auto f = value_and_grad([](const Array& x) { return logsumexp(x); });
+  const auto [nothing, flat] = f(array({-inf, -inf}));
+  EXPECT_EQ(nothing.item<double>(), -inf);
+  EXPECT_THAT(values(flat), ElementsAre(0, 0));
+  EXPECT_THAT(values(f(array({0.0, -inf})).second), ElementsAre(1, 0));
+  EXPECT_THAT(values(f(array({1e8F, 1e8F})).second), near({0.5, 0.5}, 1e-6));
+}
+
+TEST(Derivatives, TheHessianAtAnExactFitIsNotZero) {
+  const auto loss = [](const Array& p) {
+    return sum(square(p * array({1.0, 2.0}) - array({3.0, 6.0})));
+  };
+  EXPECT_EQ(slope(grad(loss), 3), 10);
+}
+
+TEST(Derivatives, NestedOnesStayApart) {
+  const auto f = [](const Array& x) {
+    return x * grad([&](const Array& y) { return x + y; })(Array(1.0));
+  };
+  EXPECT_EQ(slope(f, 2), 1);
+  const auto g = [](const Array& x) {
+    return grad([&](const Array& y) { return x * x * y; })(Array(1.0));
+  };
+  EXPECT_EQ(slope(jit(g), 2), 4);
+}
+
+TEST(Derivatives, HaveTheStructureAndTypesOfTheArgument) {
+  struct Model {
+    Array weights;
+    std::pair<Array, Array> rest;
+    int power;
+  };
+  const auto loss = [](const Model& m, double scale) {
+    return scale * sum(pow(m.weights[m.rest.first], m.power));
+  };
+  const Model gradient =
+      jit(grad(loss))(Model{array({1.0F, 2.0F}, bf16), {array({1, 1}), 0.0}, 2}, 0.5);
+  EXPECT_EQ(gradient.weights.dtype(), bf16);
+  EXPECT_THAT(values(gradient.weights), ElementsAre(0, 4));
+  EXPECT_THAT(values(gradient.rest.first), ElementsAre(0, 0));
+  EXPECT_EQ(gradient.power, 2);
+}
+
+TEST(Derivatives, RefuseWhatHasNone) {
+  EXPECT_THAT(
+      message_of<ShapeError>([] { return grad([](const Array& x) { return x; })(ones({2})); }),
+      HasSubstr("returns f64[2]"));
+  EXPECT_THROW((void)grad([](const Array& x) { return x * 0.5; })(Array(2)), TypeError);
+  EXPECT_THROW((void)jvp([](const Array& x) { return x; }, ones({2}), ones({3})), ShapeError);
+}
+
+TEST(Vmap, NestsAndSharesArguments) {
+  const auto difference = [](const Array& a, const Array& b, int scale) {
+    return std::pair(scale * (a - b), b);
+  };
+  const auto table = vmap(vmap(difference, {.in_axes = {none, 0, none}}),
+                          {.in_axes = {0, none, none}, .out_axis = -1});
+  const auto [first, second] = table(array({10.0, 20.0}), array({1.0, 2.0, 3.0}), 2);
+  EXPECT_THAT(values(first), ElementsAre(18, 38, 16, 36, 14, 34));
+  EXPECT_THAT(values(second), ElementsAre(1, 1, 2, 2, 3, 3));
+}
+
+TEST(Vmap, SaysWhichArgumentDoesNotFit) {
+  const auto f = [](const Array& a, const Array& b) { return a + b; };
+  EXPECT_THAT(message_of<ShapeError>([&] { return vmap(f)(ones({2}), ones({3})); }),
+              HasSubstr("argument 2 has 3 items"));
+  EXPECT_THAT(message_of<ShapeError>([&] { return vmap(f)(ones({2}), Array(1.0)); }),
+              HasSubstr("weir::none"));
+  EXPECT_THROW((void)vmap(f, {.in_axes = {0, 0, 0}})(ones({2}), ones({2})), ValueError);
+}
+
+}  // namespace
+}  // namespace weir::test
