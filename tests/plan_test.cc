@@ -82,6 +82,32 @@ TEST_F(Plans, PartsAreComputedStraightIntoAConcatenation) {
   EXPECT_LE(f.plan(Spec{{10'000'000}}).temporary_bytes(), 2 * MiB);
 }
 
+TEST_F(Plans, CheapValuesAreComputedAgainWhereTheyAreRead) {
+  const Spec line{{10'000'000}};
+  const auto roughness = [](const Array& x) { return sum(square(diff(diff(sin(x))))); };
+  EXPECT_LE(jit(roughness).plan(line).temporary_bytes(), 2 * MiB);
+  const auto symmetric = [](const Array& x) {
+    const Array k = exp(x[{all, newaxis}] - 2 * x);
+    return sum(k * transpose(k));
+  };
+  EXPECT_LE(jit(symmetric).plan(Spec{{20'000}}).temporary_bytes(), 2 * MiB);
+  const auto sample = [](const Array& x, const Array& i) {
+    return sum(exp(x + arange(x.size()))[i]);
+  };
+  EXPECT_LE(jit(sample).plan(line, Spec{{1000}, i32}).temporary_bytes(), 2 * MiB);
+}
+
+TEST_F(Plans, AStencilsGradientNeedsOnlyItsResult) {
+  const auto f = grad([](const Array& x) {
+    const Array y = concatenate({x, x[Slice{0, 1}]});
+    return sum(square(diff(diff(sin(y)))));
+  });
+  const Array x = noise(1, {300'001});
+  const std::vector<double> expected = values(f(x));
+  const Room room(x.nbytes() + 64 * KiB);
+  EXPECT_THAT(values(f(x)), near(expected));
+}
+
 TEST_F(Plans, RecomputationIsBoundedUnlessAllowed) {
   const auto f = [](Array x) {
     for (int i = 0; i < 40; ++i) x = sin(x / mean(x));

@@ -35,6 +35,12 @@ Layout through(const Layout& layout, const Access& access, int rank) {
   return seen;
 }
 
+bool stays_within(const Coordinate& coordinate, std::int64_t size, const Shape& space) {
+  const std::int64_t steps = coordinate.axis < 0 ? 0 : space[coordinate.axis] - 1;
+  const std::int64_t last = coordinate.start + coordinate.step * steps;
+  return std::min(coordinate.start, last) >= 0 && std::max(coordinate.start, last) < size;
+}
+
 bool covers(const Coordinate& coordinate, std::int64_t size, const Shape& space) {
   return coordinate.axis >= 0 && coordinate == Coordinate::along(coordinate.axis) &&
          space[coordinate.axis] == size;

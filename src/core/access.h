@@ -35,6 +35,9 @@ Access compose(const Access& inner, const Access& outer);
 /// The layout that a space of `rank` axes sees through an access, without its index terms.
 Layout through(const Layout& layout, const Access& access, int rank);
 
+/// Whether a coordinate, without its index term, keeps to the `size` positions of its axis.
+bool stays_within(const Coordinate& coordinate, std::int64_t size, const Shape& space);
+
 /// Whether a coordinate walks all `size` positions of its axis in order, and does nothing else.
 bool covers(const Coordinate& coordinate, std::int64_t size, const Shape& space);
 

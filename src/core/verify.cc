@@ -1,6 +1,4 @@
 // The typing rules of the primitives. Kernels rely on them to stay within their buffers.
-#include <algorithm>
-
 #include "core/caller.h"
 #include "core/graph.h"
 
@@ -21,8 +19,7 @@ struct Checker {
     if (access.size() != array.size()) return false;
     for (int axis = 0; axis < array.rank() && space.elements() > 0; ++axis) {
       const Coordinate& c = access[axis];
-      const std::int64_t last = c.axis < 0 ? c.start : c.start + c.step * (space[c.axis] - 1);
-      if (std::min(c.start, last) < 0 || std::max(c.start, last) >= array[axis]) return false;
+      if (!stays_within(c, array[axis], space)) return false;
       if (c.index >= static_cast<int>(node.operands.size() - first_index)) return false;
     }
     return true;

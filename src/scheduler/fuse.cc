@@ -260,7 +260,7 @@ class Fuser {
   void add_loop(const std::vector<NodeId>& nodes) {
     const core::Graph& graph = resolved_.graph;
     const Node& node = graph[nodes.front()];
-    ChunkLoop loop{node.as<core::Stream>()->loop, {}, {}};
+    ChunkLoop loop{node.as<core::Stream>()->loop, {}, {}, {}};
     Step step{{}, node.origin};
     const auto bind = [&](const Ref& ref, NodeId id, const core::Loop::Port& port) {
       ChunkLoop::Binding binding{ref, graph[id].type.shape, port};

@@ -97,7 +97,7 @@ struct ChunkLoop {
   std::vector<Binding> results;
 
   /// The body, and then that of the remainder if there is one.
-  std::vector<Block> bodies{};
+  std::vector<Block> bodies;
 
   /// Each worker has an equal part of the scratch buffer as its arena.
   int workers = 1;

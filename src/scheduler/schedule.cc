@@ -42,18 +42,64 @@ std::size_t new_result_bytes(const Block& block, const Signature& signature) {
   return bytes;
 }
 
-Plan follow(const Strategy& strategy, const core::Graph& graph, const Signature& signature) {
-  Plan plan;
-  const core::Graph streamed = stream(graph, strategy, plan.notes);
-  core::verify(streamed);
-  plan.main = lower(streamed, signature, strategy.chunk_bytes);
-  place(plan.main, 1);
-  plan.result_bytes = new_result_bytes(plan.main, signature);
-  if (const double once = core::work(graph); once > 0) {
-    plan.recomputation = core::work(streamed) / once;
+/// Marks the origins of the temporaries that are larger than a chunk, and returns their bytes.
+double mark_large(const Block& block, std::size_t chunk_bytes, std::vector<bool>& origins) {
+  double bytes = 0;
+  for (const Buffer& buffer : block.buffers) {
+    if (buffer.role != Role::temporary || buffer.type.bytes() <= 2 * chunk_bytes) continue;
+    origins[buffer.origin] = true;
+    bytes += static_cast<double>(buffer.type.bytes());
   }
-  return plan;
+  for (const Step& step : block.steps) {
+    if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
+      bytes += mark_large(loop->bodies.front(), chunk_bytes, origins);
+    }
+  }
+  return bytes;
 }
+
+struct Planner {
+  const core::Graph& simple;
+  const Signature& signature;
+  std::size_t origin_count;
+  double max_recomputation;
+  double work_once = std::max(core::work(simple), 1.0);
+
+  Plan plan_for(const core::Graph& graph, const Strategy& strategy) const {
+    Plan plan;
+    const core::Graph streamed = stream(graph, strategy, plan.notes);
+    core::verify(streamed);
+    Signature padded = signature;
+    padded.outputs.resize(graph.outputs.size());
+    plan.main = lower(streamed, padded, strategy.chunk_bytes);
+    place(plan.main, 1);
+    plan.result_bytes = new_result_bytes(plan.main, padded);
+    plan.recomputation = std::max(core::work(streamed) / work_once, 1.0);
+    return plan;
+  }
+
+  /// Where streaming leaves large temporaries, tries to do without them. Removing some may show
+  /// others, so there are a few rounds.
+  Plan follow(const Strategy& strategy) const {
+    Plan best = plan_for(simple, strategy);
+    if (strategy.chunk_bytes == 0) return best;
+    std::vector<bool> unwanted(origin_count);
+    const double bytes = mark_large(best.main, strategy.chunk_bytes, unwanted);
+    // With room to spare, the repeated work must cost little more than the traffic that it saves.
+    const double affordable = std::min(
+        max_recomputation,
+        strategy.roomy ? 1.1 * best.recomputation + 2 * bytes / work_once : max_recomputation);
+    for (int round = 0; round < 3 && bytes > 0; ++round) {
+      Plan plan = plan_for(simplify(rematerialise(simple, unwanted, strategy)), strategy);
+      const std::vector<bool> before = unwanted;
+      mark_large(plan.main, strategy.chunk_bytes, unwanted);
+      if (plan.peak_bytes() < best.peak_bytes() && plan.recomputation <= affordable)
+        best = std::move(plan);
+      if (unwanted == before) break;
+    }
+    return best;
+  }
+};
 
 /// Uses as many workers as fit.
 void add_workers(Plan& plan, const Limits& limits) {
@@ -66,16 +112,16 @@ void add_workers(Plan& plan, const Limits& limits) {
 
 }  // namespace
 
-Plan schedule(const core::Graph& traced, Signature signature, const Limits& limits) {
+Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
   const core::Graph graph = simplify(traced);
   core::verify(graph);
-  signature.outputs.resize(graph.outputs.size());
+  const Planner planner{graph, signature, traced.nodes.size(), limits.max_recomputation};
 
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;
   for (const Strategy& strategy : strategies) {
-    Plan plan = follow(strategy, graph, signature);
+    Plan plan = planner.follow(strategy);
     const bool allowed =
         plan.recomputation <= limits.max_recomputation || strategy.chunk_bytes == 0;
     attempts.push_back({strategy, plan.peak_bytes(), plan.recomputation, allowed});

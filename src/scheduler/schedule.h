@@ -17,6 +17,6 @@ struct Limits {
 /// The fastest plan that fits, or else the smallest, marked as not fitting. The choice of chunks
 /// never depends on the threads, so neither do the results. The plan may have more results than
 /// the graph: those are scalars that only keep an effect alive.
-Plan schedule(const core::Graph& traced, Signature signature, const Limits& limits);
+Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits);
 
 }  // namespace weir::scheduler

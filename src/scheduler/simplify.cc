@@ -128,6 +128,23 @@ class Simplifier {
     return {};
   }
 
+  /// A table that is a formula needs no memory.
+  Rewrite rewrite(const Gather& op, const Node& node) {
+    const Node table = graph_[node.operands[0]];
+    if (table.is<Literal>()) return add(table.op, {}, node.type);
+    const auto* source = table.as<Iota>();
+    if (source == nullptr) return {};
+    NodeId total = iota(through(source->as_layout(), op.access, node.type.shape.rank()), node.type);
+    for (std::size_t axis = 0; axis < op.access.size(); ++axis) {
+      if (op.access[axis].index < 0) continue;
+      const NodeId index = node.operands[1 + op.access[axis].index];
+      const NodeId step = literal(Scalar::of(source->steps[axis]), node.type);
+      total =
+          add(Map{Fn::add}, {total, add(Map{Fn::multiply}, {index, step}, node.type)}, node.type);
+    }
+    return total;
+  }
+
   Rewrite rewrite(const Scatter& /*op*/, const Node& node) {
     return points(graph_, node) == 0 ? Rewrite(node.operands[0]) : Rewrite();
   }

@@ -223,7 +223,8 @@ class Summariser {
     const Strategy& strategy = attempt.strategy;
     out_.attempts.push_back(cat(
         strategy.chunk_bytes == 0 ? "no chunks" : "chunks of " + format_bytes(strategy.chunk_bytes),
-        ": ", format_bytes(attempt.peak_bytes), " with one worker, ", times(attempt.recomputation),
+        strategy.roomy ? ", keeping what is slow to repeat: " : ": ",
+        format_bytes(attempt.peak_bytes), " with one worker, ", times(attempt.recomputation),
         " the work", attempt.allowed ? "" : ", which is over max_recomputation"));
   }
 

@@ -21,7 +21,7 @@ std::atomic<bool> poisoning = false;
 
 struct Loop {
   const scheduler::ChunkLoop* plan;
-  std::vector<Sequence> bodies{};
+  std::vector<Sequence> bodies;
   std::vector<Window> windows{};
   std::vector<Fill> fills{};
   Place scratch{};
@@ -46,7 +46,7 @@ struct Executable::Sequence {
 namespace {
 
 Loop compile(const scheduler::ChunkLoop& plan, const Block& block) {
-  Loop loop{&plan};
+  Loop loop{&plan, {}};
   for (const Block& body : plan.bodies) loop.bodies.emplace_back(body);
   for (const auto& input : plan.inputs) {
     loop.windows.push_back({place_of(block, input.ref), input.bytes_per_unit});
