@@ -47,6 +47,12 @@ TEST(Types, ANumberTakesTheTypeOfTheArrayBesideIt) {
               HasSubstr("300 does not fit in u8"));
 }
 
+TEST(Types, ATracedWholeNumberNeverWraps) {
+  const auto plus = jit([](const Array& x, const Array& n) { return x + n; });
+  EXPECT_EQ(plus(ones({1}, i8), Array(300)).item<int>(), 301);
+  EXPECT_EQ(plus(ones({1}, f32), Array(300)).dtype(), f32);
+}
+
 TEST(Types, NoArrayIsNarrowed) {
   EXPECT_EQ(result_type(f16, bf16), f32);
   EXPECT_EQ(result_type(i8, u8), i32);
@@ -197,6 +203,9 @@ TEST(Placement, ScalarsAndBorrowedMemoryFollowTheOtherOperands) {
   EXPECT_EQ(random::key(1).device(), std::nullopt);
   EXPECT_THAT(message_of<DeviceError>([&] { return there + ones({2}); }), HasSubstr("cpu:1"));
   EXPECT_EQ((copy(there * 2, cpu()) + ones({2})).device(), cpu());
+  const auto plus_ones = jit([](const Array& x) { return x + ones({2}, f64, cpu(1)); });
+  EXPECT_EQ(plus_ones(1.0).device(), cpu(1));
+  EXPECT_THROW((void)plus_ones(ones({2})), DeviceError);
   EXPECT_EQ(cpu(1).memory().in_use, 64);
 }
 

@@ -57,6 +57,7 @@ TEST(Update, TheLastWriteWinsAndAllAdditionsCount) {
   EXPECT_THAT(values(update(zeros({3}), at, array({5.0, 6.0, 7.0}))), ElementsAre(6, 7, 0));
   EXPECT_THAT(values(update_add(ones({3}), at, array({5.0, 6.0, 7.0}))), ElementsAre(7, 13, 1));
   EXPECT_THAT(values(update(counting({2, 2}), {all, -1}, 9)), ElementsAre(0, 9, 2, 9));
+  EXPECT_THAT(values(update(zeros({2, 2}), 0, ones({1, 2}))), ElementsAre(1, 1, 0, 0));
   const Array many = update_add(zeros({2}, f32), zeros({1'000'000}, i32), 0.1);
   EXPECT_NEAR(many[0].item<double>(), 100'000, 0.01);
 }

@@ -140,7 +140,9 @@ TEST(Eager, ViewsAndWideningAllocateNothing) {
             }),
             0);
   EXPECT_EQ(cpu().counters().launches, launches);
-  EXPECT_EQ(rise_during([&] { return x[0]; }), 640);  // A small slice is made at once.
+  EXPECT_EQ(rise_during([&] { return x[0]; }), 640);  // A small slice is made at once,
+  const Room full(0);
+  EXPECT_EQ(x[0].size(), 300);  // if there is room.
 }
 
 TEST(Donation, ReusesStorageThroughSeveralPasses) {
@@ -207,8 +209,10 @@ TEST(Into, RefusesWhatCannotTakeTheResult) {
   const std::vector<double> fixed(4);
   EXPECT_THAT(message_of<ValueError>([&] { twice.into(borrow(std::span(fixed)), ones({4})); }),
               HasSubstr("read-only"));
-  EXPECT_THAT(message_of<ShapeError>([&] { twice.into(ones({4}, f32), ones({4})); }),
-              HasSubstr("f32[4]"));
+  const Array table = zeros({2, 4});
+  EXPECT_THAT(message_of<ValueError>([&] { twice.into(table[0], ones({4})); }), HasSubstr("lost"));
+  Array narrow = ones({4}, f32);
+  EXPECT_THAT(message_of<ShapeError>([&] { twice.into(narrow, ones({4})); }), HasSubstr("f32[4]"));
 }
 
 // NOLINTEND(bugprone-use-after-move)

@@ -174,6 +174,12 @@ TEST_F(Memory, AFunctionsOwnLimitHoldsEvenWhenItIsInlined) {
               HasSubstr("would run with a memory_limit of"));
 }
 
+TEST_F(Memory, TheOutermostCompiledFunctionSetsTheLimit) {
+  const auto total = jit([](const Array& x) { return sum(x); }, {.memory_limit = 1000});
+  EXPECT_EQ(jit([&](const Array& x) { return x * total(x); })(ones({1000}))[0].item<double>(),
+            1000);
+}
+
 TEST_F(Memory, ACallIsPlannedAgainWhenLessIsFree) {
   const auto f = jit([](const Array& x) { return sum(cumsum(sin(x), 1)); });
   const Array x = noise(1, {4000, 100});

@@ -128,7 +128,39 @@ TEST_F(Plans, AMaximumOfSumsFindsItsOwnElementAtEveryBudget) {
   EXPECT_NE(expected[0], 0);
   const Room room(200 * KiB);
   EXPECT_THAT(values(f(w, x)), near(expected));
-  EXPECT_THAT(f.plan(w, x).text(), HasSubstr("compares it with its own extreme"));
+  EXPECT_THAT(f.plan(w, x).text(), HasSubstr("compares a value with its own extreme"));
+}
+
+TEST_F(Plans, AMaximumOfProductsLosesNoRowInALaterPass) {
+  const auto f = grad([](const Array& x, const Array& w) {
+    return sum(square(cumsum(max(matmul(x, w), 1)))) / 1e4;
+  });
+  const Array w = noise(2, {70, 101}, f32);
+  for (int rows = 250; rows < 262; ++rows) {
+    const Array x = noise(1, {rows, 70}, f32);
+    const std::vector<double> expected = values(f(x, w));
+    for (const std::size_t spare : {40 * KiB, 64 * KiB, 160 * KiB}) {
+      const Room room(x.nbytes() + spare);
+      EXPECT_TRUE(testing::Value(values(f(x, w)), near(expected, 1e-3))) << rows << ' ' << spare;
+    }
+  }
+}
+
+TEST_F(Plans, CrossEntropyIsStreamedInNumpysSpelling) {
+  const auto f = jit(grad([](const Array& w, const Array& x, const Array& labels) {
+    const Array logits = matmul(x, w);
+    return -mean((logits - logsumexp(logits, 1, keepdims))[{arange(labels.size()), labels}]);
+  }));
+  for (const int rows : {4001, 1'000'000}) {
+    const Plan plan = f.plan(Spec{{70, 301}}, Spec{{rows, 70}}, Spec{{rows}, i32});
+    EXPECT_LE(plan.temporary_bytes(), 4 * MiB) << plan;
+  }
+}
+
+TEST_F(Plans, TheGradientOfAFunctionOfASumTakesOnePass) {
+  const auto f =
+      jit(grad([](const Array& a, const Array& x) { return sqrt(sum(square(sin(a * x)))); }));
+  EXPECT_LT(f.plan(0.5, Spec{{1'000'000}}).recomputation(), 1.01);
 }
 
 /// Its running sum cannot be cut, so that what it reads must be whole.

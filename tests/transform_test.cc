@@ -56,17 +56,17 @@ void expect_slope(const Unary& f, const Array& x, const Array& v) {
 
 class Laws : public testing::TestWithParam<Case> {
  protected:
-  Unary f_ = GetParam().f;
-  Unary gradient_ = grad([f = f_](const Array& x) { return sum(sin(f(x))); });
+  Unary function = GetParam().f;
+  Unary derivative = grad([f = function](const Array& x) { return sum(sin(f(x))); });
 };
 
-TEST_P(Laws, JvpMatchesDifferences) { expect_slope(f_, point(1), noise(2, {3, 4})); }
+TEST_P(Laws, JvpMatchesDifferences) { expect_slope(function, point(1), noise(2, {3, 4})); }
 TEST_P(Laws, SecondDerivativesMatchDifferences) {
-  expect_slope(gradient_, point(1), noise(2, {3, 4}));
+  expect_slope(derivative, point(1), noise(2, {3, 4}));
 }
 
 TEST_P(Laws, VjpIsTheTransposeOfJvp) {
-  for (const Unary& f : {f_, gradient_}) {
+  for (const Unary& f : {function, derivative}) {
     const Array v = noise(2, {3, 4});
     const auto [y, pull] = vjp(f, point(1));
     const Array u = noise(3, y.shape());
@@ -78,13 +78,13 @@ TEST_P(Laws, VjpIsTheTransposeOfJvp) {
 TEST_P(Laws, VmapMatchesALoop) {
   const Array xs = stack({point(1), point(2), point(3)}, 1);
   const auto looped = [](const Unary& f) { return stack({f(point(1)), f(point(2)), f(point(3))}); };
-  for (const Unary& f : {f_, gradient_}) {
+  for (const Unary& f : {function, derivative}) {
     EXPECT_THAT(values(vmap(f, {.in_axes = {1}})(xs)), near(values(looped(f)), 1e-8));
   }
   const auto total = [&](const Array& all_items) {
-    return sum(sin(vmap(f_, {.in_axes = {1}})(all_items)));
+    return sum(sin(vmap(function, {.in_axes = {1}})(all_items)));
   };
-  EXPECT_THAT(values(moveaxis(grad(total)(xs), 1, 0)), near(values(looped(gradient_)), 1e-8));
+  EXPECT_THAT(values(moveaxis(grad(total)(xs), 1, 0)), near(values(looped(derivative)), 1e-8));
 }
 
 INSTANTIATE_TEST_SUITE_P(Of, Laws, testing::ValuesIn(cases), testing::PrintToStringParamName());
@@ -116,6 +116,9 @@ TEST(Derivatives, OfLogsumexp) {
   EXPECT_EQ(nothing.item<double>(), -inf);
   EXPECT_THAT(values(flat), ElementsAre(0, 0));
   EXPECT_THAT(values(f(array({0.0, -inf})).second), ElementsAre(1, 0));
+  for (const Array& masked : {full({4}, -1e30, f32), full({4}, -1e15), full({4}, -1e308)}) {
+    EXPECT_THAT(values(f(masked).second), testing::Each(0.25));
+  }
   EXPECT_THAT(values(f(array({1e8F, 1e8F})).second), near({0.5, 0.5}, 1e-6));
 }
 
@@ -124,6 +127,11 @@ TEST(Derivatives, TheHessianAtAnExactFitIsNotZero) {
     return sum(square(p * array({1.0, 2.0}) - array({3.0, 6.0})));
   };
   EXPECT_EQ(slope(grad(loss), 3), 10);
+}
+
+TEST(Derivatives, OfAMeanDoNotOverflowANarrowType) {
+  const auto f = grad([](const Array& a) { return mean(astype(a * ones({100'000}, f16), f32)); });
+  EXPECT_NEAR(f(full({}, 1, f16)).item<double>(), 1, 0.01);
 }
 
 TEST(Derivatives, NestedOnesStayApart) {

@@ -111,7 +111,7 @@ class Array {
  private:
   void set_number(DType dtype, const void* value);
   std::size_t readable_size(Site site) const;
-  void export_to(void* out, std::size_t count, DType dtype, Site site) const;
+  void export_to(void* out, std::size_t count, DType to, Site site) const;
 
   std::shared_ptr<core::ArrayState> state_;
 };

@@ -76,7 +76,8 @@ class Compiled {
   static const void* skeleton(const Entry& entry);
 
   Leaves run(Entry& entry, const Arguments& arguments) const;
-  void run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out) const;
+  void run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out,
+                bool out_is_temporary) const;
   Plan plan(Entry& entry, const Arguments& arguments) const;
 
  private:
@@ -152,7 +153,8 @@ class Jit {
       std::vector<Array*> targets;
       detail::for_each_leaf(out, [&](Array& leaf, const auto&) { targets.push_back(&leaf); });
       detail::Arguments flat;
-      compiled_.run_into(*find_or_trace(flat, std::forward<Passed>(passed)...), flat, targets);
+      compiled_.run_into(*find_or_trace(flat, std::forward<Passed>(passed)...), flat, targets,
+                         !detail::holds_references<Out>);
     };
     with_passed(call, std::forward<Args>(args)...);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ops/call.h"
+#include "ops/cotangents.h"
 #include "ops/replay.h"
 
 namespace weir::detail {
@@ -105,22 +106,17 @@ Leaves results_of(const Linearised& linear, const Leaves& values) {
 
 Leaves transposed(const Linearised& linear, const Leaves& values, const Leaves& seeds) {
   const core::Graph& graph = linear.function.graph();
-  Leaves cotangents(graph.nodes.size());
-  for (std::size_t r = 0; r < seeds.size(); ++r) {
-    const NodeId id = graph.outputs[seeds.size() + r];
-    if (!values[id].has_value()) cotangents[id] = ops::Backward::plus(cotangents[id], seeds[r]);
-  }
+  ops::Cotangents cotangents(graph, values);
+  for (std::size_t r = 0; r < seeds.size(); ++r)
+    cotangents.seed(graph.outputs[seeds.size() + r], seeds[r]);
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const Node& node = graph[id];
-    if (!cotangents[id].has_value() || node.is<core::Parameter>()) continue;
     const ops::OnBehalfOf scope(linear.function.program->origins[id], true);
-    const Array cotangent = std::move(cotangents[id]);
-    ops::apply_rule(
-        ops::Backward{graph, node, ops::pick(values, node.operands), cotangent, cotangents});
+    cotangents.pass_back(id);
   }
   Leaves gradient;
   for (std::size_t i = 0; i < linear.tangent_count; ++i) {
-    gradient.push_back(or_zeros(cotangents[linear.inputs.size() + i], type_of(linear.inputs[i])));
+    gradient.push_back(or_zeros(cotangents.total(static_cast<NodeId>(linear.inputs.size() + i)),
+                                type_of(linear.inputs[i])));
   }
   return gradient;
 }

@@ -34,13 +34,15 @@ std::optional<Array> as_view(const Function& function) {
 }
 
 /// A view of a small part of a large array would keep all of it alive, and prevent its update in
-/// place.
-bool should_copy(const Array& view) {
+/// place. So the part is copied, if there is room.
+Array detached(const Array& view) {
   const auto* owned = core::storage_if<core::Owned>(view);
-  if (owned == nullptr) return false;
+  if (owned == nullptr) return view;
   const std::size_t whole = owned->allocation->bytes();
   const auto part = static_cast<std::size_t>(view.size()) * size_of(view.state()->layout.stored);
-  return view.ndim() == 0 || (part <= whole / 4 && whole >= 4 * KiB);
+  const MemoryStats memory = owned->allocation->device().memory();
+  const bool fits = memory.in_use + core::aligned(view.nbytes()) <= memory.budget;
+  return view.ndim() == 0 || (part <= whole / 4 && whole >= 4 * KiB && fits) ? copy(view) : view;
 }
 
 void consume(const Call& call) {
@@ -71,25 +73,26 @@ std::vector<detail::Argument> arguments_of(const Call& call, Function& function)
 Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build) {
   const core::CallerScope scope(call.name, call.site);
   if (Trace* trace = Trace::current()) {
-    if (call.device) trace->outermost().device = call.device;
+    if (call.device) meet(trace->outermost().device, *call.device);
     return build();
   }
   Function function;
   JitOptions options;
-  std::optional<Device> device = call.device;
+  std::optional<Device> device;
   {
     Trace trace(Numbers::arguments);
     function = trace.finish(build());
     options = trace.options;
-    if (!device) device = trace.device;
+    device = trace.device;
   }
   if (std::optional<Array> view = call.may_view ? as_view(function) : std::nullopt) {
-    Leaves results{should_copy(*view) ? copy(*view) : *view};
+    Leaves results{detached(*view)};
     consume(call);
     return results;
   }
   const std::string key = key_of(function.graph());
-  Leaves results = run({function, key, arguments_of(call, function), options, device});
+  Leaves results = run({function, key, arguments_of(call, function), options,
+                        call.device ? call.device : device, call.device.has_value()});
   consume(call);
   return results;
 }

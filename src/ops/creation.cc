@@ -65,10 +65,13 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step,
              std::optional<DType> dtype) {
   return call({"arange", stop.site()}, [&] {
     const bool whole = !is_floating(ops::common_type({*start, *stop, *step}));
-    const DType wide = whole ? i64 : f64;
-    const Array index = ops::cast(ops::positions({count_steps(*start, *stop, *step, whole)}), wide);
-    return ops::cast(index * ops::cast(*step, wide) + ops::cast(*start, wide),
-                     dtype.value_or(wide));
+    const std::int64_t count = count_steps(*start, *stop, *step, whole);
+    if (whole) {
+      const core::Iota iota{{step->item<std::int64_t>()}, start->item<std::int64_t>()};
+      return ops::cast(ops::emit(iota, {}, {i64, {count}}), dtype.value_or(i64));
+    }
+    return ops::cast(ops::positions({count}) * ops::cast(*step, f64) + ops::cast(*start, f64),
+                     dtype.value_or(f64));
   });
 }
 

@@ -130,7 +130,9 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
                             ". Convert one with astype.");
     }
     const Selection to = select(ops::type_of(*x), indices, eager);
-    const Array values = ops::broadcast(ops::cast(*value, dtype), to.shape);
+    Shape shape = value->shape();
+    while (shape.rank() > to.shape.rank() && shape[0] == 1) shape.erase(0);
+    const Array values = ops::broadcast(ops::reshaped(ops::cast(*value, dtype), shape), to.shape);
     return ops::scatter({to.access, add}, *x, values, to.indices);
   });
 }

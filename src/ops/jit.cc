@@ -109,12 +109,19 @@ Leaves Compiled::run(Entry& entry, const Arguments& arguments) const {
   return ops::run(entry.invocation(arguments));
 }
 
-void Compiled::run_into(Entry& entry, const Arguments& arguments,
-                        const std::vector<Array*>& out) const {
+void Compiled::run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out,
+                        bool out_is_temporary) const {
   const core::CallerScope scope("into", state_->site);
   if (const std::size_t count = entry.function.graph().outputs.size(); count != out.size()) {
     core::fail<ShapeError>("the function has ", count, " results, but there are ", out.size(),
                            " arrays to write into.");
+  }
+  for (const Array* target : out) {
+    if (out_is_temporary && core::storage_if<core::Borrowed>(*target) == nullptr) {
+      core::fail<ValueError>(
+          "a result written to a temporary would be lost, as only a view of borrowed memory writes "
+          "through. Name the array, or use update.");
+    }
   }
   ops::Invocation call = entry.invocation(arguments);
   call.targets = out;

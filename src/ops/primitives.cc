@@ -53,8 +53,10 @@ Array positions(const Shape& shape) {
 DType common_type(const Leaves& operands) {
   std::optional<DType> strong;
   std::optional<DType> weak;
+  bool unchecked = false;  // A whole number is traced, so there is no telling whether it fits.
   for (const Array& x : operands) {
     const DType dtype = x.dtype();
+    unchecked |= is_weak(x) && is_integer(dtype) && !number_in(x);
     if (!is_weak(x)) {
       strong = result_type(strong.value_or(dtype), dtype);
     } else if (!weak || std::pair(kind_of(dtype), dtype) > std::pair(kind_of(*weak), *weak)) {
@@ -62,6 +64,7 @@ DType common_type(const Leaves& operands) {
     }
   }
   if (!strong) return weak.value_or(f64);
+  if (unchecked && is_integer(*strong) && is_integer(*weak)) return result_type(*strong, *weak);
   if (!weak || kind_of(*weak) <= kind_of(*strong)) return *strong;
   return is_floating(*weak) ? f64 : i64;
 }

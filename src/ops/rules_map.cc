@@ -87,7 +87,7 @@ Array rule(const core::Map& op, const Forward& in) {
   const auto* row =
       std::find_if(table.begin(), table.end(), [&](const Row& r) { return r.fn == op.fn; });
   if (row == table.end()) return {};
-  const Array first = da.has_value() ? row->first({a, b, in.result, da}) : Array();
+  Array first = da.has_value() ? row->first({a, b, in.result, da}) : Array();
   if (row->second == nullptr || !db.has_value()) return first;
   return Backward::plus(first, row->second({a, b, in.result, db}));
 }

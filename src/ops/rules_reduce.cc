@@ -10,15 +10,16 @@ namespace {
 using core::Fn;
 using core::Monoid;
 
-/// The sum of dx * exp(x - y), with no weight anywhere if all are -inf. y is an f64, so x is
-/// shifted by y as rounded to x's type, and the sum is corrected for the difference.
+/// The mean of dx with weights exp(x - y), and no weight anywhere if all are -inf. The weights
+/// would add up to 1 but for the rounding of y, which loses all of log(n) where x is huge, as in a
+/// mask.
 Array logsumexp_tangent(const Array& x, const Array& dx, const Array& y, std::uint32_t axes) {
   const DType dtype = core::compute_type(x.dtype());
   const Array finite = where(y == -std::numeric_limits<double>::infinity(), 0, y);
-  const Array shift = cast(finite, dtype);
+  const Array shift = stop_gradient(cast(finite, dtype));
   const Array weights = exp(cast(x, dtype) - unreduce(shift, axes, x.shape()));
-  const Array total = reduce(Monoid::sum, map(Fn::times, {dx, weights}), axes);
-  return dtype == f64 ? total : map(Fn::times, {total, exp(shift - finite)});
+  return map(Fn::over, {reduce(Monoid::sum, map(Fn::times, {dx, weights}), axes),
+                        reduce(Monoid::sum, weights, axes)});
 }
 
 /// The mean of dx over the elements that equal the extreme y.

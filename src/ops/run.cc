@@ -14,18 +14,12 @@ namespace weir::ops {
 namespace {
 
 Device device_of(const Invocation& call) {
-  if (call.device) return *call.device;
-  std::optional<Device> found;
-  const auto meet = [&](const Array& array) {
-    const std::optional<Device> device = array.device();
-    if (device && found && *device != *found) {
-      core::fail<DeviceError>("one array is on ", found->name(), " and another on ", device->name(),
-                              ". Move one with weir::copy(x, device).");
-    }
-    if (device) found = device;
+  std::optional<Device> found = call.device;
+  const auto include = [&](const Array& array) {
+    if (const auto device = array.device(); device && !call.transfers) meet(found, *device);
   };
-  for (const detail::Argument& argument : call.arguments) meet(*argument.array);
-  for (const Array* target : call.targets) meet(*target);
+  for (const detail::Argument& argument : call.arguments) include(*argument.array);
+  for (const Array* target : call.targets) include(*target);
   return found ? *found : default_device();
 }
 
@@ -152,6 +146,14 @@ class Planned {
 };
 
 }  // namespace
+
+void meet(std::optional<Device>& used, Device device) {
+  if (used && *used != device) {
+    core::fail<DeviceError>("one array is on ", used->name(), " and another on ", device.name(),
+                            ". Move one beforehand, with weir::copy(x, device).");
+  }
+  used = device;
+}
 
 Leaves run(const Invocation& call) { return Planned(call).run(); }
 

@@ -16,12 +16,16 @@ struct Invocation {
   std::vector<detail::Argument> arguments;  ///< One for each parameter, captures included.
   JitOptions options{};
 
-  /// Where to run, whatever devices the arguments are on.
+  /// The device that the function names. The arguments must be there, unless it `transfers` them.
   std::optional<Device> device{};
+  bool transfers = false;
 
   /// The arrays that the results go to, if the caller gives any.
   std::vector<Array*> targets{};
 };
+
+/// Notes that a program uses a device. A DeviceError if it already uses another.
+void meet(std::optional<Device>& used, Device device);
 
 /// Plans and allocates first, and only then consumes the arguments that were moved in.
 Leaves run(const Invocation& call);

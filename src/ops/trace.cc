@@ -59,6 +59,7 @@ Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
 }
 
 void Trace::impose(const JitOptions& inner) {
+  if (outermost().numbers_ == Numbers::literals) return;
   JitOptions& outer = outermost().options;
   outer.memory_limit = std::min(outer.memory_limit, inner.memory_limit);
   if (inner.max_recomputation != JitOptions{}.max_recomputation) {

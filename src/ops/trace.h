@@ -61,7 +61,8 @@ class Trace {
   bool owns(const Array& array) const;
   Function finish(const Leaves& results);
 
-  /// Holds the whole run to the options of a compiled function that is inlined in it.
+  /// Holds the whole run to the options of a compiled function that is inlined in it, unless the
+  /// run is itself of a compiled function, whose own options then hold.
   void impose(const JitOptions& inner);
 
   /// What the operations in the outermost trace ask of the run.

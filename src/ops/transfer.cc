@@ -87,7 +87,7 @@ void Array::export_to(void* out, std::size_t count, DType to, Site site) const {
       return trace.finish({ops::cast(trace.parameter(ops::type_of(*this), false), to)});
     }();
     Array host = borrow({.data = out, .dtype = to, .shape = shape(), .writable = true});
-    (void)ops::run({function, key_of(function.graph()), {{this, nullptr}}, {}, {}, {&host}});
+    (void)ops::run({function, key_of(function.graph()), {{this, nullptr}}, {}, {}, false, {&host}});
   }
   if (const auto source = device()) source->state().bytes_downloaded += count * size_of(to);
 }

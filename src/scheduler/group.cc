@@ -45,6 +45,7 @@ std::vector<int> stages_of(const Resolved& resolved, const std::vector<Edge>& ed
                            const std::vector<bool>& stored) {
   // Separate copies start a stage early, so that filling a scatter's base does not delay it.
   std::vector<int> stages;
+  stages.reserve(resolved.sources.size());
   for (const Source& source : resolved.sources) stages.push_back(source.separate ? -1 : 0);
   for (const auto& [from, to, barrier] : edges) {
     const bool is_result = resolved.graph[to].is<core::Result>();

@@ -39,6 +39,7 @@ Region::Region(const Topology& topology, NodeId seed, int loop, std::int64_t uni
   drop_small_ends();
   assign_passes();
   choose_whole();
+  keep_compared();
 }
 
 int Region::result_axis(NodeId id) const {
@@ -177,7 +178,6 @@ void Region::choose_whole() {
   for (const NodeId output : graph.outputs) whole_[topology_.roots[output]] = true;
   // How many passes a chunk of each node reaches back through, by way of values not kept.
   std::vector<int> repeats(graph.nodes.size());
-  const std::vector<bool> unrepeatable = unrepeatable_extremes();
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (topology_.free[id]) continue;
     for (int k = 0; k < operand_count(id); ++k) {
@@ -192,10 +192,6 @@ void Region::choose_whole() {
       if (later && (repeats[operand] >= strategy_.max_repeats || !is_large(operand))) {
         keep(operand, Note::Kind::costly, id);
       }
-      if (const auto* map = graph[id].as<core::Map>();
-          later && unrepeatable[operand] && map != nullptr && is_comparison(map->fn)) {
-        keep(operand, Note::Kind::compared, id);
-      }
       if (!later || !whole_[operand]) {
         repeats[id] = std::max(repeats[id], repeats[operand] + (later ? 1 : 0));
       }
@@ -207,6 +203,29 @@ void Region::choose_whole() {
     }
     if (contains(id) && result_axis(id) < 0 && ready_[id] < pass_count_) {
       notes_.push_back({Note::Kind::feeds_back, graph[id].origin, -1, units_});
+    }
+  }
+}
+
+/// A comparison with an extreme is made only once if the pass of the extreme can make it, and
+/// otherwise on the very values that the extreme was taken of.
+void Region::keep_compared() {
+  const std::vector<bool> unrepeatable = unrepeatable_extremes();
+  std::vector<int> last_pass = pass_;
+  for (NodeId id = topology_.graph.size() - 1; id >= 0; --id) {
+    const auto* map = topology_.graph[id].as<core::Map>();
+    for (int k = 0; k < operand_count(id) && map != nullptr && is_comparison(map->fn); ++k) {
+      const NodeId operand = root(id, k);
+      if (!is_inner(id, k) || !unrepeatable[operand] || whole_[operand]) continue;
+      if (pass_[id] > pass_[operand]) {
+        keep(operand, Note::Kind::compared, id);
+      } else if (last_pass[id] > pass_[id]) {
+        keep(id, Note::Kind::compared, id);
+      }
+    }
+    for (int k = 0; k < operand_count(id); ++k) {
+      int& last = last_pass[root(id, k)];
+      if (is_inner(id, k)) last = std::max(last, whole_[id] ? pass_[id] : last_pass[id]);
     }
   }
 }

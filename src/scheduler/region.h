@@ -102,8 +102,9 @@ class Region {
   void spread(core::NodeId seed, int loop);
   void drop_small_ends();
   void assign_passes();
-  std::vector<bool> unrepeatable_extremes() const;
   void choose_whole();
+  std::vector<bool> unrepeatable_extremes() const;
+  void keep_compared();
   void keep(core::NodeId id, Note::Kind why, core::NodeId reader);
 
   const Topology& topology_;

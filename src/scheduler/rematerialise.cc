@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "core/properties.h"
 #include "scheduler/passes.h"
@@ -188,14 +189,17 @@ class Rematerialiser {
     Read inner{compose(access, read.access), {}, read.space};
     for (std::size_t axis = 0; axis < access.size(); ++axis) {
       const Coordinate& c = access[axis];
-      Made index;
-      if (c.index >= 0 && !(index = at(node.operands[1 + c.index], read))) return {};
+      NodeId index = -1;
+      if (c.index >= 0) {
+        const Made made = at(node.operands[1 + c.index], read);
+        if (!made) return {};
+        index = *made;
+      }
       if (c.axis >= 0 && read.access[c.axis].index >= 0) {
-        NodeId moved = position(read, c.axis, c.start, c.step);
-        if (index) moved = map(Fn::add, {*index, moved});
-        inner.access[axis] = indexed(inner, moved);
-      } else if (index) {
-        inner.access[axis].index = indexed(inner, *index).index;
+        const NodeId moved = position(read, c.axis, c.start, c.step);
+        inner.access[axis] = indexed(inner, index >= 0 ? map(Fn::add, {index, moved}) : moved);
+      } else if (index >= 0) {
+        inner.access[axis].index = indexed(inner, index).index;
       }
     }
     return at(node.operands[0], inner);
@@ -205,12 +209,13 @@ class Rematerialiser {
     if (strategy_.roomy) return false;
     const auto* scatter = node.as<core::Scatter>();
     if (scatter == nullptr) return node.is<core::Concat>() && node.operands.size() <= most_parts;
-    std::int64_t covered = 1;
+    Shape rest = old_[node.operands[1]].type.shape;  // The axes that no coordinate has walked yet.
     for (const Coordinate& c : scatter->access) {
-      if (c.index >= 0 || (c.axis >= 0 && std::abs(c.step) != 1)) return false;
-      if (c.axis >= 0) covered *= old_[node.operands[1]].type.shape[c.axis];
+      if (c.index >= 0) return false;
+      if (c.axis >= 0 && (std::abs(c.step) != 1 || std::exchange(rest[c.axis], 1) == 1))
+        return false;
     }
-    return covered == old_[node.operands[1]].type.shape.elements();
+    return rest.elements() == 1;
   }
 
   Made written(NodeId id, const Read& read) {

@@ -41,6 +41,11 @@ class Simplifier {
     if (auto* view = std::get_if<View>(&node.op)) {
       view->access = normalised(std::move(view->access), node.type.shape);
     }
+    if (auto* gather = std::get_if<Gather>(&node.op)) {
+      fold_iotas(gather->access, node, 1);
+      if (node.operands.size() == 1) node.op = View{Access(gather->access)};
+    }
+    if (auto* scatter = std::get_if<Scatter>(&node.op)) fold_iotas(scatter->access, node, 2);
     if (const Rewrite simpler = rewrite(node)) return *simpler;
     std::string key;
     append_key(key, node);
@@ -55,6 +60,35 @@ class Simplifier {
 
   NodeId add(Op op, std::vector<NodeId> operands, const Type& type) {
     return add(Node{std::move(op), std::move(operands), type, origin_});
+  }
+
+  /// An index that counts along one axis, as in x[{arange(n), labels}], is that axis. The indices
+  /// that remain are renumbered.
+  void fold_iotas(Access& access, Node& node, std::size_t first_index) const {
+    const std::vector<NodeId> old = node.operands;
+    node.operands.resize(first_index);
+    for (Coordinate& c : access) {
+      if (c.index < 0) continue;
+      const NodeId index = old[first_index + c.index];
+      if (const auto counted = as_coordinate(graph_[index]); counted && c.axis < 0) {
+        c = {counted->axis, c.start + counted->start, counted->step};
+      } else {
+        c.index = static_cast<int>(node.operands.size() - first_index);
+        node.operands.push_back(index);
+      }
+    }
+  }
+
+  static std::optional<Coordinate> as_coordinate(const Node& node) {
+    const auto* op = node.as<Iota>();
+    if (op == nullptr) return std::nullopt;
+    Coordinate c{.start = op->start};
+    for (int axis = 0; axis < op->steps.rank(); ++axis) {
+      if (op->steps[axis] == 0 || node.type.shape[axis] == 1) continue;
+      if (c.axis >= 0) return std::nullopt;
+      c = {axis, op->start, op->steps[axis]};
+    }
+    return c;
   }
 
   NodeId literal(Scalar value, const Type& type) {
@@ -193,6 +227,11 @@ class Simplifier {
         return scaling(fn, a, b, node.type);
       case Fn::divide:
       case Fn::over: return scaling(fn, a, b, node.type);
+      case Fn::check_index: {
+        const auto counted = as_coordinate(graph_[a]);
+        const auto size = static_cast<std::int64_t>(constant(b).value_or(0));
+        return counted && stays_within(*counted, size, node.type.shape) ? Rewrite(a) : Rewrite();
+      }
       case Fn::select:
         if (const auto c = constant(a)) return node.operands[*c != 0 ? 1 : 2];
         return {};

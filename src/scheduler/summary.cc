@@ -165,7 +165,7 @@ class Summariser {
                    act(note.cause), " would repeat too much.");
       case Note::Kind::compared:
         return cat(value(note.subject), " is kept whole, because ", act(note.cause),
-                   " compares it with its own extreme, which a repeated sum could miss by a bit.");
+                   " compares a value with its own extreme, which a repeated sum could miss.");
       default:
         return cat("The ", note.units, " are passed over again after ", act(note.subject),
                    ", which feeds back into them.");

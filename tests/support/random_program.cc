@@ -109,10 +109,18 @@ class Generator {
     return (roll_(2) == 0 ? update : update_add)(x, on_axis(axis, where), changed);
   }
 
+  /// One element of each row, or the diagonal, read or written.
+  Array paired(const Array& x) {
+    if (x.ndim() < 2) return x[arange(x.size() - 1, -1, -2)];
+    const Array rows = arange(std::min(x.shape()[0], x.shape()[1]));
+    const Array columns = roll_(2) == 0 ? rows : indices(rows.shape(), x.shape()[1]);
+    return roll_(2) == 0 ? x[{rows, columns}] : update(x, {rows, columns}, 0.25);
+  }
+
   Array structural(const Array& x) {
     const int axis = roll_(x.ndim());
     const std::int64_t size = x.shape()[axis];
-    switch (roll_(16)) {
+    switch (roll_(19)) {
       case 0: return moveaxis(x, axis, roll_(x.ndim()));
       case 1: return reshape(x, {-1, size});
       case 2: return roll_(2) == 0 ? reshape(x, {-1}) : flip(x, axis);
@@ -131,6 +139,8 @@ class Generator {
         const auto inner = [seed](const Array& item) { return Generator(seed, {item}).run(2)[0]; };
         return x.size() > 3000 || size > 40 ? x : vmap(inner, {.in_axes = {axis}})(x);
       }
+      case 13: return size < 2 ? x : diff(tanh(x), axis);
+      case 14: return paired(x);
       default: return reduction(x, axis);
     }
   }

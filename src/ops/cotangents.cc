@@ -1,0 +1,50 @@
+#include "ops/cotangents.h"
+
+#include <map>
+
+#include "ops/replay.h"
+
+namespace weir::ops {
+
+using core::NodeId;
+
+void Cotangents::seed(NodeId id, const Array& cotangent) {
+  if (!known_[id].has_value()) arrays_[id] = Backward::plus(arrays_[id], cotangent);
+}
+
+Array Cotangents::total(NodeId id) const {
+  const Array& array = arrays_[id];
+  if (!array.has_value() || !scales_[id].has_value()) return array;
+  return map(core::Fn::times, {array, cast(scales_[id], array.dtype())});
+}
+
+void Cotangents::pass_back(NodeId id) {
+  const core::Node& node = graph_[id];
+  if (!arrays_[id].has_value() || node.is<core::Parameter>()) return;
+  Array array = arrays_[id];
+  Array scale = scales_[id];
+  // A narrow type has too little range to do without its scale.
+  const DType dtype = graph_[node.operands[0]].type.dtype;
+  if (dtype == f16 || dtype == bf16) {
+    array = total(id);
+    scale = Array();
+  } else if (node.is<core::Reduce>() && node.type.shape.empty()) {
+    scale = total(id);
+    array = constant(1, node.type);
+  }
+  std::map<NodeId, Array> unlike;  // What the operands already have under another scale.
+  for (const NodeId operand : node.operands) {
+    if (arrays_[operand].has_value() && scales_[operand].state() != scale.state()) {
+      unlike[operand] = total(operand);
+      arrays_[operand] = Array();
+    }
+    scales_[operand] = scale;
+  }
+  apply_rule(Backward{graph_, node, pick(known_, node.operands), array, arrays_});
+  for (const auto& [operand, earlier] : unlike) {
+    arrays_[operand] = Backward::plus(earlier, total(operand));
+    scales_[operand] = Array();
+  }
+}
+
+}  // namespace weir::ops

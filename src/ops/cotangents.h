@@ -1,0 +1,35 @@
+// The state of a backward pass over a linear graph.
+//
+// The cotangent of a sum to one number is a number too, and often depends on that sum, as in
+// sqrt(sum(x * x)). Broadcasting it at once would make the backward work wait for the whole forward
+// pass, and so repeat it. Instead it travels beside the array as a scale, and is applied where
+// unlike scales meet, which is usually after the next reduction.
+#pragma once
+
+#include "ops/trace.h"
+
+namespace weir::ops {
+
+class Cotangents {
+ public:
+  /// `known` has the values of the nodes that are not linear.
+  Cotangents(const core::Graph& graph, const Leaves& known)
+      : graph_(graph), known_(known), arrays_(known.size()), scales_(known.size()) {}
+
+  /// Adds to the cotangent of a result, before any is passed back.
+  void seed(core::NodeId id, const Array& cotangent);
+
+  /// Passes a node's cotangent on to its operands. Its readers must have passed theirs.
+  void pass_back(core::NodeId id);
+
+  /// A node's cotangent so far, which has no value if it is zero.
+  Array total(core::NodeId id) const;
+
+ private:
+  const core::Graph& graph_;
+  const Leaves& known_;
+  Leaves arrays_;
+  Leaves scales_;  // Without a value for 1.
+};
+
+}  // namespace weir::ops
