@@ -101,10 +101,13 @@ struct Planner {
   }
 };
 
-/// Uses as many workers as fit.
+/// Uses as many workers as fit. A lucky packing never makes more of them take less than one does,
+/// or whether a call is accepted would depend on the threads.
 void add_workers(Plan& plan, const Limits& limits) {
+  const std::size_t with_one = plan.main.arena_bytes;
   for (int workers = limits.threads; workers >= 1; --workers) {
     place(plan.main, workers);
+    plan.main.arena_bytes = std::max(plan.main.arena_bytes, with_one);
     if (plan.peak_bytes() <= limits.bytes) return;
     plan.best_below = std::min(plan.best_below, plan.peak_bytes());
   }
