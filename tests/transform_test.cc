@@ -18,6 +18,35 @@ struct Case {
 };
 void PrintTo(const Case& test, std::ostream* out) { *out << test.name; }
 
+/// One carry starts as a constant, one is an integer, and one is never read again.
+Array scanned(const Array& x, bool reverse) {
+  const auto body = [&](const std::tuple<Array, Array, Array>& carry, const Array& row) {
+    const auto& [state, count, unread] = carry;
+    return std::pair(std::tuple(sin(state * x[0] + row), count + 1, state), state * count);
+  };
+  const auto [last, ys] =
+      scan(body, std::tuple(ones({4}), Array(1), x[1]), x, {.reverse = reverse});
+  return ys + std::get<0>(last);
+}
+
+Array nested(const Array& x) {
+  const auto outer = [&](const Array& state, const Array& row) {
+    const auto inner = [&](const Array& i, const Array& s) { return tanh(s * row + x[{0, i}]); };
+    return std::pair(fori_loop(1, 3, inner, state), sum(state));
+  };
+  const auto [last, sums] = scan(outer, x[2], x);
+  return concatenate({last, sums});
+}
+
+Array indexed(const Array& x) {
+  return fori_loop(
+      1, 3,
+      [&](const Array& i, const Array& table) {
+        return update(table, i, sin(table[i - 1]) * x[i]);
+      },
+      x);
+}
+
 #define CASE(name, ...)                                        \
   Case {                                                       \
     #name, [](const Array& x) -> Array { return __VA_ARGS__; } \
@@ -41,6 +70,10 @@ const Case cases[] = {
     CASE(products, matmul(matmul(x, transpose(x)), x) + matmul(x, x[0])[{all, newaxis}]),
     CASE(constant_products, square(matmul(matmul(noise(7, {2, 3}), x), noise(8, {2, 4, 1})))),
     CASE(matrix_times_vector, square(matmul(counting({2, 4}), x[1]))),
+    CASE(loop, scanned(x, false)),
+    CASE(reverse_loop, scanned(x, true)),
+    CASE(nested_loops, nested(x)),
+    CASE(loop_that_indexes, indexed(x)),
     CASE(constant, zeros_like(x) + 1),
 };
 #undef CASE

@@ -13,6 +13,7 @@
 #include "weir/io.h"
 #include "weir/jit.h"
 #include "weir/linalg.h"
+#include "weir/loops.h"
 #include "weir/manipulation.h"
 #include "weir/plan.h"
 #include "weir/random.h"

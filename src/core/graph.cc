@@ -27,6 +27,12 @@ void append_access(std::string& key, const Access& access) {
 
 }  // namespace
 
+Type Scan::result_type(int index) const {
+  Type type = body->graph[body->graph.outputs[index]].type;
+  if (index >= carries) type.shape.insert(0, length);
+  return type;
+}
+
 bool is_free(const Graph& graph, const Node& node) {
   if (node.is<Literal, Iota, View, Reshape>()) return true;
   return node.applies(Fn::convert) &&
@@ -51,7 +57,7 @@ std::string name_of(const Op& op) {
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
   static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
                                        "reshape",   "gather",  "scatter", "concat", "reduce",
-                                       "cumsum",    "matmul",  "stream",  "result"};
+                                       "cumsum",    "matmul",  "scan",    "stream", "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -84,6 +90,10 @@ void append_key(std::string& key, const Node& node) {
                  },
                  [&](const Concat& op) { append(key, op.axis); },
                  [&](const Matmul&) {},
+                 [&](const Scan& op) {
+                   append_all(key, Shape{op.length, op.reverse, op.carries, op.xs});
+                   key += key_of(op.body->graph);
+                 },
                  [&](const Stream&) { broken("graphs are keyed before they are streamed"); },
                  [&](const Result& op) { append(key, op.index); },
              },

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -18,6 +19,7 @@ namespace weir::core {
 
 using NodeId = int;
 struct Loop;
+struct Program;
 
 /// The graph's input of this number.
 struct Parameter {
@@ -85,6 +87,22 @@ struct Cumsum {
 /// ([batch..., m, k], [batch..., k, n]), in f32 or f64.
 struct Matmul {};
 
+/// (carries..., xs..., constants...): runs a body `length` times, on the carries, one item along
+/// the first axis of each of the xs, and the constants. The body gives the next carries and then
+/// ys, and the results are the last carries and the stacked ys. Only Results read it; in a traced
+/// graph they all follow it, in order.
+struct Scan {
+  std::shared_ptr<const Program> body;
+  std::int64_t length;
+  bool reverse;
+  int carries;
+  int xs;
+
+  bool is_carry(std::size_t k) const { return std::cmp_less(k, carries); }
+  bool is_x(std::size_t k) const { return !is_carry(k) && std::cmp_less(k, carries + xs); }
+  Type result_type(int index) const;
+};
+
 /// (inputs...): runs a graph a chunk at a time. Only Results read it.
 struct Stream {
   std::shared_ptr<const Loop> loop;
@@ -96,7 +114,7 @@ struct Result {
 };
 
 using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
-                        Reduce, Cumsum, Matmul, Stream, Result>;
+                        Reduce, Cumsum, Matmul, Scan, Stream, Result>;
 
 struct Node {
   Op op;
@@ -130,7 +148,8 @@ struct Graph {
   NodeId size() const { return static_cast<NodeId>(nodes.size()); }
 };
 
-/// The body of a Stream. An axis is cut into `units`, and `chunk` of them are done at a time.
+/// The body of a Stream. An axis is cut into `units`, and `chunk` of them are done at a time. A
+/// Scan is scheduled as one too, whose chunks are its steps.
 struct Loop {
   /// How an input or a result relates to the chunk's own version of it.
   struct Port {
@@ -140,6 +159,13 @@ struct Loop {
 
   std::int64_t units = 0;
   std::int64_t chunk = 0;
+
+  /// The chunks are steps: they run in order, and their windows lack the first axis. Each of the
+  /// first `carries` results is the next value of the input with its number.
+  bool steps = false;
+  bool reverse = false;
+  int carries = 0;
+
   std::vector<Port> inputs;
   std::vector<Port> results;
   std::vector<Type> result_types;

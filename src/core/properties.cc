@@ -37,6 +37,7 @@ struct AxisMapper {
   AxisMap same_shapes() const { return elementwise(node.type.shape, node.operands.size()); }
 
   AxisMap operator()(const Parameter& /*op*/) const { return {}; }
+  AxisMap operator()(const Scan& /*op*/) const { return {}; }
   AxisMap operator()(const Stream& /*op*/) const { return {}; }
   AxisMap operator()(const Result& /*op*/) const { return {}; }
   AxisMap operator()(const Literal& /*op*/) const { return same_shapes(); }
@@ -141,6 +142,8 @@ double points(const Graph& graph, const Node& node) {
 
 double work(const Graph& graph, const Node& node) {
   if (is_free(graph, node) || node.is<Parameter, Concat, Result>()) return 0;
+  if (const auto* scan = node.as<Scan>())
+    return static_cast<double>(scan->length) * work(scan->body->graph);
   if (const auto* stream = node.as<Stream>()) {
     const Loop& loop = *stream->loop;
     const std::int64_t chunks = loop.units / loop.chunk;

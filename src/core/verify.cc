@@ -78,12 +78,28 @@ struct Checker {
     a.shape[-1] = b.shape[-2] = operand(0).shape[-1];
     return operand(0) == a && operand(1) == b && (a.dtype == f32 || a.dtype == f64);
   }
+  bool operator()(const Scan& op) const {
+    verify(op.body->graph);
+    for (const Node& inner : op.body->graph.nodes) {
+      const auto* parameter = inner.as<Parameter>();
+      if (parameter == nullptr) continue;
+      Type type = inner.type;
+      if (op.is_x(parameter->index)) type.shape.insert(0, op.length);
+      if (operand(parameter->index) != type) return false;
+    }
+    for (int k = 0; k < op.carries; ++k) {
+      if (operand(k) != op.result_type(k)) return false;
+    }
+    return op.length > 0;
+  }
   bool operator()(const Stream& op) const {
     verify(op.loop->body);
     if (op.loop->remainder) verify(*op.loop->remainder);
     return op.loop->inputs.size() == node.operands.size();
   }
   bool operator()(const Result& op) const {
+    if (const auto* scan = graph[node.operands.at(0)].as<Scan>())
+      return scan->result_type(op.index) == node.type;
     const auto* stream = graph[node.operands.at(0)].as<Stream>();
     return stream != nullptr && stream->loop->result_types.at(op.index) == node.type;
   }

@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "ops/call.h"
-#include "ops/cotangents.h"
 #include "ops/replay.h"
+#include "ops/transforms.h"
 
 namespace weir::detail {
 
-using core::Node;
-using core::NodeId;
 using ops::Function;
 using ops::type_of;
 
@@ -26,51 +24,30 @@ struct Linearised {
 
 namespace {
 
-bool has_value(const Array& x) { return x.has_value(); }
-
-Array or_zeros(const Array& x, const core::Type& type) {
-  return x.has_value() ? x : ops::constant(0, type);
-}
-
-/// Checks a tangent or a cotangent against its type. A C++ number takes that type.
-Leaves matching(Leaves given, const std::vector<core::Type>& types, const char* what) {
-  if (given.size() != types.size()) {
+/// Checks a tangent or a cotangent against what it belongs to. A C++ number takes that type.
+Leaves matching(Leaves given, const Leaves& like, const char* what) {
+  if (given.size() != like.size()) {
     core::fail<ShapeError>("the ", what, " has ", given.size(), " arrays, and should have ",
-                           types.size(), ".");
+                           like.size(), ".");
   }
   for (std::size_t i = 0; i < given.size(); ++i) {
     if (ops::is_weak(given[i]))
-      given[i] = ops::with_weakness(ops::cast(given[i], types[i].dtype), false);
-    if (type_of(given[i]) != types[i]) {
+      given[i] = ops::with_weakness(ops::cast(given[i], like[i].dtype()), false);
+    if (type_of(given[i]) != type_of(like[i])) {
       core::fail<ShapeError>("array ", i + 1, " of the ", what, " is ", type_of(given[i]),
-                             ", and should be ", types[i], ".");
+                             ", and should be ", type_of(like[i]), ".");
     }
   }
   return given;
 }
 
-/// The results, followed by their tangents.
-Leaves push_forward(const Function& function, const Leaves& inputs, const Leaves& input_tangents) {
-  const core::Graph& graph = function.graph();
-  Leaves tangents(graph.nodes.size());
-  for (std::size_t i = 0; i < input_tangents.size(); ++i) {
-    if (is_floating(inputs[i].dtype())) tangents[i] = input_tangents[i];
+/// The results, followed by their tangents with zeros made explicit.
+Leaves with_tangents(const Function& function, const Leaves& inputs, const Leaves& tangents) {
+  Leaves both = ops::push_forward(*function.program, inputs, tangents);
+  for (std::size_t r = 0, half = both.size() / 2; r < half; ++r) {
+    both[half + r] = ops::or_zeros(both[half + r], type_of(both[r]));
   }
-  Leaves strong = inputs;
-  for (Array& input : strong) input = ops::with_weakness(input, false);
-  Leaves values;
-  replay(function, strong, values, [&](NodeId id, const Node& node) {
-    const Leaves primals = ops::pick(values, node.operands);
-    const Leaves slopes = ops::pick(tangents, node.operands);
-    Array result = ops::emit(node.op, primals, node.type);
-    if (is_floating(node.type.dtype) && std::any_of(slopes.begin(), slopes.end(), has_value)) {
-      tangents[id] = ops::apply_rule(ops::Forward{node, primals, slopes, result});
-    }
-    return result;
-  });
-  Leaves results = ops::pick(values, graph.outputs);
-  for (const NodeId id : graph.outputs) results.push_back(or_zeros(tangents[id], graph[id].type));
-  return results;
+  return both;
 }
 
 Linearised linearise(const FlatFunction& f, const Leaves& x) {
@@ -81,42 +58,28 @@ Linearised linearise(const FlatFunction& f, const Leaves& x) {
   Leaves tangents;
   for (const Array& input : inputs) primals.push_back(trace.parameter(type_of(input), false));
   for (const Array& input : x) tangents.push_back(trace.parameter(type_of(input), false));
-  return {trace.finish(push_forward(function, primals, tangents)), inputs, x.size()};
+  return {trace.finish(with_tangents(function, primals, tangents)), inputs, x.size()};
 }
 
-/// The values of the nodes that depend on no tangent.
-Leaves known_values(const Linearised& linear) {
-  Leaves inputs = linear.inputs;
-  for (Array& input : inputs) input = ops::with_weakness(input, false);
-  inputs.resize(inputs.size() + linear.tangent_count);
-  Leaves values;
-  replay(linear.function, inputs, values, [&](NodeId /*id*/, const Node& node) {
-    const Leaves operands = ops::pick(values, node.operands);
-    const bool known = std::all_of(operands.begin(), operands.end(), has_value);
-    return known ? ops::emit(node.op, operands, node.type) : Array();
-  });
-  return values;
+ops::Known forward_pass(const Linearised& linear) {
+  return ops::evaluate_known(*linear.function.program,
+                             ops::joined(linear.inputs, Leaves(linear.tangent_count)));
 }
 
-Leaves results_of(const Linearised& linear, const Leaves& values) {
-  Leaves results = ops::pick(values, linear.function.graph().outputs);
+Leaves results_of(const Linearised& linear, const ops::Known& known) {
+  Leaves results = ops::pick(known.values, linear.function.graph().outputs);
   results.resize(results.size() / 2);
   return results;
 }
 
-Leaves transposed(const Linearised& linear, const Leaves& values, const Leaves& seeds) {
-  const core::Graph& graph = linear.function.graph();
-  ops::Cotangents cotangents(graph, values);
-  for (std::size_t r = 0; r < seeds.size(); ++r)
-    cotangents.seed(graph.outputs[seeds.size() + r], seeds[r]);
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    const ops::OnBehalfOf scope(linear.function.program->origins[id], true);
-    cotangents.pass_back(id);
-  }
-  Leaves gradient;
-  for (std::size_t i = 0; i < linear.tangent_count; ++i) {
-    gradient.push_back(or_zeros(cotangents.total(static_cast<NodeId>(linear.inputs.size() + i)),
-                                type_of(linear.inputs[i])));
+Leaves backward_pass(const Linearised& linear, const ops::Known& known, const Leaves& seeds) {
+  const std::size_t first = linear.inputs.size();
+  const Leaves totals =
+      ops::transpose(*linear.function.program, known, ops::joined(Leaves(seeds.size()), seeds),
+                     Leaves(first + linear.tangent_count));
+  Leaves gradient(linear.tangent_count);
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    gradient[i] = ops::or_zeros(totals[first + i], type_of(linear.inputs[i]));
   }
   return gradient;
 }
@@ -125,19 +88,19 @@ Leaves transposed(const Linearised& linear, const Leaves& values, const Leaves& 
 
 Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site site) {
   return ops::call_for_leaves({"grad", site}, [&] {
-    if (!x.empty() &&
-        std::none_of(x.begin(), x.end(), [](const Array& a) { return is_floating(a.dtype()); })) {
+    const auto floating = [](const Array& leaf) { return is_floating(leaf.dtype()); };
+    if (!x.empty() && std::none_of(x.begin(), x.end(), floating)) {
       core::fail<TypeError>("the argument is ", type_of(x[0]),
                             ". Convert it to a float with astype.");
     }
     const Linearised linear = linearise(f, x);
-    const Leaves values = known_values(linear);
-    const Array value = results_of(linear, values).front();
-    if (value.ndim() != 0 || !is_floating(value.dtype())) {
+    const ops::Known known = forward_pass(linear);
+    const Array value = results_of(linear, known).front();
+    if (value.ndim() != 0 || !floating(value)) {
       core::fail<ShapeError>("the function returns ", type_of(value),
                              ", not a floating-point scalar. Sum it, or use vjp.");
     }
-    Leaves leaves = transposed(linear, values, {ops::constant(1, type_of(value))});
+    Leaves leaves = backward_pass(linear, known, {ops::constant(1, type_of(value))});
     if (with_value) leaves.insert(leaves.begin(), value);
     return leaves;
   });
@@ -145,10 +108,8 @@ Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site si
 
 std::pair<Leaves, Leaves> jvp(const FlatFunction& f, const Leaves& x, const Leaves& dx, Site site) {
   const Leaves both = ops::call_for_leaves({"jvp", site}, [&] {
-    std::vector<core::Type> types;
-    for (const Array& leaf : x) types.push_back(type_of(leaf));
     const Function function = ops::trace_function(f, x);
-    return push_forward(function, function.inputs(x), matching(dx, types, "tangent"));
+    return with_tangents(function, function.inputs(x), matching(dx, x, "tangent"));
   });
   const auto middle = both.begin() + std::ssize(both) / 2;
   return {{both.begin(), middle}, {middle, both.end()}};
@@ -160,7 +121,7 @@ std::pair<Leaves, std::shared_ptr<const Linearised>> vjp(const FlatFunction& f, 
   Leaves results = ops::call_for_leaves({"vjp", site}, [&] {
     linear = std::make_shared<Linearised>(linearise(f, x));
     linear->options = ops::Trace::active().outermost().options;
-    return results_of(*linear, known_values(*linear));
+    return results_of(*linear, forward_pass(*linear));
   });
   return {std::move(results), std::move(linear)};
 }
@@ -168,12 +129,9 @@ std::pair<Leaves, std::shared_ptr<const Linearised>> vjp(const FlatFunction& f, 
 Leaves pull_back(const Linearised& linearised, const Leaves& cotangents, Site site) {
   return ops::call_for_leaves({"vjp", site}, [&] {
     ops::Trace::active().impose(linearised.options);
-    const core::Graph& graph = linearised.function.graph();
-    std::vector<core::Type> types;
-    for (std::size_t r = 0; r < graph.outputs.size() / 2; ++r)
-      types.push_back(graph[graph.outputs[r]].type);
-    return transposed(linearised, known_values(linearised),
-                      matching(cotangents, types, "cotangent"));
+    const ops::Known known = forward_pass(linearised);
+    return backward_pass(linearised, known,
+                         matching(cotangents, results_of(linearised, known), "cotangent"));
   });
 }
 

@@ -45,10 +45,19 @@ Array detached(const Array& view) {
   return view.ndim() == 0 || (part <= whole / 4 && whole >= 4 * KiB && fits) ? copy(view) : view;
 }
 
-void consume(const Call& call) {
+/// Calls visit(handle) for each array that was moved in.
+template <class Visit>
+void for_each_owner(const Call& call, Visit visit) {
   for (const Operand* operand : call.operands) {
-    if (operand->owner() != nullptr) *operand->owner() = Array();
+    if (operand->owner() != nullptr) visit(*operand->owner());
   }
+  for (const detail::Argument& argument : call.moved) {
+    if (argument.owner != nullptr) visit(*argument.owner);
+  }
+}
+
+void consume(const Call& call) {
+  for_each_owner(call, [](Array& handle) { handle = Array(); });
 }
 
 /// The captures, with the caller's own handles in place of those that were moved in.
@@ -57,11 +66,9 @@ std::vector<detail::Argument> arguments_of(const Call& call, Function& function)
   arguments.reserve(function.captures.size());
   for (Array& capture : function.captures) {
     Array* owner = nullptr;
-    for (const Operand* operand : call.operands) {
-      if (operand->owner() != nullptr && operand->owner()->state() == capture.state()) {
-        owner = operand->owner();
-      }
-    }
+    for_each_owner(call, [&](Array& handle) {
+      if (handle.state() == capture.state()) owner = &handle;
+    });
     if (owner != nullptr) capture = Array();
     arguments.push_back({owner != nullptr ? owner : &capture, owner});
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <initializer_list>
 #include <optional>
+#include <span>
 
 #include "ops/trace.h"
 
@@ -21,6 +22,9 @@ struct Call {
   bool may_view = false;
 
   std::optional<Device> device{};
+
+  /// Further arguments, for an operation on a struct of them.
+  std::span<const detail::Argument> moved{};
 };
 
 Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build);

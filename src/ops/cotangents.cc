@@ -8,8 +8,10 @@ namespace weir::ops {
 
 using core::NodeId;
 
-void Cotangents::seed(NodeId id, const Array& cotangent) {
-  if (!known_[id].has_value()) arrays_[id] = Backward::plus(arrays_[id], cotangent);
+void Cotangents::add(NodeId id, const Array& term) {
+  if (known_[id].has_value() || !term.has_value()) return;
+  arrays_[id] = Backward::plus(total(id), term);
+  scales_[id] = Array();
 }
 
 Array Cotangents::total(NodeId id) const {
@@ -20,7 +22,7 @@ Array Cotangents::total(NodeId id) const {
 
 void Cotangents::pass_back(NodeId id) {
   const core::Node& node = graph_[id];
-  if (!arrays_[id].has_value() || node.is<core::Parameter>()) return;
+  if (!arrays_[id].has_value()) return;
   Array array = arrays_[id];
   Array scale = scales_[id];
   // A narrow type has too little range to do without its scale.

@@ -16,8 +16,8 @@ class Cotangents {
   Cotangents(const core::Graph& graph, const Leaves& known)
       : graph_(graph), known_(known), arrays_(known.size()), scales_(known.size()) {}
 
-  /// Adds to the cotangent of a result, before any is passed back.
-  void seed(core::NodeId id, const Array& cotangent);
+  /// Adds a term, which may have no value, to a node's cotangent.
+  void add(core::NodeId id, const Array& term);
 
   /// Passes a node's cotangent on to its operands. Its readers must have passed theirs.
   void pass_back(core::NodeId id);

@@ -13,7 +13,7 @@ using core::resolve_axis;
 using ops::call_view;
 
 /// Writes the parts side by side along an axis that they all have.
-Array joined(const std::vector<Array>& parts, int axis) {
+Array side_by_side(const std::vector<Array>& parts, int axis) {
   const DType dtype = ops::common_type(parts);
   Shape others = parts[0].shape();
   others[axis] = 0;
@@ -118,7 +118,7 @@ Array flip(const Operand& x, const Axes& axes) {
 Array concatenate(const std::vector<Array>& parts, int axis, Site site) {
   return ops::call({"concatenate", site}, [&] {
     check_some(parts);
-    return joined(parts, resolve_axis(axis, parts[0].ndim()));
+    return side_by_side(parts, resolve_axis(axis, parts[0].ndim()));
   });
 }
 

@@ -16,6 +16,11 @@ std::optional<core::Scalar> number_in(const Array& x);
 
 Array constant(double value, const core::Type& type);
 
+/// `x`, or zeros if it has no value.
+inline Array or_zeros(const Array& x, const core::Type& type) {
+  return x.has_value() ? x : constant(0, type);
+}
+
 /// Each element's position in row-major order.
 Array positions(const Shape& shape);
 

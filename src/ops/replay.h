@@ -36,16 +36,21 @@ std::vector<T> pick(const std::vector<T>& values, const std::vector<core::NodeId
 
 /// Sets values[id] to compute(id, node) for each node in turn, or to its input if it is a
 /// parameter.
+/// For a loop, `compute` sets the values of its Results.
 template <class Compute>
-void replay(const Function& function, const Leaves& inputs, Leaves& values,
+void replay(const core::Program& program, const Leaves& inputs, Leaves& values,
             const Compute& compute) {
-  const core::Graph& graph = function.graph();
+  const core::Graph& graph = program.graph;
   values.resize(graph.nodes.size());
   for (core::NodeId id = 0; id < graph.size(); ++id) {
-    const core::Origin& origin = function.program->origins[id];
+    const core::Origin& origin = program.origins[id];
     const OnBehalfOf scope(origin);
     const auto* parameter = graph[id].as<core::Parameter>();
-    values[id] = parameter != nullptr ? inputs[parameter->index] : compute(id, graph[id]);
+    if (parameter != nullptr) {
+      values[id] = inputs[parameter->index];
+    } else if (!graph[id].is<core::Result>()) {
+      values[id] = compute(id, graph[id]);
+    }
     if (!origin.name.empty() && values[id].has_value() && Trace::active().owns(values[id])) {
       Trace::active().name(values[id], origin.name);
     }

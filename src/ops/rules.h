@@ -18,9 +18,7 @@ struct Forward {
   const Array& result;
 
   /// The tangent of an operand, with zeros made explicit.
-  Array tangent(std::size_t k) const {
-    return tangents[k].has_value() ? tangents[k] : constant(0, type_of(primals[k]));
-  }
+  Array tangent(std::size_t k) const { return or_zeros(tangents[k], type_of(primals[k])); }
 };
 
 /// Transposition: passes the cotangent of a node on to the operands that it is linear in.

@@ -54,8 +54,7 @@ void rule(const core::View& op, const Backward& in) {
   if (const auto back = inverse(access, type.shape, part.shape())) {
     in.add(0, view(part, *back, type.shape));
   } else {
-    const Array base = in.total(0).has_value() ? in.total(0) : constant(0, type);
-    in.total(0) = scatter({access, true}, base, part, {});
+    in.total(0) = scatter({access, true}, or_zeros(in.total(0), type), part, {});
   }
 }
 
@@ -77,9 +76,13 @@ Array rule(const core::Gather& op, const Forward& in) {
   return gather(in.tangents[0], op.access, from(in.primals, 1), in.node.type.shape);
 }
 
-/// Each gather adds into zeros of its own, which lets the scheduler stream it as a partial sum.
+/// A few values are added in place, so that reading one element at each step of a loop costs that
+/// much in the gradient too. Many go into zeros of their own, which can be streamed as a partial
+/// sum.
 void rule(const core::Gather& op, const Backward& in) {
-  in.add(0, scatter({op.access, true}, constant(0, in.type(0)), in.cotangent, from(in.known, 1)));
+  const bool few = in.cotangent.size() * 4 <= in.type(0).shape.elements();
+  const Array base = or_zeros(few ? std::move(in.total(0)) : Array(), in.type(0));
+  in.add(0, scatter({op.access, true}, base, in.cotangent, from(in.known, 1)));
 }
 
 Array rule(const core::Gather& op, const Batch& in) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/pool.h"
 #include "core/caller.h"
 #include "core/device_state.h"
+#include "core/nesting.h"
 #include "ops/plan_cache.h"
 #include "ops/signature.h"
 #include "scheduler/report.h"
@@ -126,7 +127,8 @@ class Planned {
   }
 
   [[noreturn]] void report_failure(const cpu_backend::Failure& failure) const {
-    const core::Origin& origin = call_.function.program->origins[failure.origin];
+    const core::Origins origins(*call_.function.program);
+    const core::Origin& origin = origins[failure.origin];
     const core::CallerScope scope(core::Caller{origin.site, origin.operation});
     core::fail<IndexError>("index ", failure.index, " is out of range for an axis of size ",
                            failure.size, ".");

@@ -14,11 +14,6 @@ std::atomic<std::uint64_t> traces_begun = 0;
 
 }  // namespace
 
-Leaves Function::inputs(Leaves arguments) const {
-  arguments.insert(arguments.end(), captures.begin(), captures.end());
-  return arguments;
-}
-
 Trace::Trace(Numbers numbers) : id_(++traces_begun), parent_(innermost), numbers_(numbers) {
   program_.graph.nodes.reserve(4);
   program_.origins.reserve(4);

@@ -18,6 +18,11 @@ namespace weir::ops {
 
 using detail::Leaves;
 
+inline Leaves joined(Leaves a, const Leaves& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
 /// A finished trace. Its parameters are its arguments, and then the arrays that it closed over.
 struct Function {
   std::shared_ptr<const core::Program> program;
@@ -27,7 +32,7 @@ struct Function {
   const core::Graph& graph() const { return program->graph; }
 
   /// The arguments with the captures after them.
-  Leaves inputs(Leaves arguments) const;
+  Leaves inputs(Leaves arguments) const { return joined(std::move(arguments), captures); }
 };
 
 /// What becomes of the C++ numbers that a trace meets.

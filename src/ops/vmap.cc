@@ -1,10 +1,10 @@
 // Traces a function on one item, and replays it with the items along a new first axis.
 #include "weir/vmap.h"
 
-#include <algorithm>
-
+#include "core/caller.h"
 #include "ops/call.h"
-#include "ops/replay.h"
+#include "ops/primitives.h"
+#include "ops/transforms.h"
 
 namespace weir::detail {
 namespace {
@@ -59,22 +59,14 @@ Leaves vmap(const FlatFunction& f, const Leaves& leaves,
     const ops::Function function = ops::trace_function(f, items.one);
     const core::Graph& graph = function.graph();
     std::vector<bool> mapped = items.mapped;
-    mapped.resize(graph.nodes.size());
-    Leaves values;
-    replay(function, function.inputs(items.arrays), values,
-           [&](core::NodeId id, const core::Node& node) {
-             const Leaves operands = ops::pick(values, node.operands);
-             const std::vector<bool> flags = ops::pick(mapped, node.operands);
-             mapped[id] = std::count(flags.begin(), flags.end(), true) > 0;
-             if (!mapped[id]) return ops::emit(node.op, operands, node.type);
-             return ops::apply_rule(ops::Batch{node, operands, flags, items.size});
-           });
-    Leaves results;
-    for (const core::NodeId id : graph.outputs) {
-      Shape shape = graph[id].type.shape;
+    mapped.resize(mapped.size() + function.captures.size());
+    Leaves results =
+        ops::map_items(*function.program, function.inputs(items.arrays), mapped, items.size);
+    for (std::size_t r = 0; r < results.size(); ++r) {
+      Shape shape = graph[graph.outputs[r]].type.shape;
       shape.insert(0, items.size);
-      results.push_back(ops::moved_axis(ops::broadcast(values[id], shape), 0,
-                                        core::resolve_axis(options.out_axis, shape.rank())));
+      results[r] = ops::moved_axis(ops::broadcast(results[r], shape), 0,
+                                   core::resolve_axis(options.out_axis, shape.rank()));
     }
     return results;
   });

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/graph.h"
+#include "core/nesting.h"
 
 namespace weir::scheduler {
 
@@ -22,8 +23,17 @@ class AxisOrigins {
     bool broadcast;  ///< Nothing varies along it, so any other source explains it better.
   };
 
-  const core::Program& program_;
-  std::vector<std::vector<Source>> sources_;
+  using Sources = std::vector<Source>;
+
+  /// Follows a graph whose parameters have these sources, and returns those of its outputs.
+  std::vector<Sources> follow(const core::Graph& graph, const std::vector<Sources>& inputs);
+  std::vector<Sources> follow(const core::Scan& scan, core::NodeId origin,
+                              std::vector<Sources> inputs);
+  static Sources inherit(const core::Graph& graph, const core::Node& node, core::NodeId origin,
+                         const std::vector<Sources>& operands);
+
+  core::Origins origins_;
+  std::vector<Sources> sources_;  // By origin.
 };
 
 }  // namespace weir::scheduler

@@ -179,7 +179,7 @@ class Fuser {
 
   Ref read(NodeId id) const { return scheduler::read(resolved_, homes_, id); }
 
-  /// Backwards, so that a base or a part is built where what it becomes belongs.
+  /// Backwards, so that a base, a carry or a part is built where what it becomes belongs.
   void assign_homes(const std::vector<bool>& stored) {
     const core::Graph& graph = resolved_.graph;
     homes_.resize(graph.nodes.size());
@@ -199,6 +199,11 @@ class Fuser {
                       Layout::dense(node.type)};
       }
       if (node.is<core::Scatter>()) homes_[node.operands[0]] = homes_[id];
+      if (const auto* result = node.as<core::Result>()) {
+        const Node& loop = graph[node.operands[0]];
+        if (result->index < loop.as<core::Stream>()->loop->carries)
+          homes_[loop.operands[result->index]] = homes_[id];
+      }
       if (const auto* concat = node.as<core::Concat>()) house_parts(node, concat->axis, homes_[id]);
     }
   }
@@ -271,16 +276,21 @@ class Fuser {
       }
       return binding;
     };
-    for (const NodeId id : node.operands) {
-      loop.inputs.push_back(bind(read(id), id, loop.loop->inputs[loop.inputs.size()]));
-      step.reads.push_back(loop.inputs.back().ref.buffer);
-    }
-    core::ensure(nodes.size() == loop.loop->results.size() + 1, "each result of a loop is read");
     loop.results.resize(loop.loop->results.size());
+    for (int k = 0; k < std::ssize(node.operands); ++k) {
+      const NodeId id = node.operands[k];
+      const bool is_carry = k < loop.loop->carries;
+      loop.inputs.push_back(bind(is_carry ? homes_[id] : read(id), id, loop.loop->inputs[k]));
+      if (is_carry) loop.results[k] = loop.inputs[k];
+      step.reads.push_back(loop.inputs[k].ref.buffer);
+    }
     for (auto id = nodes.begin() + 1; id != nodes.end(); ++id) {
       const int index = graph[*id].as<core::Result>()->index;
       loop.results[index] = bind(homes_[*id], *id, loop.loop->results[index]);
-      step.writes.push_back(homes_[*id].buffer);
+    }
+    for (const ChunkLoop::Binding& result : loop.results) {
+      core::ensure(result.ref.buffer >= 0, "each result of a loop is read");
+      step.writes.push_back(result.ref.buffer);
     }
     loop.scratch = add_buffer(Role::scratch, {u8, {0}}, node.origin);
     step.writes.push_back(loop.scratch);

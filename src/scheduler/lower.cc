@@ -5,13 +5,18 @@ namespace weir::scheduler {
 namespace {
 
 Signature body_signature(const ChunkLoop& loop) {
+  const auto strides = [&](const ChunkLoop::Binding& binding) {
+    core::Strides window = binding.ref.layout.strides;
+    if (loop.loop->steps && binding.port.axis == 0) window.erase(0);
+    return window;
+  };
   Signature signature;
   for (const ChunkLoop::Binding& input : loop.inputs) {
-    signature.inputs.push_back({{input.ref.layout.stored, input.ref.layout.strides}});
+    signature.inputs.push_back({{input.ref.layout.stored, strides(input)}});
   }
   signature.inputs.push_back({core::Layout::dense({i64, {}})});
   for (const ChunkLoop::Binding& result : loop.results) {
-    signature.outputs.push_back({result.ref.layout.strides, result.overwrites, result.port.monoid});
+    signature.outputs.push_back({strides(result), result.overwrites, result.port.monoid});
   }
   return signature;
 }

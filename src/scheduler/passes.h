@@ -12,12 +12,15 @@ namespace weir::scheduler {
 /// Merges equal nodes, drops dead ones, and applies algebra that changes no rounding.
 core::Graph simplify(const core::Graph& graph);
 
+/// Drops what the outputs do not need, carries and stacked outputs of loops included.
+core::Graph prune(core::Graph graph);
+
 /// Computes large values again where they are read, instead of keeping them. `unwanted` marks those
 /// by their origins. The result is to be simplified.
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,
                           const Strategy& strategy);
 
-/// Replaces the work on large arrays with loops over chunks of them.
+/// Replaces the work on large arrays with loops over chunks of them, and scans with loops of steps.
 core::Graph stream(core::Graph graph, const Strategy& strategy, std::vector<Note>& notes);
 
 /// Groups nodes into kernels and gives buffers to the values that pass between them. `staged`

@@ -19,9 +19,10 @@ std::int64_t most_chunks(const Block& block) {
   return most;
 }
 
-/// Workers go to this loop, or, if it has too few chunks for them, to those inside it.
+/// Workers go to this loop, or, if its chunks are steps or too few, to those inside it.
 std::size_t place_loop(ChunkLoop& loop, int workers) {
-  const bool inside = loop.chunks() < workers && most_chunks(loop.bodies.front()) > loop.chunks();
+  const bool inside = loop.loop->steps ||
+                      (loop.chunks() < workers && most_chunks(loop.bodies.front()) > loop.chunks());
   loop.workers = inside ? 1 : static_cast<int>(std::min<std::int64_t>(workers, loop.chunks()));
   std::size_t arena = 0;
   for (Block& body : loop.bodies) {

@@ -37,7 +37,7 @@ struct Summary {
   };
 
   struct Line {
-    int depth;  ///< How many chunk loops it is in.
+    int depth;  ///< How many loops it is in.
     std::string what;
     std::string site;
     std::size_t live_bytes;  ///< Results and temporaries, while it runs.

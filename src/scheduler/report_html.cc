@@ -71,7 +71,7 @@ std::string chart(const Summary& summary, std::size_t peak, std::size_t results)
   return cat(
       svg, "<text x='", left, "' y='232'>Steps 1 to ", summary.steps.size(),
       ". Grey: results. Dark blue: temporaries. Light blue: temporaries during a step inside "
-      "a chunk loop.</text></svg>\n");
+      "a loop.</text></svg>\n");
 }
 
 std::string holdings_table(const Summary& summary) {

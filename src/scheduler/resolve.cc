@@ -18,10 +18,13 @@ class Resolver {
     out_.graph.nodes.reserve(old_.nodes.size() + old_.outputs.size());
     for (Node node : old_.nodes) {
       const bool owns_base = node.is<core::Scatter>() && uses_[node.operands[0]] == 1;
-      for (NodeId& operand : node.operands) {
+      const auto* stream = node.as<core::Stream>();
+      for (int k = 0; k < std::ssize(node.operands); ++k) {
+        NodeId& operand = node.operands[k];
+        const bool is_carry = stream != nullptr && k < stream->loop->carries;
         const bool is_own = uses_[operand] == 1 && is_computed(renamed_[operand]);
-        operand =
-            node.is<core::Concat>() && !is_own ? copy(renamed_[operand], false) : renamed_[operand];
+        operand = renamed_[operand];
+        if ((is_carry || node.is<core::Concat>()) && !is_own) operand = copy(operand, is_carry);
       }
       if (node.is<core::Scatter>()) prepare_scatter(node, owns_base);
       renamed_.push_back(add(std::move(node)));

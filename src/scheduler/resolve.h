@@ -23,8 +23,8 @@ struct Source {
 
 struct Resolved {
   /// Each output is a distinct computed node. It has its result's elements, though perhaps not its
-  /// shape. Each scatter is the only reader of its base, and each concatenation of its parts, and
-  /// those are computed too.
+  /// shape. Each scatter is the only reader of its base, each loop of its first carries, and each
+  /// concatenation of its parts, and those are computed too.
   core::Graph graph;
   std::vector<Source> sources;
 };

@@ -144,8 +144,12 @@ class Reuser {
           }
         }
       } else if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-        for (ChunkLoop::Binding& result : loop->results) {
-          for (int i = 0; i < std::ssize(loop->inputs); ++i) {
+        for (int r = 0; r < std::ssize(loop->results); ++r) {
+          ChunkLoop::Binding& result = loop->results[r];
+          // Several carries may lie side by side in one concatenation.
+          if (r < loop->loop->carries) result.overwrites = r;
+          for (int i = loop->loop->carries;
+               i < std::ssize(loop->inputs) && r >= loop->loop->carries; ++i) {
             if (memory_of(loop->inputs[i].ref.buffer) == memory_of(result.ref.buffer)) {
               result.overwrites = i;
             }

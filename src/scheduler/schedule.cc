@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/ledger.h"
+#include "core/nesting.h"
 #include "core/properties.h"
 #include "scheduler/passes.h"
 
@@ -61,7 +62,7 @@ double mark_large(const Block& block, std::size_t chunk_bytes, std::vector<bool>
 struct Planner {
   const core::Graph& simple;
   const Signature& signature;
-  std::size_t origin_count;
+  core::NodeId origin_count;
   double max_recomputation;
   double work_once = std::max(core::work(simple), 1.0);
 
@@ -117,9 +118,10 @@ void add_workers(Plan& plan, const Limits& limits) {
 
 Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
-  const core::Graph graph = simplify(traced);
+  core::NodeId origin_count = 0;
+  const core::Graph graph = simplify(core::numbered(traced, origin_count));
   core::verify(graph);
-  const Planner planner{graph, signature, traced.nodes.size(), limits.max_recomputation};
+  const Planner planner{graph, signature, origin_count, limits.max_recomputation};
 
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;

@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "core/nesting.h"
 #include "core/properties.h"
 #include "scheduler/passes.h"
 
@@ -18,11 +19,14 @@ using namespace core;  // NOLINT(google-build-using-namespace): a pass is writte
 
 class Simplifier {
  public:
-  Graph run(const Graph& source) {
+  Graph run(const Graph& source, bool is_body) {
     graph_.nodes.reserve(source.nodes.size() * 2);
     std::vector<NodeId> renamed;
     for (Node node : source.nodes) {
       for (NodeId& operand : node.operands) operand = renamed[operand];
+      if (const auto* scan = node.as<Scan>()) {
+        node.op = with_body(*scan, Simplifier().run(scan->body->graph, true));
+      }
       origin_ = node.origin;
       renamed.push_back(add(std::move(node)));
     }
@@ -30,8 +34,9 @@ class Simplifier {
       origin_ = source[output].origin;
       graph_.outputs.push_back(computed(renamed[output]));
     }
+    if (is_body) return without_dead_nodes(std::move(graph_));
     keep_effects();
-    return without_dead_nodes(std::move(graph_));
+    return prune(std::move(graph_));
   }
 
  private:
@@ -302,6 +307,6 @@ class Simplifier {
 
 }  // namespace
 
-Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+Graph simplify(const Graph& graph) { return Simplifier().run(graph, false); }
 
 }  // namespace weir::scheduler

@@ -237,9 +237,30 @@ class Streamer {
   std::vector<Note>& notes_;
 };
 
+core::Stream as_steps(const core::Scan& scan, std::size_t operands, Graph body) {
+  const auto loop = std::make_shared<core::Loop>();
+  loop->units = scan.length;
+  loop->chunk = 1;
+  loop->steps = true;
+  loop->reverse = scan.reverse;
+  loop->carries = scan.carries;
+  for (std::size_t k = 0; k < operands; ++k) loop->inputs.push_back({scan.is_x(k) ? 0 : -1});
+  for (int r = 0; r < std::ssize(body.outputs); ++r) {
+    loop->results.push_back({scan.is_carry(r) ? -1 : 0});
+    loop->result_types.push_back(scan.result_type(r));
+  }
+  loop->body = std::move(body);
+  return {loop};
+}
+
 }  // namespace
 
 Graph stream(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
+  for (Node& node : graph.nodes) {
+    if (const auto* scan = node.as<core::Scan>()) {
+      node.op = as_steps(*scan, node.operands.size(), stream(scan->body->graph, strategy, notes));
+    }
+  }
   if (strategy.chunk_bytes == 0) return graph;
   return Streamer(std::move(graph), strategy, notes).run();
 }

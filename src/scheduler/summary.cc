@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/ledger.h"
+#include "core/nesting.h"
 #include "core/text.h"
 #include "scheduler/axis_origins.h"
 #include "scheduler/report.h"
@@ -46,7 +47,11 @@ std::string times(double factor) { return cat(std::fixed, std::setprecision(1), 
 class Summariser {
  public:
   explicit Summariser(const Report& report)
-      : report_(report), program_(*report.program), plan_(*report.plan), axes_(program_) {}
+      : report_(report),
+        program_(*report.program),
+        plan_(*report.plan),
+        origins_(program_),
+        axes_(program_) {}
 
   Summary run() && {
     list_results();
@@ -68,7 +73,7 @@ class Summariser {
   }
 
  private:
-  const core::Origin& origin(NodeId id) const { return program_.origins[id]; }
+  const core::Origin& origin(NodeId id) const { return origins_[id]; }
 
   /// "the sum at model.cc:12", or "the gradient of the sum at model.cc:12".
   std::string act(NodeId id) const {
@@ -79,8 +84,8 @@ class Summariser {
   /// A value, by the user's name for it if it has one.
   std::string value(NodeId id) const {
     const std::string& name = origin(id).name;
-    return cat(name.empty() ? cat("The ", program_.graph[id].type) : core::in_quotes(name),
-               " from ", act(id));
+    return cat(name.empty() ? cat("The ", origins_.node(id).type) : core::in_quotes(name), " from ",
+               act(id));
   }
 
   void hold(const Buffer& buffer, std::size_t copies, std::string reason) {
@@ -89,7 +94,7 @@ class Summariser {
                              std::move(reason), cat(origin(buffer.origin).site)};
     if (buffer.role != Role::scratch) holding.name = origin(buffer.origin).name;
     // A chunk has the axes of the traced value, with some of them shorter.
-    const Shape& whole = program_.graph[buffer.origin].type.shape;
+    const Shape& whole = origins_.node(buffer.origin).type.shape;
     const Shape& shape = buffer.type.shape;
     for (int axis = 0; axis < shape.rank() && buffer.role != Role::scratch; ++axis) {
       const auto* same = std::find(whole.begin(), whole.end(), shape[axis]);
@@ -115,9 +120,16 @@ class Summariser {
     if (buffer.role == Role::scratch) return "packing space for the matrix product";
     if (buffer.last >= std::ssize(block.steps) - block.commit_count) {
       return in_chunk ? "a chunk's share of a result, until its turn"
-                      : "a result, until the input that it overwrites has been read";
+                      : "a result or a carry, until what it overwrites has been read";
     }
-    const NodeId reader = reader_of(block.steps[buffer.last], &buffer - block.buffers.data());
+    const Step& last = block.steps[buffer.last];
+    if (const auto* loop = std::get_if<ChunkLoop>(&last.action)) {
+      for (int k = 0; k < loop->loop->carries; ++k) {
+        if (&block.buffers[loop->inputs[k].ref.buffer] == &buffer)
+          return "a carry of " + act(last.origin);
+      }
+    }
+    const NodeId reader = reader_of(last, &buffer - block.buffers.data());
     const bool saved = origin(reader).backward && !origin(buffer.origin).backward;
     return cat(in_chunk ? "a chunk, " : "", saved ? "saved for " : "read by ", act(reader));
   }
@@ -127,7 +139,7 @@ class Summariser {
     if (block.steps.empty()) return;
     const std::vector<std::size_t> use = arena_use(block);
     const auto s = static_cast<int>(std::max_element(use.begin(), use.end()) - use.begin());
-    if (!program_.graph[block.steps[s].origin].is<core::Parameter>())
+    if (!origins_.node(block.steps[s].origin).is<core::Parameter>())
       peak_origin_ = block.steps[s].origin;
     const auto* loop = std::get_if<ChunkLoop>(&block.steps[s].action);
     std::vector<bool> listed(block.buffers.size());
@@ -141,7 +153,9 @@ class Summariser {
         hold(buffer, copies, reason_for(block, buffer, in_chunk));
       }
     }
-    if (loop != nullptr) list_temporaries(loop->bodies.front(), copies * loop->workers, true);
+    if (loop != nullptr)
+      list_temporaries(loop->bodies.front(), copies * loop->workers,
+                       in_chunk || !loop->loop->steps);
   }
 
   void write_headline() {
@@ -244,6 +258,7 @@ class Summariser {
   }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
   static std::string text_of(const ChunkLoop& loop) {
+    if (loop.loop->steps) return cat("loop of ", count_of(loop.chunks(), "step"));
     return cat("loop over ", loop.loop->units, " in ", count_of(loop.chunks(), "chunk"), " of ",
                loop.loop->chunk, ", on ", count_of(loop.workers, "worker"));
   }
@@ -266,6 +281,7 @@ class Summariser {
   const Report& report_;
   const core::Program& program_;
   const Plan& plan_;
+  core::Origins origins_;
   AxisOrigins axes_;
   NodeId peak_origin_ = -1;
   Summary out_;

@@ -117,10 +117,29 @@ class Generator {
     return roll_(2) == 0 ? x[{rows, columns}] : update(x, {rows, columns}, 0.25);
   }
 
+  /// A loop whose two carries change places, one of them through a small random program.
+  Array looped(const Array& x) {
+    const std::uint64_t seed = roll_(1000);
+    const int length = 1 + roll_(3);
+    const bool reverse = roll_(2) == 0;
+    const Array outside = partner(x);
+    const auto body = [&](const std::pair<Array, Array>& carry, const Array& item) {
+      const Array made = Generator(seed, {outside, item, carry.first}).run(2)[0];
+      const Array next = made.shape() == x.shape() ? made : carry.first + mean(made);
+      return std::pair(std::pair(seed % 2 == 0 ? carry.second : flip(carry.second), tanh(next)),
+                       made);
+    };
+    const Array xs =
+        cos(stack(Arrays(length, x)) *
+            reshape(arange(length * x.size()), stack(Arrays(length, x)).shape()) / x.size());
+    const auto [last, ys] = scan(body, std::pair(x, sin(x)), xs, {.reverse = reverse});
+    return std::array{last.first, last.second, ys}.at(roll_(3));
+  }
+
   Array structural(const Array& x) {
     const int axis = roll_(x.ndim());
     const std::int64_t size = x.shape()[axis];
-    switch (roll_(19)) {
+    switch (roll_(21)) {
       case 0: return moveaxis(x, axis, roll_(x.ndim()));
       case 1: return reshape(x, {-1, size});
       case 2: return roll_(2) == 0 ? reshape(x, {-1}) : flip(x, axis);
@@ -141,6 +160,8 @@ class Generator {
       }
       case 13: return size < 2 ? x : diff(tanh(x), axis);
       case 14: return paired(x);
+      case 15:
+      case 16: return x.size() > 3000 ? x : looped(x);
       default: return reduction(x, axis);
     }
   }

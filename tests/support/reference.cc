@@ -25,6 +25,7 @@ void each(const Shape& shape, Visit visit) {
 
 struct Evaluator {
   const std::vector<Tensor>& inputs;
+  const std::vector<Tensor>& loop_results;
   std::vector<const Tensor*> in;
   Tensor out;
 
@@ -143,9 +144,59 @@ struct Evaluator {
     }
     finish();
   }
+  void operator()(const core::Scan& /*op*/) { throw std::logic_error("has several results"); }
   void operator()(const core::Stream& /*op*/) { throw std::logic_error("not a traced graph"); }
-  void operator()(const core::Result& /*op*/) { throw std::logic_error("not a traced graph"); }
+  void operator()(const core::Result& op) { out = loop_results.at(op.index); }
 };
+
+std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inputs);
+
+std::vector<Tensor> run(const core::Scan& op, const std::vector<const Tensor*>& operands) {
+  std::vector<Tensor> inputs(operands.size());
+  for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k] = *operands[k];
+  std::vector<Tensor> results(op.body->graph.outputs.size());
+  for (std::int64_t step = 0; step < op.length; ++step) {
+    const std::int64_t i = op.reverse ? op.length - 1 - step : step;
+    for (int k = op.carries; k < op.carries + op.xs; ++k) {
+      inputs[k].shape = operands[k]->shape;
+      inputs[k].shape.erase(0);
+      const auto first = operands[k]->values.begin() + i * inputs[k].shape.elements();
+      inputs[k].values.assign(first, first + inputs[k].shape.elements());
+    }
+    const std::vector<Tensor> next = run(op.body->graph, inputs);
+    for (int r = 0; r < op.carries; ++r) results[r] = inputs[r] = next[r];
+    for (std::size_t r = op.carries; r < next.size(); ++r) {
+      Tensor& stacked = results[r] = {next[r].dtype, next[r].shape, std::move(results[r].values)};
+      stacked.shape.insert(0, op.length);
+      stacked.values.insert(op.reverse ? stacked.values.begin() : stacked.values.end(),
+                            next[r].values.begin(), next[r].values.end());
+    }
+  }
+  return results;
+}
+
+std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inputs) {
+  std::vector<Tensor> values;
+  values.reserve(graph.nodes.size());
+  std::vector<Tensor> loop_results;
+  for (const core::Node& node : graph.nodes) {
+    Evaluator evaluator{
+        inputs,
+        loop_results,
+        {},
+        {node.type.dtype, node.type.shape, std::vector<Real>(node.type.shape.elements())}};
+    for (const core::NodeId operand : node.operands) evaluator.in.push_back(&values[operand]);
+    if (const auto* scan = node.as<core::Scan>()) {
+      loop_results = run(*scan, evaluator.in);
+    } else {
+      std::visit(evaluator, node.op);
+    }
+    values.push_back(std::move(evaluator.out));
+  }
+  std::vector<Tensor> results(graph.outputs.size());
+  for (std::size_t r = 0; r < results.size(); ++r) results[r] = values[graph.outputs[r]];
+  return results;
+}
 
 }  // namespace
 
@@ -167,20 +218,7 @@ std::vector<Tensor> evaluate(const Function& f, const Arrays& arguments) {
   const ops::Function traced = ops::trace_function(f, arguments);
   std::vector<Tensor> inputs;
   for (const Array& input : traced.inputs(arguments)) inputs.push_back(tensor_of(input));
-  std::vector<Tensor> values;
-  values.reserve(traced.graph().nodes.size());
-  for (const core::Node& node : traced.graph().nodes) {
-    Evaluator evaluator{
-        inputs,
-        {},
-        {node.type.dtype, node.type.shape, std::vector<Real>(node.type.shape.elements())}};
-    for (const core::NodeId operand : node.operands) evaluator.in.push_back(&values[operand]);
-    std::visit(evaluator, node.op);
-    values.push_back(std::move(evaluator.out));
-  }
-  std::vector<Tensor> results;
-  for (const core::NodeId output : traced.graph().outputs) results.push_back(values[output]);
-  return results;
+  return run(traced.graph(), inputs);
 }
 
 testing::AssertionResult agrees(const Array& actual, const Tensor& expected, double relative,

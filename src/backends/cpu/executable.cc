@@ -77,7 +77,7 @@ class LoopRun {
     Frame frame{frame_.address(loop_.scratch) + worker * loop_.arena_bytes, &failure, nullptr,
                 &frame_, loop_.windows.data()};
     for (std::int64_t chunk = next_++; chunk < loop_.plan->chunks(); chunk = next_++) {
-      frame.first_unit = chunk * shape.chunk;
+      frame.first_unit = shape.reverse ? shape.units - 1 - chunk : chunk * shape.chunk;
       const bool is_full = frame.first_unit + shape.chunk <= shape.units;
       const Sequence& body = is_full ? loop_.bodies.front() : loop_.bodies.back();
       const std::size_t end = body.steps.size();

@@ -1,0 +1,59 @@
+#include "core/nesting.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::core {
+
+std::vector<bool> dependents(const Graph& graph, const std::vector<bool>& parameters) {
+  std::vector<bool> marked(graph.nodes.size());
+  std::vector<bool> results;  // Of the last loop. In a traced graph its Results follow it.
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    std::vector<bool> operands(node.operands.size());
+    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = marked[node.operands[k]];
+    marked[id] = std::count(operands.begin(), operands.end(), true) > 0;
+    if (const auto* parameter = node.as<Parameter>()) marked[id] = parameters[parameter->index];
+    if (const auto* result = node.as<Result>()) marked[id] = results[result->index];
+    if (const auto* scan = node.as<Scan>()) results = Spread(*scan, std::move(operands)).results;
+  }
+  return marked;
+}
+
+Spread::Spread(const Scan& scan, std::vector<bool> operands) : inputs(std::move(operands)) {
+  const Graph& body = scan.body->graph;
+  for (std::vector<bool> before; before != inputs || results.size() != body.outputs.size();) {
+    before = inputs;
+    const std::vector<bool> marked = dependents(body, inputs);
+    results.clear();
+    for (const NodeId output : body.outputs) results.push_back(marked[output]);
+    for (int k = 0; k < scan.carries; ++k) results[k] = inputs[k] = inputs[k] || results[k];
+  }
+}
+
+void Origins::add(const Program& program) {
+  for (NodeId id = 0; id < program.graph.size(); ++id) {
+    origins_.push_back(&program.origins[id]);
+    nodes_.push_back(&program.graph[id]);
+  }
+  for (const Node& node : program.graph.nodes) {
+    if (const auto* scan = node.as<Scan>()) add(*scan->body);
+  }
+}
+
+Graph numbered(Graph graph, NodeId& count) {
+  for (Node& node : graph.nodes) node.origin = count++;
+  for (Node& node : graph.nodes) {
+    if (const auto* scan = node.as<Scan>()) {
+      node.op = with_body(*scan, numbered(scan->body->graph, count));
+    }
+  }
+  return graph;
+}
+
+Scan with_body(Scan scan, Graph body) {
+  scan.body = std::make_shared<const Program>(Program{std::move(body), {}});
+  return scan;
+}
+
+}  // namespace weir::core

@@ -1,0 +1,122 @@
+#include "ops/transforms.h"
+
+#include <algorithm>
+
+#include "core/nesting.h"
+#include "ops/cotangents.h"
+#include "ops/replay.h"
+
+namespace weir::ops {
+namespace {
+
+using core::Node;
+using core::NodeId;
+
+bool has_value(const Array& x) { return x.has_value(); }
+
+Leaves strong(Leaves inputs) {
+  for (Array& input : inputs) {
+    if (input.has_value()) input = with_weakness(input, false);
+  }
+  return inputs;
+}
+
+/// Gives the Results that follow a loop these values.
+void set_results(Leaves& values, NodeId loop, Leaves::const_iterator first, std::size_t count) {
+  std::copy_n(first, count, values.begin() + loop + 1);
+}
+
+}  // namespace
+
+Leaves push_forward(const core::Program& program, const Leaves& inputs, const Leaves& tangents) {
+  const core::Graph& graph = program.graph;
+  Leaves slopes(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* parameter = graph[id].as<core::Parameter>();
+    if (parameter != nullptr && parameter->index < std::ssize(tangents) &&
+        is_floating(graph[id].type.dtype)) {
+      slopes[id] = tangents[parameter->index];
+    }
+  }
+  Leaves values;
+  replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
+    const Leaves primals = pick(values, node.operands);
+    const Leaves given = pick(slopes, node.operands);
+    if (const auto* op = node.as<core::Scan>()) {
+      const Leaves both = scan_forward(*op, primals, given);
+      set_results(values, id, both.begin(), both.size() / 2);
+      set_results(slopes, id, both.begin() + std::ssize(both) / 2, both.size() / 2);
+      return Array();
+    }
+    Array result = emit(node.op, primals, node.type);
+    if (is_floating(node.type.dtype) && std::any_of(given.begin(), given.end(), has_value)) {
+      slopes[id] = apply_rule(Forward{node, primals, given, result});
+    }
+    return result;
+  });
+  return joined(pick(values, graph.outputs), pick(slopes, graph.outputs));
+}
+
+Leaves map_items(const core::Program& program, const Leaves& inputs,
+                 const std::vector<bool>& mapped, std::int64_t size) {
+  const std::vector<bool> marked = dependents(program.graph, mapped);
+  Leaves values;
+  replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
+    const Leaves operands = pick(values, node.operands);
+    const std::vector<bool> flags = pick(marked, node.operands);
+    if (const auto* op = node.as<core::Scan>()) {
+      const Leaves results = scan_items(*op, operands, flags, size);
+      set_results(values, id, results.begin(), results.size());
+      return Array();
+    }
+    return marked[id] ? apply_rule(Batch{node, operands, flags, size})
+                      : emit(node.op, operands, node.type);
+  });
+  return pick(values, program.graph.outputs);
+}
+
+Known evaluate_known(const core::Program& program, const Leaves& inputs) {
+  Known known;
+  replay(program, strong(inputs), known.values, [&](NodeId id, const Node& node) {
+    const Leaves operands = pick(known.values, node.operands);
+    if (const auto* op = node.as<core::Scan>()) {
+      const Leaves results = scan_known(*op, operands, known.tapes[id]);
+      set_results(known.values, id, results.begin(), results.size());
+      return Array();
+    }
+    return std::all_of(operands.begin(), operands.end(), has_value)
+               ? emit(node.op, operands, node.type)
+               : Array();
+  });
+  return known;
+}
+
+Leaves transpose(const core::Program& program, const Known& known, const Leaves& cotangents,
+                 Leaves totals) {
+  const core::Graph& graph = program.graph;
+  Cotangents pass(graph, known.values);
+  for (std::size_t r = 0; r < cotangents.size(); ++r) pass.add(graph.outputs[r], cotangents[r]);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (const auto* parameter = graph[id].as<core::Parameter>())
+      pass.add(id, totals[parameter->index]);
+  }
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    const OnBehalfOf scope(program.origins[id], true);
+    if (const auto* parameter = node.as<core::Parameter>()) {
+      totals[parameter->index] = pass.total(id);
+    } else if (const auto* op = node.as<core::Scan>()) {
+      Leaves seeds(op->body->graph.outputs.size());
+      for (NodeId r = 0; r < std::ssize(seeds); ++r) seeds[r] = pass.total(id + 1 + r);
+      if (std::none_of(seeds.begin(), seeds.end(), has_value)) continue;
+      const Leaves terms =
+          scan_backward(*op, pick(known.values, node.operands), known.tapes.at(id), seeds);
+      for (std::size_t k = 0; k < terms.size(); ++k) pass.add(node.operands[k], terms[k]);
+    } else if (!node.is<core::Result>()) {
+      pass.pass_back(id);
+    }
+  }
+  return totals;
+}
+
+}  // namespace weir::ops

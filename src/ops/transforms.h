@@ -1,0 +1,46 @@
+// The transformations of a traced program. Each replays it in the active trace. A loop's rules
+// apply the same transformation to its body.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "ops/trace.h"
+
+namespace weir::ops {
+
+/// The results, followed by their tangents. A tangent without a value, given or returned, is zero.
+Leaves push_forward(const core::Program& program, const Leaves& inputs, const Leaves& tangents);
+
+/// The results, each with the items along a first axis if it depends on a mapped input.
+Leaves map_items(const core::Program& program, const Leaves& inputs,
+                 const std::vector<bool>& mapped, std::int64_t size);
+
+/// The part of a program that depends on none of the inputs that have no value.
+struct Known {
+  Leaves values;
+
+  /// For each loop that is only partly known, its known carries at the start of each step.
+  std::map<core::NodeId, Leaves> tapes;
+};
+Known evaluate_known(const core::Program& program, const Leaves& inputs);
+
+/// Runs the rest, which is linear, backwards. It takes the cotangents of the results, and adds
+/// those of the inputs to `totals`.
+Leaves transpose(const core::Program& program, const Known& known, const Leaves& cotangents,
+                 Leaves totals);
+
+/// Records a loop whose body takes the carries and then the xs. Gives the carries and then the ys.
+Leaves scan(const detail::FlatFunction& body, const Leaves& init, const Leaves& xs,
+            std::int64_t length, bool reverse);
+
+// A loop's rules. Lists have an entry for each of its operands, or for each of its results.
+Leaves scan_forward(const core::Scan& op, const Leaves& primals, const Leaves& tangents);
+Leaves scan_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped,
+                  std::int64_t size);
+Leaves scan_known(const core::Scan& op, const Leaves& operands, Leaves& tape);
+Leaves scan_backward(const core::Scan& op, const Leaves& operands, const Leaves& tape,
+                     const Leaves& cotangents);
+
+}  // namespace weir::ops
