@@ -50,7 +50,10 @@ template <class D>
 HWY_INLINE unsigned bits_of(D d, hn::Mask<D> mask) {
   std::uint64_t bits = 0;
   hn::StoreMaskBits(d, mask, reinterpret_cast<std::uint8_t*>(&bits));
-  return static_cast<unsigned>(bits);
+  // GCC 12 can spill a mask of 8 lanes as one byte and reload it as more, while it takes the rest
+  // for zeros. Hiding the value from it keeps the clearing below.
+  asm("" : "+r"(bits));
+  return static_cast<unsigned>(bits) & ((1U << hn::MaxLanes(d)) - 1);
 }
 
 template <class Op, class T, class... Readers>
