@@ -3,4 +3,5 @@ if(NOT TARGET weir_population_model)
 endif()
 
 add_executable(weir-bench main.cc measure.cc workloads.cc)
+target_include_directories(weir-bench PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(weir-bench PRIVATE weir_population_model)

@@ -23,11 +23,17 @@ class Bench {
  public:
   explicit Bench(std::string_view workload) : workload_(workload) {}
 
+  Bench with(const weir::JitOptions& options) const {
+    Bench other = *this;
+    other.options_ = options;
+    return other;
+  }
+
   template <class F, class... Args>
   void measure(std::string_view variant, F f, const Args&... args) const {
     // Two compilations, so that the first call does not find the trace that planning left.
-    const auto planned = weir::jit(f);
-    const auto compiled = weir::jit(std::move(f));
+    const auto planned = weir::jit(f, options_);
+    const auto compiled = weir::jit(std::move(f), options_);
     report(variant, {.plan = [&] { return planned.plan(args...); },
                      .first_call = [&] { return weir::tree_leaves(compiled(args...)); },
                      .call = [&] { (void)compiled(args...); }});
@@ -37,6 +43,7 @@ class Bench {
   void report(std::string_view variant, const Job& job) const;
 
   std::string_view workload_;
+  weir::JitOptions options_;
 };
 
 }  // namespace bench

@@ -10,6 +10,7 @@
 
 #include "catalogue.h"
 #include "model.h"
+#include "reaction.h"
 #include "weir/weir.h"
 
 namespace bench {
@@ -46,6 +47,66 @@ void population_small(const Bench& bench) { gwtc3(bench, {}); }
 /// 1.7 million samples: a catalogue of today's size.
 void population_large(const Bench& bench) {
   gwtc3(bench, {.events_times = 10, .injections_times = 26});
+}
+
+void rings(const Bench& bench, double coupling) {
+  const auto loss = [coupling](const Array& p, const Array& x0, const Array& forcing) {
+    return reaction::loss(p, x0, forcing, coupling);
+  };
+  const Array p = w::array({1.0, 0.8, 1.2, 0.5}, w::f32);
+  const Array x0 = uniform(1, {2000, 1000}, w::f32);
+  const Array forcing = 0.1 * uniform(2, {11, 2}, w::f32);
+  bench.measure("value", loss, p, x0, forcing);
+  // Coupled rings cannot be run apart, so their tape is whole, and is measured under a limit.
+  const w::JitOptions options = coupling != 0 ? w::JitOptions{128 * w::MiB} : w::JitOptions{};
+  bench.with(options).measure("grad", w::value_and_grad(loss), p, x0, forcing);
+}
+
+void reaction_apart(const Bench& bench) { rings(bench, 0); }
+void reaction_coupled(const Bench& bench) { rings(bench, 0.1); }
+
+/// 100,000 steps with a scalar carry.
+void garch(const Bench& bench) {
+  using Pair = std::pair<Array, Array>;
+  const auto log_likelihood = [](const Array& p, const Array& y) {
+    const auto step = [&](const Pair& carry, const Array& now) {
+      const Array variance = p[1] + p[2] * w::square(carry.second - p[0]) + p[3] * carry.first;
+      return std::pair(Pair(variance, now), -0.5 * (w::log(variance) + w::square(now - p[0]) / variance));
+    };
+    return w::sum(w::scan(step, Pair(1.0, 0.0), y).second);
+  };
+  bench.measure("grad", w::value_and_grad(log_likelihood), w::array({0.0, 0.1, 0.1, 0.8}), uniform(4, {100'000}, w::f64));
+}
+
+/// 10,000 Runge-Kutta steps of a two-element state.
+void lotka(const Bench& bench) {
+  const auto loss = [](const Array& p, const Array& z0) {
+    const auto rate = [&](const Array& z) {
+      return w::stack({(p[0] - p[1] * z[1]) * z[0], (p[3] * z[0] - p[2]) * z[1]});
+    };
+    const auto step = [&](const Array& z, w::None) {
+      constexpr double h = 0.002;
+      const Array a = rate(z);
+      const Array b = rate(z + h / 2 * a);
+      const Array c = rate(z + h / 2 * b);
+      const Array next = z + h / 6 * (a + 2 * b + 2 * c + rate(z + h * c));
+      return std::pair(next, next[0]);
+    };
+    return w::mean(w::scan(step, z0, w::none, {.length = 10'000}).second);
+  };
+  bench.measure("grad", w::value_and_grad(loss), w::array({0.55, 0.028, 0.8, 0.024}), w::array({34.0, 5.9}));
+}
+
+/// 100 steps of a periodic five-point stencil on 2048 x 2048 cells.
+void heat(const Bench& bench) {
+  const auto run = [](const Array& x0) {
+    const auto step = [](const Array& /*i*/, const Array& x) {
+      const Array around = w::roll(x, 1, 0) + w::roll(x, 1, 1) + w::roll(x, -1, 0) + w::roll(x, -1, 1);
+      return x + 0.2 * (around - 4 * x);
+    };
+    return w::sum(w::square(w::fori_loop(0, 100, step, x0)));
+  };
+  bench.measure("value", run, uniform(5, {2048, 2048}, w::f32));
 }
 
 /// Kernel density of 20,000 points in three dimensions, and its slope in the bandwidth.
@@ -102,7 +163,12 @@ void matmul(const Bench& bench) {
 constexpr Workload table[] = {
     {"population", population_small},
     {"population_large", population_large},
+    {"reaction", reaction_apart},
+    {"reaction_coupled", reaction_coupled},
     {"pairwise", pairwise},
+    {"garch", garch},
+    {"lotka", lotka},
+    {"heat", heat},
     {"mlp", mlp},
     {"convert", convert},
     {"normal", normal},

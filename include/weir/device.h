@@ -28,6 +28,7 @@ struct Counters {
   std::uint64_t bytes_uploaded = 0;    ///< Imported from the host, as stored.
   std::uint64_t bytes_downloaded = 0;  ///< Exported to the host, as delivered.
   std::uint64_t bytes_copied = 0;      ///< Moved within the device by kernels that only copy.
+  std::uint64_t elements = 0;          ///< Points that kernels and library calls have visited.
 };
 
 namespace core {

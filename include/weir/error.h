@@ -66,6 +66,16 @@ struct FileError : Error {
   using Error::Error;
 };
 
+/// A check() that failed, or a while_loop that reached its bound.
+struct CheckError : Error {
+  using Error::Error;
+};
+
+/// A call that was stopped through CancelWhen.
+struct Cancelled : Error {
+  using Error::Error;
+};
+
 /// A fault in weir itself.
 struct InternalError : Error {
   using Error::Error;

@@ -1,16 +1,17 @@
-// Loops that are traced once and run in place, however many steps they take.
+// Loops that are traced once and run in place, however many steps they take. A carry is an array or
+// a struct of them, and is updated in the storage of `init` if that is moved in.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <type_traits>
 #include <utility>
-#include <vector>
 
 #include "weir/array.h"
 #include "weir/autodiff.h"
-#include "weir/detail/walk.h"
+#include "weir/creation.h"
+#include "weir/detail/tree_layout.h"
 #include "weir/elementwise.h"
 #include "weir/jit.h"
 
@@ -24,91 +25,136 @@ struct ScanOptions {
   bool reverse = false;
 };
 
-namespace detail {
-
-/// The structure of a carry: its static values, and the path and type of each array.
-struct CarryLayout {
-  std::string key;
-  std::vector<std::pair<std::string, Spec>> leaves;
-
-  template <class Carry>
-  explicit CarryLayout(const Carry& carry) {
-    const auto note = [&](const Array& leaf, const Path& path) {
-      leaves.emplace_back(path.text(), Spec{leaf.shape(), leaf.dtype()});
-    };
-    for_each_leaf(carry, note, &key);
-  }
+struct WhileOptions {
+  /// If the condition still holds after this many steps, that is a CheckError.
+  std::optional<std::int64_t> max_steps{};
 };
+
+namespace detail {
 
 /// A ShapeError that names the leaf, unless a body returns the carry as it got it. C++ numbers in
 /// `next` are converted.
-void check_carry(const CarryLayout& before, const CarryLayout& after, Leaves& next, Site site);
+void check_carry(const TreeLayout& before, const TreeLayout& after, Leaves& next, const char* operation, Site site);
 
 /// `body` takes the carry's leaves and then x's, and gives the carry's and then y's.
 Leaves scan(const FlatFunction& body, const Arguments& init, const Leaves& xs,
-            const ScanOptions& options, Site site);
+            const ScanOptions& options, const char* operation, Site site);
 
-/// Takes the first `count` leaves off a list.
-Leaves take_front(Leaves& leaves, std::size_t count);
+Leaves while_loop(const FlatFunction& keep_going, const FlatFunction& body, const Arguments& init,
+                  const WhileOptions& options, const char* operation, Site site);
+
+/// A loop's carry, on its way between a struct and leaves.
+template <class Carry>
+class Carried {
+  static_assert(!Number<Carry>, "A carry is an array, not a C++ number. Write weir::Array(x).");
+
+ public:
+  template <class Init>
+  Carried(Init&& init, const char* operation, Site site)
+      : skeleton_(rebuild(Carry(std::as_const(init)), {})), operation_(operation), site_(site) {
+    given.add(std::forward<Init>(init));
+    count_ = given.leaves.size();
+  }
+
+  /// Takes a carry off the front of a list.
+  Carry take(Leaves& leaves) const { return rebuild(skeleton_, take_front(leaves, count_)); }
+
+  /// The leaves of step(the carry at the front of a list).
+  template <class Step>
+  Leaves advance(Leaves& leaves, const Step& step) const {
+    Carry carry = take(leaves);
+    const TreeLayout before(carry);
+    const Carry next = step(std::move(carry));
+    Leaves results = flatten(next);
+    check_carry(before, TreeLayout(next), results, operation_, site_);
+    return results;
+  }
+
+  /// A step of a loop whose counter is its last leaf.
+  template <class Body>
+  FlatFunction counting(const Body& body) const {
+    return [&body, this](Leaves leaves) {
+      const Array i = leaves.back();
+      Leaves results = advance(leaves, [&](Carry carry) { return body(i, std::move(carry)); });
+      results.push_back(add({i, site_}, 1));
+      return results;
+    };
+  }
+
+  Arguments given;
+
+ private:
+  Carry skeleton_;
+  std::size_t count_;
+  const char* operation_;
+  Site site_;
+};
+
+/// A bound of fori_loop as an i64 scalar.
+Array loop_bound(const Operand& bound, Site site);
 
 }  // namespace detail
 
 /// Runs `std::tie(carry, y) = body(carry, x)` for each x along the first axis of `xs`, and returns
 /// a pair of the last carry and the stacked ys. `none` stands for no xs, and for no y.
-///
-/// The carry is updated in place, in the storage of `init` if that is moved in.
 template <class Body, class Init, class Xs>
 [[nodiscard]] auto scan(const Body& body, Init&& init, const Xs& xs,
                         const ScanOptions& options = {}, Site site = Site::here()) {
   using Carry = std::decay_t<Init>;
-  static_assert(!Number<Carry>, "A carry is an array, not a C++ number. Write weir::Array(x).");
+  const detail::Carried<Carry> carried(std::forward<Init>(init), "scan", site);
   using Y = typename std::invoke_result_t<const Body&, Carry, Xs>::second_type;
-
-  const Carry skeleton = detail::rebuild(Carry(std::as_const(init)), {});
-  detail::Arguments given;
-  given.add(std::forward<Init>(init));
-  const std::size_t count = given.leaves.size();
   std::optional<Y> y;
   const auto flat = [&](detail::Leaves leaves) {
-    Carry carry = detail::rebuild(skeleton, detail::take_front(leaves, count));
-    const detail::CarryLayout before(carry);
-    std::pair<Carry, Y> step = body(std::move(carry), detail::rebuild(xs, std::move(leaves)));
-    detail::Leaves results = detail::flatten(step.first);
-    detail::check_carry(before, detail::CarryLayout(step.first), results, site);
-    for (Array& leaf : detail::flatten_result(std::move(step.second), y)) {
-      results.push_back(std::move(leaf));
-    }
+    detail::Leaves ys;
+    detail::Leaves results = carried.advance(leaves, [&](Carry carry) {
+      std::pair<Carry, Y> step = body(std::move(carry), detail::rebuild(xs, std::move(leaves)));
+      ys = detail::flatten_result(std::move(step.second), y);
+      return std::move(step.first);
+    });
+    results.insert(results.end(), ys.begin(), ys.end());
     return results;
   };
-  detail::Leaves results = detail::scan(flat, given, detail::flatten(xs), options, site);
-  Carry last = detail::rebuild(skeleton, detail::take_front(results, count));
+  detail::Leaves results = detail::scan(flat, carried.given, detail::flatten(xs), options, "scan", site);
+  Carry last = carried.take(results);
   return std::pair<Carry, Y>(std::move(last), detail::rebuild(*y, std::move(results)));
+}
+
+/// Runs `carry = body(carry)` while `keep_going(carry)`, a boolean scalar, holds.
+template <class KeepGoing, class Body, class Init>
+[[nodiscard]] auto while_loop(const KeepGoing& keep_going, const Body& body, Init&& init,
+                              const WhileOptions& options = {}, Site site = Site::here()) {
+  const detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "while_loop", site);
+  const auto test = [&](detail::Leaves leaves) { return detail::Leaves{Array(keep_going(carried.take(leaves)))}; };
+  const auto step = [&](detail::Leaves leaves) { return carried.advance(leaves, body); };
+  detail::Leaves results = detail::while_loop(test, step, carried.given, options, "while_loop", site);
+  return carried.take(results);
 }
 
 /// Runs `carry = body(i, carry)` for i from `start` up to but without `stop`. i is an i64 Array.
 template <class Body, class Init>
-[[nodiscard]] auto fori_loop(std::int64_t start, std::int64_t stop, const Body& body, Init&& init,
+[[nodiscard]] auto fori_loop(std::integral auto start, std::integral auto stop, const Body& body, Init&& init,
                              Site site = Site::here()) {
-  using Carry = std::decay_t<Init>;
-  static_assert(!Number<Carry>, "A carry is an array, not a C++ number. Write weir::Array(x).");
-  Carry skeleton = detail::rebuild(Carry(std::as_const(init)), {});
-  detail::Arguments given;
-  given.add(std::forward<Init>(init));
-  const Array first = start;
-  given.add(first);
-  const auto flat = [&](detail::Leaves leaves) {
-    const Array i = leaves.back();
-    Carry carry = detail::rebuild(skeleton, std::move(leaves));
-    const detail::CarryLayout before(carry);
-    const Carry next = body(i, std::move(carry));
-    detail::Leaves results = detail::flatten(next);
-    detail::check_carry(before, detail::CarryLayout(next), results, site);
-    results.push_back(add({i, site}, 1));
-    return results;
-  };
-  detail::Leaves results =
-      detail::scan(flat, given, {}, {.length = stop > start ? stop - start : 0}, site);
-  return detail::rebuild(std::move(skeleton), std::move(results));
+  detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "fori_loop", site);
+  const auto from = static_cast<std::int64_t>(start);
+  const auto to = static_cast<std::int64_t>(stop);
+  const Array first = from;
+  carried.given.add(first);
+  detail::Leaves results = detail::scan(carried.counting(body), carried.given, {},
+                                        {.length = to > from ? to - from : 0}, "fori_loop", site);
+  return carried.take(results);
+}
+
+/// The same, where a bound is an integer scalar that need not be known when the loop is traced.
+template <class Body, class Init>
+[[nodiscard]] auto fori_loop(const Operand& start, const Operand& stop, const Body& body, Init&& init,
+                             Site site = Site::here()) {
+  detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "fori_loop", site);
+  const Array first = detail::loop_bound(start, site);
+  const Array end = detail::loop_bound(stop, site);
+  carried.given.add(first);
+  const auto test = [&](const detail::Leaves& leaves) { return detail::Leaves{less({leaves.back(), site}, end)}; };
+  detail::Leaves results = detail::while_loop(test, carried.counting(body), carried.given, {}, "fori_loop", site);
+  return carried.take(results);
 }
 
 }  // namespace weir

@@ -1,6 +1,8 @@
 // Changing shapes, and joining arrays. Eagerly, all but the joins are views where they can be.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "weir/array.h"
@@ -21,6 +23,12 @@ namespace weir {
 /// Removes these axes of size 1, or by default all such.
 [[nodiscard]] Array squeeze(const Operand& x, const Axes& axes = {});
 [[nodiscard]] Array flip(const Operand& x, const Axes& axes = {});
+
+/// Shifts the elements around along an axis, or by default in row-major order.
+[[nodiscard]] Array roll(const Operand& x, std::int64_t shift, std::optional<int> axis = {});
+
+/// Shifts along several axes, each by its own amount.
+[[nodiscard]] Array roll(const Operand& x, const Shape& shifts, const Shape& axes);
 
 [[nodiscard]] Array concatenate(const std::vector<Array>& parts, int axis = 0,
                                 Site site = Site::here());

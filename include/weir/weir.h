@@ -4,7 +4,9 @@
 // IWYU pragma: begin_exports
 #include "weir/array.h"
 #include "weir/autodiff.h"
+#include "weir/control.h"
 #include "weir/creation.h"
+#include "weir/custom.h"
 #include "weir/device.h"
 #include "weir/dtype.h"
 #include "weir/elementwise.h"
@@ -19,6 +21,7 @@
 #include "weir/random.h"
 #include "weir/reduce.h"
 #include "weir/shape.h"
+#include "weir/solvers.h"
 #include "weir/tree.h"
 #include "weir/vmap.h"
 // IWYU pragma: end_exports

@@ -16,6 +16,7 @@ struct Coordinate {
   std::int64_t start = 0;
   std::int64_t step = 0;
   int index = -1;
+  std::int64_t period = 0;  ///< Unless 0, the position wraps around at this. Only a Gather has one.
 
   static Coordinate along(int axis) { return {axis, 0, 1}; }
   friend bool operator==(const Coordinate&, const Coordinate&) = default;
@@ -26,13 +27,20 @@ using Access = std::vector<Coordinate>;
 
 Access identity_access(int rank);
 
+/// Whether an access needs a Gather, and is more than a View.
+bool is_indirect(const Access& access);
+
 /// Drops the terms of axes of size 1, so that accesses that do the same are equal.
 Access normalised(Access access, const Shape& space);
+
+/// The same access from a space with a new first axis, which the array may have too.
+Access with_items(Access access, bool array_has_them);
 
 /// The access to x that `outer` makes when it reads the view `inner` of x.
 Access compose(const Access& inner, const Access& outer);
 
-/// The layout that a space of `rank` axes sees through an access, without its index terms.
+/// The layout that a space of `rank` axes sees through an access, without its index terms and
+/// the coordinates that wrap.
 Layout through(const Layout& layout, const Access& access, int rank);
 
 /// Whether a coordinate, without its index term, keeps to the `size` positions of its axis.

@@ -98,7 +98,8 @@ Counters Device::counters() const {
           .launches = state_->launches,
           .bytes_uploaded = state_->bytes_uploaded,
           .bytes_downloaded = state_->bytes_downloaded,
-          .bytes_copied = state_->bytes_copied};
+          .bytes_copied = state_->bytes_copied,
+          .elements = state_->elements};
 }
 
 void core::release_all_cached_memory() {

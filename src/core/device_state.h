@@ -21,6 +21,7 @@ struct DeviceState {
   std::atomic<std::uint64_t> bytes_uploaded = 0;
   std::atomic<std::uint64_t> bytes_downloaded = 0;
   std::atomic<std::uint64_t> bytes_copied = 0;
+  std::atomic<std::uint64_t> elements = 0;
 };
 
 /// Returns the cached memory of each device that has been used.

@@ -20,6 +20,9 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
 //   check_index    (index, size): counts a negative index from the end, and reports one that is
 //                  still out of range, for which it gives 0.
 //   threefry       (key, counter): 64 random bits.
+//   check          Reports a false value, and gives it on.
+//   wrap           (index, size): the index modulo the size, from 0 up.
+//   revolve        (steps, slots): how far to advance before the next snapshot. See revolve.h.
 #define WEIR_FUNCTIONS(X)        \
   X(copy, 1, any, 1)             \
   X(convert, 1, any, 1)          \
@@ -62,7 +65,10 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(shift_right, 2, integers, 1) \
   X(select, 3, any, 1)           \
   X(check_index, 2, integers, 2) \
-  X(threefry, 2, integers, 20)
+  X(threefry, 2, integers, 20)   \
+  X(check, 1, bits, 1)           \
+  X(wrap, 2, integers, 2)        \
+  X(revolve, 2, integers, 20)
 
 enum class Fn : std::uint8_t {
 #define WEIR_ENUMERATOR(name, ...) name,
@@ -79,6 +85,7 @@ struct FunctionInfo {
 
 const FunctionInfo& info(Fn fn);
 bool in_domain(DType dtype, Domain domain);
+constexpr bool can_fail(Fn fn) { return fn == Fn::check_index || fn == Fn::check; }
 constexpr bool is_comparison(Fn fn) { return fn >= Fn::equal && fn <= Fn::less_equal; }
 
 /// Each is the function that combines two partial results.

@@ -22,10 +22,18 @@ void append_all(std::string& key, const Range& values) {
 
 void append_access(std::string& key, const Access& access) {
   append(key, static_cast<std::int64_t>(access.size()));
-  for (const Coordinate& c : access) append_all(key, Shape{c.axis, c.start, c.step, c.index});
+  for (const Coordinate& c : access) {
+    append_all(key, Shape{c.axis, c.start, c.step, c.index, c.period});
+  }
 }
 
 }  // namespace
+
+double Steps::expected() const {
+  constexpr std::int64_t guess = 64;
+  if (is_fixed()) return static_cast<double>(length);
+  return mean >= 0 ? mean : static_cast<double>(std::min(length, guess));
+}
 
 Type Scan::result_type(int index) const {
   Type type = body->graph[body->graph.outputs[index]].type;
@@ -57,7 +65,7 @@ std::string name_of(const Op& op) {
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
   static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
                                        "reshape",   "gather",  "scatter", "concat", "reduce",
-                                       "cumsum",    "matmul",  "scan",    "stream", "result"};
+                                       "cumsum",    "matmul",  "scan",    "custom", "stream", "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -69,12 +77,15 @@ void append_key(std::string& key, const Node& node) {
   append_all(key, node.operands);
   std::visit(Overloaded{
                  [&](const Parameter& op) { append(key, op.index); },
-                 [&](const Literal& op) { append(key, read<std::int64_t>(op.value.bytes.data())); },
+                 [&](const Literal& op) {
+                   append(key, read<std::int64_t>(op.value.bytes.data()));
+                   key += static_cast<char>(op.arbitrary);
+                 },
                  [&](const Iota& op) {
                    append_all(key, op.steps);
                    append(key, op.start);
                  },
-                 [&](const Map& op) { key += static_cast<char>(op.fn); },
+                 [&](const Map& op) { key += {static_cast<char>(op.fn), static_cast<char>(op.repeat)}; },
                  [&](const View& op) { append_access(key, op.access); },
                  [&](const Reshape&) {},
                  [&](const Gather& op) { append_access(key, op.access); },
@@ -91,9 +102,10 @@ void append_key(std::string& key, const Node& node) {
                  [&](const Concat& op) { append(key, op.axis); },
                  [&](const Matmul&) {},
                  [&](const Scan& op) {
-                   append_all(key, Shape{op.length, op.reverse, op.carries, op.xs});
+                   append_all(key, Shape{op.length, op.reverse, static_cast<int>(op.trips), op.carries, op.xs});
                    key += key_of(op.body->graph);
                  },
+                 [&](const Custom&) { broken("custom functions are expanded before they run"); },
                  [&](const Stream&) { broken("graphs are keyed before they are streamed"); },
                  [&](const Result& op) { append(key, op.index); },
              },

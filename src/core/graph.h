@@ -18,6 +18,7 @@
 namespace weir::core {
 
 using NodeId = int;
+struct CustomRules;
 struct Loop;
 struct Program;
 
@@ -29,6 +30,7 @@ struct Parameter {
 /// The same value at each position.
 struct Literal {
   Scalar value;
+  bool arbitrary = false;  ///< Any other value would do, so memory need not be filled with it.
 };
 
 /// The i64 start + the sum of position[axis] * steps[axis].
@@ -42,6 +44,7 @@ struct Iota {
 /// A scalar function of operands that have the result's shape.
 struct Map {
   Fn fn;
+  bool repeat = false;  ///< It is a check that has been made before, and so may be dropped.
 };
 
 /// (x): a broadcast, transpose or slice.
@@ -52,7 +55,7 @@ struct View {
 /// (x): the same elements in row-major order.
 struct Reshape {};
 
-/// (x, indices...): a view with index terms. The indices are i64, are in range, and have the
+/// (x, indices...): a view with index terms or a period. The indices are i64, are in range, and have the
 /// result's shape. Those that are the same along an axis are run-time offsets.
 struct Gather {
   Access access;
@@ -87,14 +90,33 @@ struct Cumsum {
 /// ([batch..., m, k], [batch..., k, n]), in f32 or f64.
 struct Matmul {};
 
-/// (carries..., xs..., constants...): runs a body `length` times, on the carries, one item along
-/// the first axis of each of the xs, and the constants. The body gives the next carries and then
-/// ys, and the results are the last carries and the stacked ys. Only Results read it; in a traced
-/// graph they all follow it, in order.
-struct Scan {
-  std::shared_ptr<const Program> body;
+/// How many steps a loop takes. Unless that is fixed, its first carry is an i64 *control*, and it
+/// goes on while that is positive. In reverse, the control less one is the position of the step.
+enum class Trips : std::uint8_t {
+  fixed,      ///< Its length.
+  bounded,    ///< To need more than its length is an error.
+  unbounded,  ///< Its length is only the room in its xs and ys, if it has any.
+};
+
+struct Steps {
   std::int64_t length;
-  bool reverse;
+  bool reverse = false;
+  Trips trips = Trips::fixed;
+  double mean = -1;  ///< Of the steps that it will take, if that is known and not fixed.
+
+  /// The steps of a branch, which is a loop that runs once or not at all.
+  static Steps at_most_one() { return {1, false, Trips::bounded}; }
+
+  bool is_fixed() const { return trips == Trips::fixed; }
+  double expected() const;
+};
+
+/// (carries..., xs..., constants...): the one form of control flow. Each step runs a body on the
+/// carries, one item along the first axis of each of the xs, and the constants. The body gives the
+/// next carries and then ys, and the results are the last carries and the stacked ys, which are
+/// arbitrary where no step was taken. Only Results read it; in a traced graph they all follow it.
+struct Scan : Steps {
+  std::shared_ptr<const Program> body;
   int carries;
   int xs;
 
@@ -103,18 +125,24 @@ struct Scan {
   Type result_type(int index) const;
 };
 
+/// (operands...): a function with derivatives of its own, whose Results follow it. It is replaced
+/// by its body once no derivative is left to take, so the scheduler never sees one.
+struct Custom {
+  std::shared_ptr<const CustomRules> rules;
+};
+
 /// (inputs...): runs a graph a chunk at a time. Only Results read it.
 struct Stream {
   std::shared_ptr<const Loop> loop;
 };
 
-/// (stream): one of the results of a node that has several.
+/// (loop): one of the results of a node that has several.
 struct Result {
   int index;
 };
 
 using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
-                        Reduce, Cumsum, Matmul, Scan, Stream, Result>;
+                        Reduce, Cumsum, Matmul, Scan, Custom, Stream, Result>;
 
 struct Node {
   Op op;
@@ -160,11 +188,14 @@ struct Loop {
   std::int64_t units = 0;
   std::int64_t chunk = 0;
 
-  /// The chunks are steps: they run in order, and their windows lack the first axis. Each of the
-  /// first `carries` results is the next value of the input with its number.
-  bool steps = false;
-  bool reverse = false;
+  /// Set if the chunks are steps, whose windows lack the first axis.
+  std::optional<Steps> steps;
+
+  /// Each of the first `carries` results is the next value of the input with its number.
   int carries = 0;
+  bool reverse = false;
+
+  bool is_ordered() const { return steps || carries > 0; }
 
   std::vector<Port> inputs;
   std::vector<Port> results;
@@ -180,7 +211,7 @@ struct Origin {
   Site site;
   const char* operation = nullptr;
   bool backward = false;   ///< It is part of a gradient's backward pass.
-  std::string name{};      ///< From named().
+  std::string name{};      ///< From named(), or the message of a check.
   std::string argument{};  ///< Such as "argument 2.1", for a parameter of a compiled function.
 };
 

@@ -14,7 +14,9 @@ std::vector<bool> dependents(const Graph& graph, const std::vector<bool>& parame
     for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = marked[node.operands[k]];
     marked[id] = std::count(operands.begin(), operands.end(), true) > 0;
     if (const auto* parameter = node.as<Parameter>()) marked[id] = parameters[parameter->index];
-    if (const auto* result = node.as<Result>()) marked[id] = results[result->index];
+    if (node.is<Result>() && graph[node.operands[0]].is<Scan>()) {
+      marked[id] = results[node.as<Result>()->index];
+    }
     if (const auto* scan = node.as<Scan>()) results = Spread(*scan, std::move(operands)).results;
   }
   return marked;
@@ -26,29 +28,32 @@ Spread::Spread(const Scan& scan, std::vector<bool> operands) : inputs(std::move(
     before = inputs;
     const std::vector<bool> marked = dependents(body, inputs);
     results.clear();
-    for (const NodeId output : body.outputs) results.push_back(marked[output]);
+    const bool controlled = !scan.is_fixed() && inputs[0];
+    for (const NodeId output : body.outputs) results.push_back(controlled || marked[output]);
     for (int k = 0; k < scan.carries; ++k) results[k] = inputs[k] = inputs[k] || results[k];
   }
 }
 
-void Origins::add(const Program& program) {
+void Origins::add(const Program& program, NodeId loop) {
+  const auto first = static_cast<NodeId>(nodes_.size());
   for (NodeId id = 0; id < program.graph.size(); ++id) {
     origins_.push_back(&program.origins[id]);
     nodes_.push_back(&program.graph[id]);
+    loops_.push_back(loop);
   }
-  for (const Node& node : program.graph.nodes) {
-    if (const auto* scan = node.as<Scan>()) add(*scan->body);
+  for (NodeId id = 0; id < program.graph.size(); ++id) {
+    if (const auto* scan = program.graph[id].as<Scan>()) add(*scan->body, first + id);
   }
 }
 
 Graph numbered(Graph graph, NodeId& count) {
   for (Node& node : graph.nodes) node.origin = count++;
-  for (Node& node : graph.nodes) {
-    if (const auto* scan = node.as<Scan>()) {
-      node.op = with_body(*scan, numbered(scan->body->graph, count));
-    }
-  }
-  return graph;
+  return with_bodies(std::move(graph), [&](const Graph& body) { return numbered(body, count); });
+}
+
+bool has_loops(const Graph& graph) {
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(),
+                     [](const Node& node) { return node.is<Scan>(); });
 }
 
 Scan with_body(Scan scan, Graph body) {

@@ -38,6 +38,7 @@ struct AxisMapper {
 
   AxisMap operator()(const Parameter& /*op*/) const { return {}; }
   AxisMap operator()(const Scan& /*op*/) const { return {}; }
+  AxisMap operator()(const Custom& /*op*/) const { return {}; }
   AxisMap operator()(const Stream& /*op*/) const { return {}; }
   AxisMap operator()(const Result& /*op*/) const { return {}; }
   AxisMap operator()(const Literal& /*op*/) const { return same_shapes(); }
@@ -115,6 +116,18 @@ struct AxisMapper {
   }
 };
 
+/// Whether neighbouring points of a gather or a scatter touch neighbouring elements, because each
+/// index is a single number or a count.
+bool moves_rows(const Graph& graph, const Node& node, std::size_t first_index) {
+  const auto is_regular = [&](NodeId id) {
+    const Node& index = graph[id];
+    return index.is<Iota>() ||
+           (index.is<View>() && graph[index.operands[0]].type.shape.elements() == 1);
+  };
+  return std::all_of(node.operands.begin() + static_cast<std::ptrdiff_t>(first_index),
+                     node.operands.end(), is_regular);
+}
+
 }  // namespace
 
 int AxisMap::axis_of(const Shape& axes, int loop) {
@@ -127,25 +140,41 @@ AxisMap axis_map(const Graph& graph, const Node& node) {
 }
 
 Effect effect_of(const Node& node) {
-  return node.applies(Fn::check_index) ? Effect::replayable : Effect::pure;
+  const auto* map = node.as<Map>();
+  return map != nullptr && can_fail(map->fn) && !map->repeat ? Effect::replayable : Effect::pure;
 }
 
 double points(const Graph& graph, const Node& node) {
   const auto elements = [&](std::size_t operand) {
     return static_cast<double>(graph[node.operands[operand]].type.shape.elements());
   };
+  if (const auto* scan = node.as<Scan>()) {
+    const double each = widest(scan->body->graph);
+    return scan->carries > 0 ? each : std::max(each, work(graph, node));
+  }
   if (node.is<Reduce>()) return elements(0);
   if (node.is<Scatter>()) return elements(1);
   if (node.is<Matmul>()) return elements(0) * static_cast<double>(node.type.shape[-1]);
   return static_cast<double>(node.type.shape.elements());
 }
 
+double widest(const Graph& graph) {
+  double most = 0;
+  for (const Node& node : graph.nodes) {
+    if (!is_free(graph, node) && !node.is<Parameter, Result>()) {
+      most = std::max(most, points(graph, node));
+    }
+  }
+  return most;
+}
+
 double work(const Graph& graph, const Node& node) {
   if (is_free(graph, node) || node.is<Parameter, Concat, Result>()) return 0;
   if (const auto* scan = node.as<Scan>())
-    return static_cast<double>(scan->length) * work(scan->body->graph);
+    return scan->expected() * work(scan->body->graph);
   if (const auto* stream = node.as<Stream>()) {
     const Loop& loop = *stream->loop;
+    if (loop.steps) return loop.steps->expected() * work(loop.body);
     const std::int64_t chunks = loop.units / loop.chunk;
     return static_cast<double>(chunks) * work(loop.body) +
            (loop.remainder ? work(*loop.remainder) : 0);
@@ -155,7 +184,9 @@ double work(const Graph& graph, const Node& node) {
           [](const Map& op) { return static_cast<double>(info(op.fn).cost); },
           [](const Reduce& op) { return op.monoid == Monoid::logsumexp ? 10.0 : 1.0; },
           [](const Matmul&) { return 0.3; },
-          [](const auto&) { return 8.0; },  // An element at a time: gather, scatter and cumsum.
+          [&](const Gather&) { return moves_rows(graph, node, 1) ? 1.0 : 8.0; },
+          [&](const Scatter&) { return moves_rows(graph, node, 2) ? 1.0 : 8.0; },
+          [](const auto&) { return 8.0; },  // An element at a time.
       },
       node.op);
   return each * points(graph, node);

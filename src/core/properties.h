@@ -23,6 +23,7 @@ struct AxisMap {
   Shape result;
   std::optional<Monoid> monoid{};
   std::uint32_t mixed = 0;  ///< The loops whose steps depend on each other, as a bit set.
+  std::uint32_t same = 0;   ///< The loops whose pieces each give all of the result.
 
   /// The first axis in a list that follows a loop, or -1.
   static int axis_of(const Shape& axes, int loop);
@@ -41,8 +42,12 @@ enum class Effect : std::uint8_t {
 
 Effect effect_of(const Node& node);
 
-/// The points of a node's loop nest.
+/// The points of a node's loop nest. For a Scan, the most that a node in it has, or its work if
+/// its steps are independent.
 double points(const Graph& graph, const Node& node);
+
+/// The most points that a node in a graph has.
+double widest(const Graph& graph);
 
 /// An estimate of a node's time, in units of adding one element.
 double work(const Graph& graph, const Node& node);

@@ -41,7 +41,9 @@ struct Checker {
     return op.fn == Fn::convert || (in_domain(dtype, info(op.fn).domain) &&
                                     node.type.dtype == (is_comparison(op.fn) ? boolean : dtype));
   }
-  bool operator()(const View& op) const { return (*this)(Gather{op.access}); }
+  bool operator()(const View& op) const {
+    return !is_indirect(op.access) && (*this)(Gather{op.access});
+  }
   bool operator()(const Reshape& /*op*/) const {
     return operand(0).dtype == node.type.dtype && operand(0).bytes() == node.type.bytes();
   }
@@ -90,8 +92,9 @@ struct Checker {
     for (int k = 0; k < op.carries; ++k) {
       if (operand(k) != op.result_type(k)) return false;
     }
-    return op.length > 0;
+    return op.length > 0 && (op.is_fixed() || (op.carries > 0 && operand(0) == Type{i64, {}}));
   }
+  bool operator()(const Custom& /*op*/) const { return false; }
   bool operator()(const Stream& op) const {
     verify(op.loop->body);
     if (op.loop->remainder) verify(*op.loop->remainder);

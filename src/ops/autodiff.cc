@@ -24,22 +24,7 @@ struct Linearised {
 
 namespace {
 
-/// Checks a tangent or a cotangent against what it belongs to. A C++ number takes that type.
-Leaves matching(Leaves given, const Leaves& like, const char* what) {
-  if (given.size() != like.size()) {
-    core::fail<ShapeError>("the ", what, " has ", given.size(), " arrays, and should have ",
-                           like.size(), ".");
-  }
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    if (ops::is_weak(given[i]))
-      given[i] = ops::with_weakness(ops::cast(given[i], like[i].dtype()), false);
-    if (type_of(given[i]) != type_of(like[i])) {
-      core::fail<ShapeError>("array ", i + 1, " of the ", what, " is ", type_of(given[i]),
-                             ", and should be ", type_of(like[i]), ".");
-    }
-  }
-  return given;
-}
+using ops::matching;
 
 /// The results, followed by their tangents with zeros made explicit.
 Leaves with_tangents(const Function& function, const Leaves& inputs, const Leaves& tangents) {
@@ -51,9 +36,9 @@ Leaves with_tangents(const Function& function, const Leaves& inputs, const Leave
 }
 
 Linearised linearise(const FlatFunction& f, const Leaves& x) {
-  const Function function = ops::trace_function(f, x);
+  const Function function = ops::trace_function(f, x, {.forward = 1, .transposed = 1});
   const Leaves inputs = function.inputs(x);
-  ops::Trace trace(ops::Numbers::literals);
+  ops::Trace trace(ops::Numbers::literals, {.transposed = 1});
   Leaves primals;
   Leaves tangents;
   for (const Array& input : inputs) primals.push_back(trace.parameter(type_of(input), false));
@@ -108,7 +93,7 @@ Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site si
 
 std::pair<Leaves, Leaves> jvp(const FlatFunction& f, const Leaves& x, const Leaves& dx, Site site) {
   const Leaves both = ops::call_for_leaves({"jvp", site}, [&] {
-    const Function function = ops::trace_function(f, x);
+    const Function function = ops::trace_function(f, x, {.forward = 1});
     return with_tangents(function, function.inputs(x), matching(dx, x, "tangent"));
   });
   const auto middle = both.begin() + std::ssize(both) / 2;

@@ -167,7 +167,7 @@ Array bitwise_not(const Operand& x) {
 
 Array where(const Operand& condition, const Operand& a, const Operand& b) {
   return call({"where", condition.site(), {&condition, &a, &b}}, [&] {
-    return map(Fn::select, {*condition, *a, *b});
+    return ops::select(*condition, *a, *b);
   });
 }
 

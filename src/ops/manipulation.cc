@@ -115,6 +115,30 @@ Array flip(const Operand& x, const Axes& axes) {
   });
 }
 
+Array roll(const Operand& x, std::int64_t shift, std::optional<int> axis) {
+  return ops::call("roll", x, [&] {
+    if (axis) return roll(*x, Shape{shift}, Shape{*axis});
+    return ops::reshaped(roll(ops::reshaped(*x, {x->size()}), shift, 0), x->shape());
+  });
+}
+
+Array roll(const Operand& x, const Shape& shifts, const Shape& axes) {
+  return ops::call("roll", x, [&] {
+    if (shifts.size() != axes.size()) {
+      core::fail<ShapeError>("there are ", shifts.size(), " shifts for ", axes.size(), " axes.");
+    }
+    core::Access access = core::identity_access(x->ndim());
+    for (int i = 0; i < axes.rank(); ++i) {
+      const int axis = resolve_axis(axes[i], x->ndim());
+      const std::int64_t size = std::max<std::int64_t>(x->shape()[axis], 1);
+      core::Coordinate& c = access[axis];
+      c.start = (c.start - shifts[i] % size + size) % size;
+      c.period = c.start != 0 ? size : 0;
+    }
+    return ops::gather(*x, access, {}, x->shape());
+  });
+}
+
 Array concatenate(const std::vector<Array>& parts, int axis, Site site) {
   return ops::call({"concatenate", site}, [&] {
     check_some(parts);

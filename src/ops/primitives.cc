@@ -185,7 +185,7 @@ Array unreduce(const Array& x, std::uint32_t axes, const Shape& shape) {
 
 Array gather(const Array& x, const core::Access& access, const Leaves& indices,
              const Shape& shape) {
-  if (indices.empty()) return view(x, access, shape);
+  if (!is_indirect(access)) return view(x, access, shape);
   Leaves operands{x};
   operands.insert(operands.end(), indices.begin(), indices.end());
   return emit(core::Gather{access}, operands, {x.dtype(), shape});

@@ -30,6 +30,11 @@ DType common_type(const Leaves& operands);
 /// The result is weak if `x` is. A ValueError if it is a whole number that does not fit.
 Array cast(const Array& x, DType dtype);
 
+/// A C++ number in this type, unless that would drop a fraction. Any other array as it is.
+inline Array adapted(const Array& x, DType dtype) {
+  return is_weak(x) && (is_floating(dtype) || !is_floating(x.dtype())) ? cast(x, dtype) : x;
+}
+
 /// The same array, as one that does or does not follow the type of the array beside it.
 Array with_weakness(const Array& x, bool weak);
 
@@ -44,6 +49,10 @@ Array moved_axis(const Array& x, int source, int destination);
 
 /// Applies a function to operands that it promotes and broadcasts.
 Array map(core::Fn fn, Leaves operands);
+
+/// where(condition, a, b). If one side updates the other, the choice moves into the update, which
+/// then stays in place and costs no more than its size.
+Array select(const Array& condition, const Array& a, const Array& b);
 
 /// The result has the accumulator type.
 Array reduce(core::Monoid monoid, const Array& x, std::uint32_t axes);

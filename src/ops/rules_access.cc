@@ -14,13 +14,6 @@ Leaves from(const Leaves& operands, std::ptrdiff_t first) {
   return {operands.begin() + first, operands.end()};
 }
 
-/// The same access from a space with a new first axis, which the array may have too.
-Access with_items(Access access, bool array_has_them) {
-  for (Coordinate& c : access) c.axis += c.axis >= 0 ? 1 : 0;
-  if (array_has_them) access.insert(access.begin(), Coordinate::along(0));
-  return access;
-}
-
 /// The view that undoes one that only reorders the elements of `array`, if that is all it does.
 std::optional<Access> inverse(const Access& access, const Shape& array, const Shape& space) {
   if (array.elements() != space.elements() || array.elements() == 0) return std::nullopt;
@@ -80,6 +73,11 @@ Array rule(const core::Gather& op, const Forward& in) {
 /// much in the gradient too. Many go into zeros of their own, which can be streamed as a partial
 /// sum.
 void rule(const core::Gather& op, const Backward& in) {
+  if (in.known.size() == 1) {  // A roll, which is undone by the opposite one.
+    Access back = op.access;
+    for (Coordinate& c : back) c.start = c.start > 0 ? c.period - c.start : 0;
+    return in.add(0, gather(in.cotangent, back, {}, in.type(0).shape));
+  }
   const bool few = in.cotangent.size() * 4 <= in.type(0).shape.elements();
   const Array base = or_zeros(few ? std::move(in.total(0)) : Array(), in.type(0));
   in.add(0, scatter({op.access, true}, base, in.cotangent, from(in.known, 1)));

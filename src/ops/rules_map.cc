@@ -4,8 +4,8 @@
 #include <array>
 #include <numbers>
 
-#include "core/caller.h"
 #include "ops/rules.h"
+#include "ops/transforms.h"
 #include "weir/elementwise.h"
 
 namespace weir::ops {
@@ -97,17 +97,28 @@ void rule(const core::Map& op, const Backward& in) {
   for (std::size_t k = 0; k < in.known.size(); ++k) {
     if (!in.is_linear(k)) continue;
     switch (op.fn) {
+      case Fn::copy:
       case Fn::add: in.add(k, t); break;
+      case Fn::subtract: in.add(k, k == 0 ? t : -t); break;
       case Fn::negate: in.add(k, -t); break;
       case Fn::convert: in.add(k, cast(t, in.type(k).dtype)); break;
+      case Fn::multiply:
       case Fn::times:
-      case Fn::over: in.add(k, map(op.fn, {t, in.known[1 - k]})); break;
+        if (in.is_linear(1 - k)) not_linear();
+        in.add(k, times(t, in.known[1 - k]));
+        break;
+      case Fn::divide:
+      case Fn::over:
+        if (in.is_linear(1)) not_linear();
+        in.add(k, over(t, in.known[1]));
+        break;
       case Fn::select: {
+        if (in.is_linear(0)) not_linear();
         const Array zero = constant(0, type_of(t));
         in.add(k, map(Fn::select, {in.known[0], k == 1 ? t : zero, k == 1 ? zero : t}));
         break;
       }
-      default: core::broken("tangents pass only through linear functions");
+      default: not_linear();
     }
   }
 }

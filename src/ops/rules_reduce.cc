@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "ops/rules.h"
+#include "ops/transforms.h"
 #include "weir/elementwise.h"
 
 namespace weir::ops {
@@ -38,6 +39,7 @@ Array rule(const core::Reduce& op, const Forward& in) {
 }
 
 void rule(const core::Reduce& op, const Backward& in) {
+  if (op.monoid != Monoid::sum) not_linear();
   in.add(0, unreduce(cast(in.cotangent, in.type(0).dtype), op.axes, in.type(0).shape));
 }
 
@@ -65,6 +67,7 @@ Array rule(const core::Matmul& /*op*/, const Forward& in) {
 }
 
 void rule(const core::Matmul& /*op*/, const Backward& in) {
+  if (in.is_linear(0) && in.is_linear(1)) not_linear();
   if (in.is_linear(0)) {
     in.add(0, product(in.cotangent, swapped(in.known[1])));
   } else {

@@ -2,10 +2,13 @@
 //
 // The gradient is a forward loop that stacks the carries, and a reverse one that repeats each step
 // from its carry and runs it backwards. Nothing else is saved, so nested loops keep the sum of
-// their lengths in carries, and not the product.
+// their lengths in carries, and not the product. The scheduler may then choose another tape.
+#include <algorithm>
+
 #include "core/nesting.h"
 #include "ops/replay.h"
 #include "ops/transforms.h"
+#include "weir/elementwise.h"
 
 namespace weir::ops {
 namespace {
@@ -19,28 +22,29 @@ class LoopBuilder {
   /// Each gives the key under which the body finds its value.
   std::size_t carry(const Array& init) { return push(init_, init, false); }
   std::size_t x(const Array& stacked) { return push(xs_, stacked, true); }
-  std::size_t constant(const Array& value) { return push(constants_, value, std::nullopt); }
+  std::size_t fixed(const Array& value) { return push(constants_, value, std::nullopt); }
 
   /// The operand of a loop, in the role that it has there.
   std::size_t like(const Scan& op, std::size_t k, const Array& value) {
     if (op.is_carry(k)) return carry(value);
-    return op.is_x(k) ? x(value) : constant(value);
+    return op.is_x(k) ? x(value) : fixed(value);
   }
 
   /// body(values by key) gives the next carries, in the order in which they were added, and ys.
-  Leaves run(const Scan& op, bool reverse, const detail::FlatFunction& body) const {
-    const core::Caller caller = core::current_caller();
-    const bool backward = Trace::active().backward;
-    const auto flat = [&](const Leaves& step) {
-      const core::CallerScope scope(caller);
-      Trace::active().backward = backward;
+  /// With a `count`, the loop takes that many steps, under a control of its own.
+  Leaves run(const core::Steps& steps, const detail::FlatFunction& body, const Array& count = {}) const {
+    const Leaves control = count.has_value() ? Leaves{count} : Leaves();
+    const auto flat = [&](const Leaves& all) {
+      const Leaves step = slice(all, control.size());
       Leaves values;
       for (const auto& [is_x, position] : keys_) {
         values.push_back(is_x ? step[position + (*is_x ? init_.size() : 0)] : constants_[position]);
       }
-      return body(values);
+      if (control.empty()) return body(values);
+      const Array one = constant(1, {i64, {}});
+      return joined({steps.length == 1 ? constant(0, {i64, {}}) : all[0] - one}, body(values));
     };
-    return scan(flat, init_, xs_, op.length, reverse);
+    return slice(scan(flat, joined(control, init_), xs_, steps), control.size());
   }
 
  private:
@@ -83,6 +87,125 @@ const core::Type& output_type(const Scan& op, std::size_t r) {
   return op.body->graph[op.body->graph.outputs[r]].type;
 }
 
+/// Whether a loop is a branch that can be taken where it should not be, at no more cost than its
+/// results and with no risk.
+bool is_harmless_branch(const Scan& op) {
+  const core::Graph& body = op.body->graph;
+  const auto is_harmful = [](const core::Node& node) {
+    return node.is<Scan, core::Custom, core::Gather, core::Scatter>() ||
+           (node.is<core::Map>() && can_fail(node.as<core::Map>()->fn));
+  };
+  return is_literal(body[body.outputs[0]], 0) && op.xs == 0 &&
+         std::cmp_equal(op.carries, body.outputs.size()) &&
+         std::none_of(body.nodes.begin(), body.nodes.end(), is_harmful);
+}
+
+Leaves select_items(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
+  Leaves results = map_items(*op.body, operands, mapped, size);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    Shape shape = output_type(op, k).shape;
+    shape.insert(0, size);
+    const Array taken = broadcast(operands[0] > constant(0, {i64, {}}), {size});
+    results[k] = map(core::Fn::select, {view(taken, {core::Coordinate::along(0)}, shape), results[k], operands[k]});
+  }
+  return results;
+}
+
+/// Items that take different numbers of steps run apart, each only for its own. So none needs a
+/// mask, and the loop over them has no carry and can be shared among threads.
+Leaves item_by_item(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
+  LoopBuilder items;
+  for (std::size_t k = 0; k < operands.size(); ++k) mapped[k] ? items.x(operands[k]) : items.fixed(operands[k]);
+  return items.run({size}, [&](const Leaves& values) {
+    return slice(scan_forward(op, values, Leaves(values.size())), 0, op.body->graph.outputs.size());
+  });
+}
+
+/// The results that are known, and the known carries at the start of each step if there is a `tape`.
+/// With a `count`, the number of steps is known already.
+Leaves run_known(const Scan& op, const Leaves& operands, Leaves* tape, const Array& count = {}) {
+  const core::Spread unknown(op, without_value(operands));
+  if (!op.is_fixed() && unknown.inputs[0]) not_linear();
+  LoopBuilder loop;
+  Places in(operands.size());
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!unknown.inputs[k]) in[k] = loop.like(op, k, operands[k]);
+  }
+  // A loop that is not fixed gives the number of its steps as one more result.
+  const std::size_t results = unknown.results.size();
+  const auto counter = op.is_fixed() ? std::nullopt : std::optional(loop.carry(constant(0, {i64, {}})));
+  Places out(results + 1);
+  Places saved(op.carries);
+  const auto body = [&](const Leaves& values) {
+    const Leaves inputs = fetch(values, in);
+    const Leaves outputs = pick(evaluate_known(*op.body, inputs).values, op.body->graph.outputs);
+    Leaves next;
+    const auto give = [&](std::optional<std::size_t>& place, const Array& value) {
+      place = next.size();
+      next.push_back(value);
+    };
+    for (std::size_t r = 0; r < results; ++r) {
+      if (op.is_carry(r) && !unknown.results[r]) give(out[r], outputs[r]);
+    }
+    if (counter) give(out[results], values[*counter] + constant(1, {i64, {}}));
+    for (std::size_t r = 0; r < results; ++r) {
+      if (!op.is_carry(r) && !unknown.results[r]) give(out[r], outputs[r]);
+      if (op.is_carry(r) && !unknown.inputs[r] && tape != nullptr) give(saved[r], inputs[r]);
+    }
+    return next;
+  };
+  const Leaves flat = loop.run(op, body, count);
+  if (tape != nullptr) *tape = fetch(flat, saved);
+  return fetch(flat, out);
+}
+
+/// Records work that has been done before.
+template <class Work>
+auto repeating(const Work& work) {
+  const bool before = std::exchange(Trace::active().repeats, true);
+  auto result = work();
+  Trace::active().repeats = before;
+  return result;
+}
+
+/// The cotangents of the carries are carried back, those of the constants are summed in further
+/// carries, and those of the xs are stacked.
+Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
+                    const Leaves& cotangents, const Array& count) {
+  const Mask linear = core::Spread(op, without_value(operands)).inputs;
+  LoopBuilder loop;
+  Places known(operands.size());
+  Places seeds(cotangents.size());
+  Places sums(operands.size());
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!linear[k]) {
+      known[k] = !op.is_carry(k) ? loop.like(op, k, operands[k]) : op.length == 1 ? loop.fixed(operands[k]) : loop.x(tape[k]);
+    } else if (op.is_carry(k)) {
+      seeds[k] = loop.carry(or_zeros(cotangents[k], output_type(op, k)));
+    } else if (!op.is_x(k)) {
+      sums[k] = loop.carry(constant(0, input_type(op, k)));
+    }
+  }
+  for (std::size_t r = op.carries; r < cotangents.size(); ++r) {
+    if (cotangents[r].has_value()) seeds[r] = loop.x(cotangents[r]);
+  }
+  Places out(operands.size());
+  const auto body = [&](const Leaves& values) {
+    const Known forward = repeating([&] { return evaluate_known(*op.body, fetch(values, known)); });
+    const Leaves totals = transpose(*op.body, forward, fetch(values, seeds), fetch(values, sums));
+    Leaves next;
+    for (const bool stacked : {false, true}) {
+      for (std::size_t k = 0; k < totals.size(); ++k) {
+        if (!linear[k] || op.is_x(k) != stacked) continue;
+        out[k] = next.size();
+        next.push_back(or_zeros(totals[k], input_type(op, k)));
+      }
+    }
+    return next;
+  };
+  return fetch(loop.run({op.length, !op.reverse, op.trips}, body, count), out);
+}
+
 }  // namespace
 
 Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangents) {
@@ -100,7 +223,7 @@ Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangent
     }
   }
   Places out(2 * results);
-  const Leaves flat = loop.run(op, op.reverse, [&](const Leaves& values) {
+  const Leaves flat = loop.run(op, [&](const Leaves& values) {
     const Leaves both = push_forward(*op.body, fetch(values, primal), fetch(values, tangent));
     Leaves next;
     for (std::size_t r = 0; r < results; ++r) {
@@ -117,6 +240,9 @@ Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangent
 
 Leaves scan_items(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
   const core::Spread spread(op, mapped);
+  if (!op.is_fixed() && spread.inputs[0]) {
+    return (is_harmless_branch(op) ? select_items : item_by_item)(op, operands, mapped, size);
+  }
   const auto with_items = [size](const Array& x, Shape shape) {
     shape.insert(0, size);
     return broadcast(x, shape);
@@ -127,7 +253,7 @@ Leaves scan_items(const Scan& op, const Leaves& operands, const Mask& mapped, st
     if (spread.inputs[k] && op.is_carry(k)) operand = with_items(operand, output_type(op, k).shape);
     loop.like(op, k, mapped[k] && op.is_x(k) ? moved_axis(operand, 0, 1) : operand);
   }
-  Leaves results = loop.run(op, op.reverse, [&](const Leaves& values) {
+  Leaves results = loop.run(op, [&](const Leaves& values) {
     Leaves next = map_items(*op.body, values, spread.inputs, size);
     for (std::size_t k = 0; op.is_carry(k); ++k) {
       if (spread.inputs[k]) next[k] = with_items(next[k], output_type(op, k).shape);
@@ -141,70 +267,38 @@ Leaves scan_items(const Scan& op, const Leaves& operands, const Mask& mapped, st
 }
 
 Leaves scan_known(const Scan& op, const Leaves& operands, Leaves& tape) {
-  const core::Spread unknown(op, without_value(operands));
-  LoopBuilder loop;
-  Places in(operands.size());
-  for (std::size_t k = 0; k < operands.size(); ++k) {
-    if (!unknown.inputs[k]) in[k] = loop.like(op, k, operands[k]);
-  }
-  Places out(unknown.results.size());
-  Places saved(op.carries);
-  const Leaves flat = loop.run(op, op.reverse, [&](const Leaves& values) {
-    const Leaves inputs = fetch(values, in);
-    const Leaves results = pick(evaluate_known(*op.body, inputs).values, op.body->graph.outputs);
-    Leaves next;
-    for (std::size_t r = 0; r < results.size(); ++r) {
-      if (unknown.results[r]) continue;
-      out[r] = next.size();
-      next.push_back(results[r]);
-    }
-    for (std::size_t k = 0; op.is_carry(k); ++k) {
-      if (unknown.inputs[k]) continue;
-      saved[k] = next.size();
-      next.push_back(inputs[k]);
-    }
-    return next;
-  });
-  tape = fetch(flat, saved);
-  return fetch(flat, out);
+  Leaves results = run_known(op, operands, op.is_fixed() && op.length > 1 ? &tape : nullptr);
+  if (!op.is_fixed()) tape = {op.length == 1 ? operands[0] : results.back()};
+  results.pop_back();
+  return results;
 }
 
-/// The cotangents of the carries are carried back, those of the constants are summed in further
-/// carries, and those of the xs are stacked.
+/// If the steps are not fixed, the tape is made only now that they have been counted. Both loops
+/// stand in one branch, which keeps them together under vmap.
 Leaves scan_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
                      const Leaves& cotangents) {
+  if (op.is_fixed()) return run_backward(op, operands, tape, cotangents, {});
+  const Array& count = tape[0];
+  if (op.length == 1) return run_backward(op, operands, {}, cotangents, count);
   const Mask linear = core::Spread(op, without_value(operands)).inputs;
-  LoopBuilder loop;
-  Places known(operands.size());
-  Places seeds(cotangents.size());
-  Places sums(operands.size());
+  Places places(operands.size());
+  Leaves totals;
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    if (!linear[k]) {
-      known[k] = op.is_carry(k) ? loop.x(tape[k]) : loop.like(op, k, operands[k]);
-    } else if (op.is_carry(k)) {
-      seeds[k] = loop.carry(or_zeros(cotangents[k], output_type(op, k)));
-    } else if (!op.is_x(k)) {
-      sums[k] = loop.carry(constant(0, input_type(op, k)));
-    }
+    if (!linear[k]) continue;
+    core::Type type = input_type(op, k);
+    if (op.is_x(k)) type.shape.insert(0, op.length);
+    places[k] = totals.size();
+    totals.push_back(or_zeros(op.is_carry(k) ? cotangents[k] : Array(), type));
   }
-  for (std::size_t r = op.carries; r < cotangents.size(); ++r) {
-    if (cotangents[r].has_value()) seeds[r] = loop.x(cotangents[r]);
-  }
-  Places out(operands.size());
-  const Leaves flat = loop.run(op, !op.reverse, [&](const Leaves& values) {
-    const Known forward = evaluate_known(*op.body, fetch(values, known));
-    const Leaves totals = transpose(*op.body, forward, fetch(values, seeds), fetch(values, sums));
-    Leaves next;
-    for (const bool stacked : {false, true}) {
-      for (std::size_t k = 0; k < totals.size(); ++k) {
-        if (!linear[k] || op.is_x(k) != stacked) continue;
-        out[k] = next.size();
-        next.push_back(or_zeros(totals[k], input_type(op, k)));
-      }
-    }
-    return next;
-  });
-  return fetch(flat, out);
+  const auto reverse = [&](const Leaves& values) {
+    Leaves states;
+    repeating([&] { return run_known(op, operands, &states, count); });
+    const Leaves seeds = joined(slice(fetch(values, places), 0, op.carries), slice(cotangents, op.carries));
+    Leaves terms = run_backward(op, operands, states, seeds, count);
+    std::erase_if(terms, [](const Array& term) { return !term.has_value(); });
+    return terms;
+  };
+  return fetch(when(count > constant(0, {i64, {}}), totals, reverse), places);
 }
 
 }  // namespace weir::ops

@@ -1,6 +1,7 @@
 #include "ops/run.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cpu/pool.h"
 #include "core/caller.h"
@@ -10,9 +11,12 @@
 #include "ops/signature.h"
 #include "scheduler/report.h"
 #include "scheduler/schedule.h"
+#include "weir/control.h"
 
 namespace weir::ops {
 namespace {
+
+thread_local const std::atomic<bool>* cancel_flag = nullptr;
 
 Device device_of(const Invocation& call) {
   std::optional<Device> found = call.device;
@@ -81,12 +85,13 @@ class Planned {
     }
 
     // Nothing can be refused from here on.
-    const auto failure =
-        prepared_.executable->run(addresses.data(), arena ? arena->data() : nullptr);
+    const cpu_backend::Progress progress =
+        prepared_.executable->run(addresses.data(), arena ? arena->data() : nullptr, cancel_flag);
     ++device_.state().launches;
-    device_.state().bytes_copied += prepared_.executable->bytes_copied();
+    device_.state().bytes_copied += progress.tally.bytes_copied;
+    device_.state().elements += progress.tally.elements;
     consume_arguments();
-    if (failure) report_failure(*failure);
+    if (progress.failure) report_failure(*progress.failure);
     results.resize(signature_.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
       const auto* owned = core::storage_if<core::Owned>(results[r]);
@@ -127,11 +132,21 @@ class Planned {
   }
 
   [[noreturn]] void report_failure(const cpu_backend::Failure& failure) const {
+    using Kind = cpu_backend::Failure::Kind;
+    if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
     const core::Origins origins(*call_.function.program);
     const core::Origin& origin = origins[failure.origin];
     const core::CallerScope scope(core::Caller{origin.site, origin.operation});
-    core::fail<IndexError>("index ", failure.index, " is out of range for an axis of size ",
-                           failure.size, ".");
+    if (failure.kind == Kind::index) {
+      core::fail<IndexError>("index ", failure.index, " is out of range for an axis of size ",
+                             failure.size, ".");
+    }
+    if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
+    if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
+      core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
+    }
+    core::fail<CheckError>("this derivative keeps each step of the loop, and without max_steps has room for ",
+                           failure.size, ". Give the loop its max_steps.");
   }
 
   [[noreturn]] void refuse() const {
@@ -164,3 +179,10 @@ Plan plan(const Invocation& call) {
 }
 
 }  // namespace weir::ops
+
+namespace weir {
+
+CancelWhen::CancelWhen(const std::atomic<bool>& flag) : outer_(std::exchange(ops::cancel_flag, &flag)) {}
+CancelWhen::~CancelWhen() { ops::cancel_flag = outer_; }
+
+}  // namespace weir

@@ -14,7 +14,13 @@ std::atomic<std::uint64_t> traces_begun = 0;
 
 }  // namespace
 
-Trace::Trace(Numbers numbers) : id_(++traces_begun), parent_(innermost), numbers_(numbers) {
+Trace::Trace(Numbers numbers, Pending more)
+    : id_(++traces_begun), parent_(innermost), numbers_(numbers), pending_(more) {
+  if (parent_ != nullptr) {
+    pending_.forward += parent_->pending_.forward;
+    pending_.transposed += parent_->pending_.transposed;
+    repeats = parent_->repeats;
+  }
   program_.graph.nodes.reserve(4);
   program_.origins.reserve(4);
   innermost = this;
@@ -47,6 +53,7 @@ Array Trace::parameter(const core::Type& type, bool weak) {
 }
 
 Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
+  if (auto* map = std::get_if<core::Map>(&op)) map->repeat |= repeats && can_fail(map->fn);
   std::vector<core::NodeId> ids;
   ids.reserve(operands.size());
   for (const Array& operand : operands) ids.push_back(node_for(operand));
@@ -114,8 +121,8 @@ Function Trace::finish(const Leaves& results) {
 PauseTracing::PauseTracing() : paused_(std::exchange(innermost, nullptr)) {}
 PauseTracing::~PauseTracing() { innermost = paused_; }
 
-Function trace_function(const detail::FlatFunction& f, const Leaves& like) {
-  Trace trace(Trace::active().numbers());
+Function trace_function(const detail::FlatFunction& f, const Leaves& like, Pending more) {
+  Trace trace(Trace::active().numbers(), more);
   Leaves parameters;
   for (const Array& array : like) {
     const core::ArrayState& state = core::state_of(array);

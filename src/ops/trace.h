@@ -23,6 +23,11 @@ inline Leaves joined(Leaves a, const Leaves& b) {
   return a;
 }
 
+/// The leaves from `first` up to but without `last`, or to the end.
+inline Leaves slice(const Leaves& all, std::size_t first, std::optional<std::size_t> last = {}) {
+  return {all.data() + first, all.data() + last.value_or(all.size())};
+}
+
 /// A finished trace. Its parameters are its arguments, and then the arrays that it closed over.
 struct Function {
   std::shared_ptr<const core::Program> program;
@@ -41,10 +46,16 @@ enum class Numbers : std::uint8_t {
   arguments,  ///< They are captured, so that one plan serves all their values.
 };
 
+/// The transformations that a trace has yet to go through. Reverse mode is one of each.
+struct Pending {
+  int forward = 0;
+  int transposed = 0;
+};
+
 /// While one lives, the operations of its thread are recorded in it. Traces nest.
 class Trace {
  public:
-  explicit Trace(Numbers numbers);
+  explicit Trace(Numbers numbers, Pending more = {});
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
@@ -56,6 +67,7 @@ class Trace {
   static Trace& active();
 
   Numbers numbers() const { return numbers_; }
+  Pending pending() const { return pending_; }
   Trace& outermost() { return parent_ != nullptr ? parent_->outermost() : *this; }
 
   /// All parameters come before the first operation.
@@ -64,6 +76,12 @@ class Trace {
   void name(const Array& tracer, const std::string& name);
   void name_argument(const Array& parameter, std::string name);
   bool owns(const Array& array) const;
+
+  /// The node of an array that this trace has recorded or captured, and the reverse.
+  core::NodeId node_for(const Array& array);
+  Array tracer(core::NodeId id, bool weak = false) const;
+  const core::Graph& graph() const { return program_.graph; }
+
   Function finish(const Leaves& results);
 
   /// Holds the whole run to the options of a compiled function that is inlined in it, unless the
@@ -77,14 +95,16 @@ class Trace {
   /// Whether new nodes are part of a backward pass.
   bool backward = false;
 
+  /// Whether new nodes repeat work that has been done, and whose checks have passed.
+  bool repeats = false;
+
  private:
-  core::NodeId node_for(const Array& array);
   core::NodeId record(core::Op op, std::vector<core::NodeId> operands, const core::Type& type);
-  Array tracer(core::NodeId id, bool weak) const;
 
   std::uint64_t id_;
   Trace* parent_;
   Numbers numbers_;
+  Pending pending_;
   core::Program program_;
   int parameter_count_ = 0;
   Leaves captures_;
@@ -109,6 +129,6 @@ inline Array emit(core::Op op, const Leaves& operands, const core::Type& type) {
 }
 
 /// Traces the user's function, inside the active trace, on parameters of these types.
-Function trace_function(const detail::FlatFunction& f, const Leaves& like);
+Function trace_function(const detail::FlatFunction& f, const Leaves& like, Pending more = {});
 
 }  // namespace weir::ops

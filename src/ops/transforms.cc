@@ -4,6 +4,7 @@
 
 #include "core/nesting.h"
 #include "ops/cotangents.h"
+#include "ops/custom.h"
 #include "ops/replay.h"
 
 namespace weir::ops {
@@ -42,8 +43,9 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
   replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
     const Leaves primals = pick(values, node.operands);
     const Leaves given = pick(slopes, node.operands);
-    if (const auto* op = node.as<core::Scan>()) {
-      const Leaves both = scan_forward(*op, primals, given);
+    if (node.is<core::Scan, core::Custom>()) {
+      const Leaves both = node.is<core::Scan>() ? scan_forward(*node.as<core::Scan>(), primals, given)
+                                                : custom_forward(*node.as<core::Custom>(), primals, given);
       set_results(values, id, both.begin(), both.size() / 2);
       set_results(slopes, id, both.begin() + std::ssize(both) / 2, both.size() / 2);
       return Array();
@@ -64,8 +66,9 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
   replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
     const Leaves operands = pick(values, node.operands);
     const std::vector<bool> flags = pick(marked, node.operands);
-    if (const auto* op = node.as<core::Scan>()) {
-      const Leaves results = scan_items(*op, operands, flags, size);
+    if (node.is<core::Scan, core::Custom>()) {
+      const Leaves results = node.is<core::Scan>() ? scan_items(*node.as<core::Scan>(), operands, flags, size)
+                                                   : custom_items(*node.as<core::Custom>(), operands, flags, size);
       set_results(values, id, results.begin(), results.size());
       return Array();
     }
@@ -84,9 +87,11 @@ Known evaluate_known(const core::Program& program, const Leaves& inputs) {
       set_results(known.values, id, results.begin(), results.size());
       return Array();
     }
-    return std::all_of(operands.begin(), operands.end(), has_value)
-               ? emit(node.op, operands, node.type)
-               : Array();
+    if (!std::all_of(operands.begin(), operands.end(), has_value)) return Array();
+    if (!node.is<core::Custom>()) return emit(node.op, operands, node.type);
+    const Leaves results = call_custom(*node.as<core::Custom>(), operands);
+    set_results(known.values, id, results.begin(), results.size());
+    return Array();
   });
   return known;
 }
@@ -105,18 +110,45 @@ Leaves transpose(const core::Program& program, const Known& known, const Leaves&
     const OnBehalfOf scope(program.origins[id], true);
     if (const auto* parameter = node.as<core::Parameter>()) {
       totals[parameter->index] = pass.total(id);
-    } else if (const auto* op = node.as<core::Scan>()) {
-      Leaves seeds(op->body->graph.outputs.size());
+    } else if (node.is<core::Scan, core::Custom>()) {
+      const auto* loop = node.as<core::Scan>();
+      const auto* custom = node.as<core::Custom>();
+      Leaves seeds(loop != nullptr ? loop->body->graph.outputs.size() : custom->rules->results.size());
       for (NodeId r = 0; r < std::ssize(seeds); ++r) seeds[r] = pass.total(id + 1 + r);
       if (std::none_of(seeds.begin(), seeds.end(), has_value)) continue;
-      const Leaves terms =
-          scan_backward(*op, pick(known.values, node.operands), known.tapes.at(id), seeds);
+      const Leaves operands = pick(known.values, node.operands);
+      const Leaves terms = loop != nullptr ? scan_backward(*loop, operands, known.tapes.at(id), seeds)
+                                           : custom_backward(*custom, operands, seeds);
       for (std::size_t k = 0; k < terms.size(); ++k) pass.add(node.operands[k], terms[k]);
     } else if (!node.is<core::Result>()) {
       pass.pass_back(id);
     }
   }
   return totals;
+}
+
+Leaves call_program(const core::Program& program, const Leaves& inputs) {
+  return slice(push_forward(program, inputs, {}), 0, program.graph.outputs.size());
+}
+
+Leaves matching(Leaves given, const Leaves& like, const char* what) {
+  if (given.size() != like.size()) {
+    core::fail<ShapeError>("the ", what, " has ", given.size(), " arrays, and should have ",
+                           like.size(), ".");
+  }
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (is_weak(given[i])) given[i] = with_weakness(cast(given[i], like[i].dtype()), false);
+    if (type_of(given[i]) != type_of(like[i])) {
+      core::fail<ShapeError>("array ", i + 1, " of the ", what, " is ", type_of(given[i]),
+                             ", and should be ", type_of(like[i]), ".");
+    }
+  }
+  return given;
+}
+
+void not_linear() {
+  core::fail<TypeError>("this is part of a custom derivative, but is not linear in the tangent, so "
+                        "it cannot be run in the other direction.");
 }
 
 }  // namespace weir::ops

@@ -21,7 +21,8 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
 struct Known {
   Leaves values;
 
-  /// For each loop that is only partly known, its known carries at the start of each step.
+  /// For each loop, its known carries at the start of each step, or if the number of its steps is
+  /// not fixed, that number.
   std::map<core::NodeId, Leaves> tapes;
 };
 Known evaluate_known(const core::Program& program, const Leaves& inputs);
@@ -31,9 +32,24 @@ Known evaluate_known(const core::Program& program, const Leaves& inputs);
 Leaves transpose(const core::Program& program, const Known& known, const Leaves& cotangents,
                  Leaves totals);
 
+/// Records a program again, and gives its results.
+Leaves call_program(const core::Program& program, const Leaves& inputs);
+
+/// Checks a tangent or a cotangent against what it belongs to. A C++ number takes that type.
+Leaves matching(Leaves given, const Leaves& like, const char* what);
+
+/// The error for a user's derivative rule that cannot be run backwards.
+[[noreturn]] void not_linear();
+
 /// Records a loop whose body takes the carries and then the xs. Gives the carries and then the ys.
 Leaves scan(const detail::FlatFunction& body, const Leaves& init, const Leaves& xs,
-            std::int64_t length, bool reverse);
+            const core::Steps& steps);
+
+/// A boolean scalar as the control of a loop. For any other array, a TypeError that says `what`.
+Array as_control(const Array& condition, const char* what);
+
+/// Records `if (condition) values = body(values)`.
+Leaves when(const Array& condition, const Leaves& values, const detail::FlatFunction& body);
 
 // A loop's rules. Lists have an entry for each of its operands, or for each of its results.
 Leaves scan_forward(const core::Scan& op, const Leaves& primals, const Leaves& tangents);

@@ -9,6 +9,34 @@ using core::NodeId;
 
 AxisOrigins::AxisOrigins(const core::Program& program) : origins_(program) {
   follow(program.graph, {});
+  pass_names(program.graph, 0, {});
+}
+
+void AxisOrigins::pass_names(const core::Graph& graph, NodeId base, const std::vector<NodeId>& inputs) {
+  for (NodeId id = 0; id < graph.size(); ++id) named_.push_back(base + id);
+  const auto inherit_name = [&](NodeId heir, NodeId from) {
+    if (name(heir).empty()) named_[heir] = named_[from];
+  };
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* parameter = graph[id].as<core::Parameter>();
+    if (parameter != nullptr && base > 0) inherit_name(base + id, inputs[parameter->index]);
+    const auto* scan = graph[id].as<core::Scan>();
+    if (scan == nullptr) continue;
+    const core::Graph& body = scan->body->graph;
+    const auto inner = static_cast<NodeId>(named_.size());
+    std::vector<NodeId> operands = graph[id].operands;
+    for (NodeId& operand : operands) operand += base;
+    pass_names(body, inner, operands);
+    for (int r = 0; r < std::ssize(body.outputs); ++r) {
+      // A traced body starts with its carries.
+      if (scan->is_carry(r)) {
+        inherit_name(inner + r, inner + body.outputs[r]);
+        inherit_name(base + id + 1 + r, inner + r);
+        inherit_name(operands[r], inner + r);
+      }
+    }
+    for (int r = scan->carries; r < std::ssize(body.outputs); ++r) inherit_name(base + id + 1 + r, inner + body.outputs[r]);
+  }
 }
 
 AxisOrigins::Sources AxisOrigins::inherit(const core::Graph& graph, const core::Node& node,

@@ -1,4 +1,5 @@
-// Traces the axes of each node back to the argument or the line that first had them.
+// Traces the axes of each node back to the argument or the line that first had them, and its
+// name through loops.
 #pragma once
 
 #include <string>
@@ -16,6 +17,9 @@ class AxisOrigins {
   /// Such as "axis 0 of argument 2", or "from arange at model.cc:12".
   std::string describe(core::NodeId node, int axis) const;
 
+  /// The user's name for a value. A loop's carries and results go by those of their values.
+  const std::string& name(core::NodeId node) const { return origins_[named_[node]].name; }
+
  private:
   struct Source {
     core::NodeId node;
@@ -32,7 +36,10 @@ class AxisOrigins {
   static Sources inherit(const core::Graph& graph, const core::Node& node, core::NodeId origin,
                          const std::vector<Sources>& operands);
 
+  void pass_names(const core::Graph& graph, core::NodeId base, const std::vector<core::NodeId>& inputs);
+
   core::Origins origins_;
+  std::vector<core::NodeId> named_;  // For each origin, the one whose name it has.
   std::vector<Sources> sources_;  // By origin.
 };
 

@@ -2,6 +2,8 @@
 #include <map>
 #include <utility>
 
+#include "core/nesting.h"
+#include "scheduler/passes.h"
 #include "scheduler/region.h"
 
 namespace weir::scheduler {
@@ -25,10 +27,11 @@ class BodyBuilder {
       }
       const NodeId clone = add_clone({id, region_.result_axis(id)}, std::move(operands));
       if (!region_.is_whole(id)) continue;
-      body_.graph.outputs.push_back(clone);
+      body_.graph.outputs.push_back(region_.is_same(id) ? add_share(body_.graph, clone, first_unit_) : clone);
       body_.results.push_back(id);
     }
     body_.graph.nodes[first_unit_].op = core::Parameter{static_cast<int>(body_.inputs.size())};
+    if (has_loops(body_.graph)) body_.graph = prune(std::move(body_.graph));
     return std::move(body_);
   }
 
@@ -46,22 +49,15 @@ class BodyBuilder {
   NodeId add_clone(Window window, std::vector<NodeId> operands) {
     const auto [id, axis] = window;
     const Node& node = graph_[id];
+    if (node.is<core::Scan>()) {
+      return built_[window] = region_.topology_.loops.at(id).add_piece(
+                 body_.graph, {region_.loop_[id], chunk_, region_.units()}, std::move(operands), first_unit_);
+    }
     NodeId clone = body_.graph.add({node.op, std::move(operands), type_of(window), node.origin});
     if (const auto* iota = node.as<core::Iota>(); iota != nullptr && axis >= 0) {
-      clone = shifted(clone, iota->steps[axis] * (node.type.shape[axis] / region_.units()));
+      clone = add_shifted(body_.graph, clone, iota->steps[axis] * (node.type.shape[axis] / region_.units()), first_unit_);
     }
     return built_[window] = clone;
-  }
-
-  /// iota + first unit * per_unit
-  NodeId shifted(NodeId iota, std::int64_t per_unit) {
-    core::Graph& body = body_.graph;
-    const core::Type type = body[iota].type;
-    const NodeId origin = body[iota].origin;
-    const NodeId step = body.add({core::Literal{core::Scalar::of(per_unit)}, {}, type, origin});
-    const NodeId first = body.add({core::View{}, {first_unit_}, type, origin});
-    const NodeId shift = body.add({core::Map{core::Fn::multiply}, {first, step}, type, origin});
-    return body.add({core::Map{core::Fn::add}, {iota, shift}, type, origin});
   }
 
   NodeId add_input(Window window) {
@@ -75,10 +71,14 @@ class BodyBuilder {
   /// Free nodes are repeated in the body as far as they can be cut. What they then read is either
   /// a member, which is already built, or an input.
   NodeId window(NodeId id, int axis) {
+    const NodeId root = region_.topology_.roots[id];
     std::vector<Window> chain;
     while (!built_.contains({id, axis})) {
       if (graph_[id].is<core::Literal, core::Iota>()) {
         add_clone({id, axis}, {});
+      } else if (axis < 0 && region_.is_same(root) && built_.contains({root, -1})) {
+        chain.emplace_back(id, axis);
+        id = graph_[id].operands[0];
       } else if (const int loop = region_.free_loop(id, axis); loop < 0) {
         add_input({id, axis});
       } else {

@@ -111,13 +111,19 @@ class KernelBuilder {
     for (std::size_t axis = 0; axis < access.size(); ++axis) {
       if (access[axis].index < 0) continue;
       ValueId term = value_of(before[1 + access[axis].index]);
+      if (access[axis].period > 0) {
+        term = with_constant(Fn::wrap, with_constant(Fn::add, term, access[axis].start), access[axis].period);
+      }
       if (const std::int64_t stride = array.layout.strides[axis]; stride != 1) {
-        term =
-            push(Apply{Fn::multiply, {term, push(core::Scalar::of(stride), i64), no_value}}, i64);
+        term = with_constant(Fn::multiply, term, stride);
       }
       total = total == no_value ? term : push(Apply{Fn::add, {total, term, no_value}}, i64);
     }
     return total;
+  }
+
+  ValueId with_constant(Fn fn, ValueId value, std::int64_t constant) {
+    return push(Apply{fn, {value, push(core::Scalar::of(constant), i64), no_value}}, i64);
   }
 
   ValueId converted(ValueId value, DType dtype) {
@@ -183,6 +189,7 @@ class Fuser {
   void assign_homes(const std::vector<bool>& stored) {
     const core::Graph& graph = resolved_.graph;
     homes_.resize(graph.nodes.size());
+    is_overwritten_.resize(graph.nodes.size());
     for (int r = 0; r < block_.result_count; ++r) {
       const NodeId id = graph.outputs[r];
       if (staged_[r]) continue;
@@ -199,6 +206,9 @@ class Fuser {
                       Layout::dense(node.type)};
       }
       if (node.is<core::Scatter>()) homes_[node.operands[0]] = homes_[id];
+      const auto* stream = node.as<core::Stream>();
+      const int overwrites = stream != nullptr ? stream->loop->carries : int{node.is<core::Scatter>()};
+      for (int k = 0; k < overwrites; ++k) is_overwritten_[node.operands[k]] = true;
       if (const auto* result = node.as<core::Result>()) {
         const Node& loop = graph[node.operands[0]];
         if (result->index < loop.as<core::Stream>()->loop->carries)
@@ -218,11 +228,18 @@ class Fuser {
     }
   }
 
+  /// Whether a node only provides the memory that a later step works in.
+  bool is_arbitrary(NodeId id) const {
+    if (!resolved_.sources[id].separate) return false;
+    const auto* literal = resolved_.graph[resolved_.graph[id].operands[0]].as<core::Literal>();
+    return literal != nullptr && literal->arbitrary && is_overwritten_[id];
+  }
+
   void add_step(const std::vector<NodeId>& nodes) {
     const core::Graph& graph = resolved_.graph;
     const Node& node = graph[nodes.front()];
     const Ref& home = homes_[nodes.front()];
-    if (node.is<core::Concat>()) return;
+    if (node.is<core::Concat>() || is_arbitrary(nodes.front())) return;
     if (node.is<core::Stream>()) return add_loop(nodes);
     if (node.is<core::Matmul>()) return add_matmul(node, home);
     if (const auto* op = node.as<core::Cumsum>()) {
@@ -312,6 +329,7 @@ class Fuser {
   std::vector<bool> strided_;
   Resolved resolved_;
   Homes homes_;
+  std::vector<bool> is_overwritten_;
   Block block_;
 };
 

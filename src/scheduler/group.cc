@@ -63,7 +63,7 @@ std::vector<int> stages_of(const Resolved& resolved, const std::vector<Edge>& ed
 /// A bound on the kernel values that a node adds: itself and its store, and for each operand a
 /// load and a conversion, or the arithmetic of an index.
 std::size_t values_bound(const Resolved& resolved, const Node& node) {
-  std::size_t bound = node.is<core::Map>() ? 1 : 2 + 3 * node.operands.size();
+  std::size_t bound = node.is<core::Map>() ? 1 : 2 + 7 * node.operands.size();
   for (const NodeId id : node.operands) {
     bound += resolved.sources[id].layout.stored == resolved.graph[id].type.dtype ? 1 : 2;
   }

@@ -58,6 +58,9 @@ struct Store {
 /// Bounds a kernel's values, so that a backend can keep them in a fixed amount of local memory.
 inline constexpr std::size_t max_kernel_values = 1024;
 
+/// Bounds a run of scalar steps likewise.
+inline constexpr std::size_t max_scalar_size = 4096;
+
 struct Kernel {
   Shape space;
   std::vector<Value> values;

@@ -9,11 +9,32 @@
 
 namespace weir::scheduler {
 
-/// Merges equal nodes, drops dead ones, and applies algebra that changes no rounding.
-core::Graph simplify(const core::Graph& graph);
+/// To or from main memory, in the units of core::work.
+inline constexpr double moving_a_byte = 0.5;
+
+/// A loop whose nodes have no more points than this runs as scalar code.
+inline constexpr double small_state = 64;
+
+/// Merges equal nodes, and applies algebra that changes no rounding. It leaves dead nodes.
+core::Graph fold(const core::Graph& graph);
 
 /// Drops what the outputs do not need, carries and stacked outputs of loops included.
 core::Graph prune(core::Graph graph);
+
+inline core::Graph simplify(const core::Graph& graph) { return prune(fold(graph)); }
+
+/// The operands that these results of a loop need.
+std::vector<bool> needed_operands(const core::Node& loop, std::vector<bool> results);
+
+/// Prunes a graph, but keeps each node with an effect, by way of a further scalar output.
+core::Graph prune_keeping_effects(const core::Graph& graph);
+
+/// Moves out of each loop what its steps do not change: with `roomy`, large values too.
+core::Graph hoist(const core::Graph& graph, bool roomy);
+
+/// Chooses which values a loop saves for its gradient, and which the gradient computes again: the
+/// fewest bytes, or with `roomy` more if that is notably faster.
+core::Graph choose_residuals(const core::Graph& graph, bool roomy);
 
 /// Computes large values again where they are read, instead of keeping them. `unwanted` marks those
 /// by their origins. The result is to be simplified.
@@ -22,6 +43,10 @@ core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unw
 
 /// Replaces the work on large arrays with loops over chunks of them, and scans with loops of steps.
 core::Graph stream(core::Graph graph, const Strategy& strategy, std::vector<Note>& notes);
+
+/// A scan as a loop of steps. If its state is small, as a loop over blocks of steps instead, so
+/// that what does not depend on the carry is vectorised. Its bodies are yet to be streamed.
+core::Loop steps_of(const core::Graph& graph, const core::Node& scan, const Strategy& strategy);
 
 /// Groups nodes into kernels and gives buffers to the values that pass between them. `staged`
 /// results are computed in temporaries and handed over at the end.
@@ -36,7 +61,7 @@ void order(Block& block);
 std::vector<int> reuse(Block& block, const Signature& signature);
 
 /// The three passes above, on a graph and on the loops in it.
-Block lower(const core::Graph& graph, const Signature& signature, std::size_t scratch_limit);
+Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_limit);
 
 /// Shares the workers among the loops, and packs the buffers into arenas.
 void place(Block& block, int workers);

@@ -8,20 +8,20 @@
 namespace weir::scheduler {
 namespace {
 
-/// The most chunks that one loop in a block has.
+/// The most chunks that can run at once in a block.
 std::int64_t most_chunks(const Block& block) {
   std::int64_t most = 1;
   for (const Step& step : block.steps) {
     if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-      most = std::max(most, loop->chunks());
+      most = std::max(most, loop->loop->is_ordered() ? most_chunks(loop->bodies.front()) : loop->chunks());
     }
   }
   return most;
 }
 
-/// Workers go to this loop, or, if its chunks are steps or too few, to those inside it.
+/// Workers go to this loop, or, if its chunks are in order or too few, to those inside it.
 std::size_t place_loop(ChunkLoop& loop, int workers) {
-  const bool inside = loop.loop->steps ||
+  const bool inside = loop.loop->is_ordered() ||
                       (loop.chunks() < workers && most_chunks(loop.bodies.front()) > loop.chunks());
   loop.workers = inside ? 1 : static_cast<int>(std::min<std::int64_t>(workers, loop.chunks()));
   std::size_t arena = 0;

@@ -36,6 +36,9 @@ struct Output {
 
   /// The result is combined into that memory, which holds the monoid's accumulator type.
   std::optional<core::Monoid> monoid{};
+
+  /// It is a carry that may go to a twin buffer, if it cannot overwrite its input.
+  bool may_alternate = false;
 };
 
 /// How a graph's inputs and results lie in memory.
@@ -90,6 +93,7 @@ struct ChunkLoop {
     core::Loop::Port port;
     std::int64_t bytes_per_unit = 0;    ///< How far the window moves.
     int overwrites = Output::no_input;  ///< The input that a result shares its memory with.
+    BufferId twin = -1;  ///< For a carry that is read from one buffer and written to another.
   };
 
   std::shared_ptr<const core::Loop> loop;
@@ -111,6 +115,9 @@ struct Step {
   core::NodeId origin = -1;
   std::vector<BufferId> reads{};
   std::vector<BufferId> writes{};
+
+  /// The operations that it unrolls to if it is to run as scalar code, and otherwise 0.
+  std::size_t scalar_size = 0;
 };
 
 /// A sequence of steps. Its buffers are its inputs, then its results, then the rest.
@@ -127,6 +134,9 @@ struct Block {
   /// For each result, the donated input whose memory it takes, or -1.
   std::vector<int> donors{};
 
+  /// The results that go to twin buffers.
+  std::vector<int> alternating{};
+
   std::size_t arena_bytes = 0;
 
   BufferId result(int index) const { return input_count + index; }
@@ -139,6 +149,8 @@ struct Note {
     costly,        ///< It is kept whole, as computing it again for `cause` would be slower.
     compared,      ///< It is kept whole, as `cause` needs the bits that its maximum was taken of.
     feeds_back,    ///< A further pass over the chunks follows the reduction `subject`.
+    couples,       ///< A loop is not split, as the reduction `subject` feeds back into it.
+    crosses,       ///< A loop is not split, as `subject` works across that axis.
   };
   Kind kind;
   core::NodeId subject;
@@ -156,13 +168,26 @@ struct Strategy {
   /// Through how many passes a value is recomputed before it is kept whole.
   int max_repeats;
 
-  /// Spend memory where that is faster: keep matrix products, and let chunks grow until they
-  /// outweigh what each of them repeats.
+  /// Spend memory where that is faster: keep matrix products, residuals and what a loop does not
+  /// change, and let chunks grow until they outweigh what each of them repeats.
   bool roomy = false;
+};
+
+/// How the gradient of a loop gets the states that it needs, if not from a full tape.
+struct Checkpoints {
+  core::NodeId loop;
+  core::Steps steps;
+  std::int64_t slots;
+  double repeated;  ///< The steps that are taken again.
+
+  friend bool operator==(const Checkpoints& a, const Checkpoints& b) {
+    return a.loop == b.loop && a.slots == b.slots;
+  }
 };
 
 struct Attempt {
   Strategy strategy;
+  bool checkpointed;
   std::size_t peak_bytes;
   double recomputation;
   bool allowed;  ///< By the limit on recomputation.
@@ -171,6 +196,7 @@ struct Attempt {
 struct Plan {
   Block main;
   std::vector<Note> notes{};
+  std::vector<Checkpoints> checkpoints{};
   double recomputation = 1;
 
   /// The results that the call must allocate. Scalars are held on the host.

@@ -21,24 +21,61 @@ std::vector<int> ranks(const std::vector<bool>& marked) {
   return positions;
 }
 
-/// Cuts a loop down to what these results need, and adds to them the carries that it must keep.
-void trim(Node& node, std::vector<bool>& results) {
-  core::Scan scan = *node.as<core::Scan>();
-  const Graph& full = scan.body->graph;
+/// Marks the nodes that the marked ones need, and calls on_loop(id, its needed results) for loops.
+template <class OnLoop>
+void mark_live(const Graph& graph, std::vector<bool>& live, const OnLoop& on_loop);
+
+/// Adds to the results the carries that they need, and returns the operands that those need.
+std::vector<bool> close_over_carries(const Node& node, std::vector<bool>& results) {
+  const auto& scan = *node.as<core::Scan>();
+  const Graph& body = scan.body->graph;
   std::vector<bool> inputs(node.operands.size());
-  Graph body;
+  if (!scan.is_fixed()) results[0] = true;
   for (std::vector<bool> before; before != results;) {
     before = results;
-    body = {full.nodes, {}};
+    std::vector<bool> live(body.nodes.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
-      if (results[r]) body.outputs.push_back(full.outputs[r]);
+      if (results[r]) live[body.outputs[r]] = true;
     }
-    body = prune(std::move(body));
-    for (const Node& inner : body.nodes) {
-      if (const auto* parameter = inner.as<core::Parameter>()) inputs[parameter->index] = true;
+    mark_live(body, live, [](NodeId, const std::vector<bool>&, const std::vector<bool>&) {});
+    for (NodeId id = 0; id < body.size(); ++id) {
+      const auto* parameter = body[id].as<core::Parameter>();
+      if (parameter != nullptr && live[id]) inputs[parameter->index] = true;
     }
     for (int k = 0; k < scan.carries; ++k) results[k] = inputs[k] = inputs[k] || results[k];
   }
+  return inputs;
+}
+
+template <class OnLoop>
+void mark_live(const Graph& graph, std::vector<bool>& live, const OnLoop& on_loop) {
+  std::vector<std::vector<bool>> read(graph.nodes.size());  // The live results of each loop.
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (!live[id]) continue;
+    const Node& node = graph[id];
+    std::vector<bool> inputs;
+    if (node.is<core::Scan>()) {
+      inputs = close_over_carries(node, read[id]);
+      on_loop(id, inputs, read[id]);
+    } else if (const auto* result = node.as<core::Result>()) {
+      const NodeId loop = node.operands[0];
+      read[loop].resize(graph[loop].as<core::Scan>()->body->graph.outputs.size());
+      read[loop][result->index] = true;
+    }
+    for (std::size_t k = 0; k < node.operands.size(); ++k) {
+      if (inputs.empty() || inputs[k]) live[node.operands[k]] = true;
+    }
+  }
+}
+
+/// A loop with only these operands and results.
+Node trimmed(Node node, const std::vector<bool>& inputs, const std::vector<bool>& results) {
+  core::Scan scan = *node.as<core::Scan>();
+  Graph body{scan.body->graph.nodes, {}};
+  for (std::size_t r = 0; r < results.size(); ++r) {
+    if (results[r]) body.outputs.push_back(scan.body->graph.outputs[r]);
+  }
+  body = prune(std::move(body));
   const std::vector<int> position = ranks(inputs);
   for (Node& inner : body.nodes) {
     if (auto* parameter = std::get_if<core::Parameter>(&inner.op)) {
@@ -52,29 +89,29 @@ void trim(Node& node, std::vector<bool>& results) {
   scan.xs = position[scan.carries + scan.xs] - position[scan.carries];
   scan.carries = position[scan.carries];
   node.op = with_body(scan, std::move(body));
+  return node;
 }
 
 }  // namespace
 
+std::vector<bool> needed_operands(const Node& loop, std::vector<bool> results) {
+  return close_over_carries(loop, results);
+}
+
 Graph prune(Graph graph) {
+  if (!has_loops(graph)) return without_dead_nodes(std::move(graph));
   std::vector<bool> live(graph.nodes.size());
   for (const NodeId output : graph.outputs) live[output] = true;
-  std::vector<std::vector<NodeId>> readers(graph.nodes.size());  // The live Results of each loop.
-  for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (!live[id]) continue;
-    Node& node = graph.nodes[id];
-    if (node.is<core::Result>()) readers[node.operands[0]].push_back(id);
-    if (const auto* scan = node.as<core::Scan>()) {
-      const auto index = [&](NodeId r) -> int& {
-        return std::get<core::Result>(graph.nodes[r].op).index;
-      };
-      std::vector<bool> results(scan->body->graph.outputs.size());
-      for (const NodeId reader : readers[id]) results[index(reader)] = true;
-      trim(node, results);
-      const std::vector<int> position = ranks(results);
-      for (const NodeId reader : readers[id]) index(reader) = position[index(reader)];
-    }
-    for (const NodeId operand : node.operands) live[operand] = true;
+  std::vector<std::pair<NodeId, Node>> loops;
+  std::vector<std::vector<int>> positions(graph.nodes.size());
+  mark_live(graph, live, [&](NodeId id, const auto& inputs, const auto& results) {
+    loops.emplace_back(id, trimmed(graph[id], inputs, results));
+    positions[id] = ranks(results);
+  });
+  for (auto& [id, loop] : loops) graph.nodes[id] = std::move(loop);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    auto* result = std::get_if<core::Result>(&graph.nodes[id].op);
+    if (result != nullptr && live[id]) result->index = positions[graph[id].operands[0]][result->index];
   }
   return without_dead_nodes(std::move(graph));
 }

@@ -13,7 +13,14 @@ Topology::Topology(const core::Graph& of) : graph(of), readers(of.nodes.size()) 
   maps.reserve(graph.nodes.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    maps.push_back(axis_map(graph, node));
+    const auto* result = node.as<core::Result>();
+    if (node.is<core::Scan>()) {
+      maps.push_back(loops.try_emplace(id, graph, id).first->second.map());
+    } else if (result != nullptr && loops.contains(node.operands[0])) {
+      maps.push_back(loops.at(node.operands[0]).result_map(result->index));
+    } else {
+      maps.push_back(axis_map(graph, node));
+    }
     free.push_back(is_free(graph, node));
     roots.push_back(free[id] && !node.operands.empty() ? roots[node.operands[0]] : id);
     for (int k = 0; k < std::ssize(node.operands) && !free[id]; ++k) {
@@ -77,12 +84,15 @@ int Region::root_axis(NodeId id, int loop, int operand) const {
 }
 
 bool Region::is_inner(NodeId id, int operand) const {
+  if (!contains(id)) return false;
+  if (topology_.graph[id].is<core::Result>()) return true;
   const int axis = result_axis(root(id, operand));
-  return contains(id) && axis >= 0 && axis == root_axis(id, loop_[id], operand);
+  return (axis >= 0 || is_same(root(id, operand))) && axis == root_axis(id, loop_[id], operand);
 }
 
 bool Region::is_large(NodeId id) const {
   const Node& node = topology_.graph[id];
+  if (node.is<core::Result>()) return is_large(node.operands[0]);
   const auto elements = static_cast<double>(node.type.shape.elements());
   return std::max(elements, points(topology_.graph, node)) >= large_points(strategy_);
 }
@@ -91,8 +101,13 @@ void Region::spread(NodeId seed, int loop) {
   std::vector<NodeId> queue;
   const auto reach = [&](NodeId id, int by) {
     if (contains(id) || topology_.free[id] || !can_cut(id, by)) return;
-    loop_[id] = by;
+    if (topology_.graph[id].is<core::Result>()) id = root(id, 0);
+    const std::size_t first = queue.size();
     queue.push_back(id);
+    if (topology_.graph[id].is<core::Scan>()) {
+      for (const auto& [result, k] : topology_.readers[id]) queue.push_back(result);
+    }
+    for (std::size_t i = first; i < queue.size(); ++i) loop_[queue[i]] = by;
   };
   reach(seed, loop);
   for (std::size_t next = 0; next < queue.size(); ++next) {
@@ -125,7 +140,9 @@ void Region::drop_small_ends() {
     }
   }
   for (NodeId id = count - 1; id >= 0; --id) {
-    if (!after_large[id] || !before_large[id]) loop_[id] = -1;
+    // A loop with small steps is left out in any case, and its Results with it.
+    const bool is_loop = topology_.graph[id].is<core::Scan, core::Result>();
+    if (!after_large[id] || !before_large[id] || (is_loop && !is_large(id))) loop_[id] = -1;
     for (int k = 0; k < operand_count(id); ++k) {
       if (is_inner(id, k)) before_large[root(id, k)] = true;
     }
@@ -145,7 +162,10 @@ void Region::assign_passes() {
 
 void Region::keep(NodeId id, Note::Kind why, NodeId reader) {
   const core::Graph& graph = topology_.graph;
-  if (whole_[id] || topology_.free[id] || graph[id].is<core::Parameter, core::Result>()) return;
+  if (whole_[id] || topology_.free[id] || graph[id].is<core::Parameter, core::Scan>() ||
+      (graph[id].is<core::Result>() && !contains(id))) {
+    return;
+  }
   whole_[id] = true;
   if (static_cast<double>(graph[id].type.shape.elements()) < large_points(strategy_)) return;
   kept_bytes_ += static_cast<double>(graph[id].type.bytes());
@@ -163,7 +183,7 @@ std::vector<bool> Region::unrepeatable_extremes() const {
     const auto* reduce = graph[id].as<core::Reduce>();
     const bool is_extreme = reduce != nullptr && is_exact(reduce->monoid);
     inexact[id] = !is_extreme && is_floating(graph[id].type.dtype) &&
-                  graph[id].is<core::Reduce, core::Matmul, core::Scatter>();
+                  graph[id].is<core::Reduce, core::Matmul, core::Scatter, core::Result>();
     for (int k = 0; k < operand_count(id); ++k) {
       if (!is_inner(id, k) || !inexact[root(id, k)]) continue;
       inexact[id] = true;
@@ -201,7 +221,8 @@ void Region::choose_whole() {
     if (strategy_.roomy && graph[id].is<core::Matmul>() && topology_.maps[id].loops[-1] >= deep) {
       repeats[id] = strategy_.max_repeats;
     }
-    if (contains(id) && result_axis(id) < 0 && ready_[id] < pass_count_) {
+    if (contains(id) && result_axis(id) < 0 && ready_[id] < pass_count_ && !is_same(id) &&
+        !graph[id].is<core::Scan>()) {
       notes_.push_back({Note::Kind::feeds_back, graph[id].origin, -1, units_});
     }
   }

@@ -3,18 +3,21 @@
 // Starting from one loop of one node, the cut spreads along the axis maps. Each node that it
 // reaches is *split*, if its result has the axis, or else *partial*. A node that needs all of
 // another, as any reader of a partial does, belongs to a later pass. That pass computes the split
-// values that it needs again, unless they are kept whole.
+// values that it needs again, unless they are kept whole. A loop is one node here, whose Results
+// are split, partial, or the *same* in each chunk.
 //
 //   y = exp(x);  s = sum(y);  z = y / s         pass 0:  s += sum(exp(x[chunk]))
 //                                               pass 1:  z[chunk] = exp(x[chunk]) / s
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <utility>
 #include <vector>
 
 #include "core/graph.h"
 #include "core/properties.h"
+#include "scheduler/loop_axes.h"
 #include "scheduler/plan.h"
 
 namespace weir::scheduler {
@@ -26,6 +29,7 @@ struct Topology {
   const core::Graph& graph;
   std::vector<core::AxisMap> maps;
   std::vector<bool> free;
+  std::map<core::NodeId, LoopAxes> loops;
 
   /// The node that each one is a view of, or itself.
   std::vector<core::NodeId> roots;
@@ -49,6 +53,9 @@ class Region {
   std::int64_t units() const { return units_; }
   int pass_count() const { return pass_count_; }
   bool contains(core::NodeId id) const { return loop_[id] >= 0; }
+
+  /// The loop of a node's axis map that is cut.
+  int loop_of(core::NodeId id) const { return loop_[id]; }
 
   /// The axis along which a node's result is split, or -1 if it is partial or outside.
   int result_axis(core::NodeId id) const;
@@ -87,6 +94,11 @@ class Region {
 
   /// The axis of an operand's root that a loop follows, or -1 if it needs all of the root.
   int root_axis(core::NodeId id, int loop, int operand) const;
+
+  /// Whether each chunk computes all of a node, as it does a loop's counter.
+  bool is_same(core::NodeId id) const {
+    return contains(id) && (topology_.maps[id].same >> loop_[id] & 1U) != 0;
+  }
 
   /// Whether a chunk of the node needs only the same chunk of an operand that is in the region.
   bool is_inner(core::NodeId id, int operand) const;

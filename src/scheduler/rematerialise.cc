@@ -15,7 +15,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/properties.h"
+#include "core/nesting.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -115,6 +115,11 @@ class Rematerialiser {
     const Coordinate& c = read.access[axis];
     core::Iota iota{core::zero_strides(read.space.rank()), start + step * c.start};
     if (c.axis >= 0) iota.steps[c.axis] = step * c.step;
+    if (c.period > 0) {
+      const NodeId moved = map(Fn::add, {read.indices[c.index], integer(c.start, read.space)});
+      const NodeId wrapped = map(Fn::wrap, {moved, integer(c.period, read.space)});
+      return map(Fn::add, {integer(start, read.space), map(Fn::multiply, {wrapped, integer(step, read.space)})});
+    }
     const NodeId affine = add(iota, {}, i64, read.space);
     if (c.index < 0) return affine;
     return map(Fn::add,
@@ -137,7 +142,7 @@ class Rematerialiser {
     Made made;
     if (is_at_hand(id)) {
       made = new_.add(reading(id, within));
-    } else if (effect_of(node) == core::Effect::pure || within.access == read.access) {
+    } else if (!(node.is<core::Map>() && can_fail(node.as<core::Map>()->fn)) || within.access == read.access) {
       allowance_ -= node.is<core::Map>() ? info(node.as<core::Map>()->fn).cost : 1;
       if (allowance_ >= 0) made = computed(id, read);
     }
@@ -147,8 +152,7 @@ class Rematerialiser {
 
   Node reading(NodeId id, const Read& read) const {
     Node node{core::View{read.access}, {renamed_[id]}, {old_[id].type.dtype, read.space}, origin_};
-    if (std::any_of(read.access.begin(), read.access.end(),
-                    [](const Coordinate& c) { return c.index >= 0; })) {
+    if (is_indirect(read.access)) {
       node.op = core::Gather{read.access};
       node.operands.insert(node.operands.end(), read.indices.begin(), read.indices.end());
     }
@@ -195,7 +199,11 @@ class Rematerialiser {
         if (!made) return {};
         index = *made;
       }
-      if (c.axis >= 0 && read.access[c.axis].index >= 0) {
+      if (c.axis >= 0 && c.start == 0 && c.step == 1 && index < 0 && read.access[c.axis].period > 0) {
+        const Coordinate& by = read.access[c.axis];  // It stays a wrap, which loads do best.
+        inner.access[axis] = by;
+        inner.access[axis].index = indexed(inner, read.indices[by.index]).index;
+      } else if (c.axis >= 0 && read.access[c.axis].index >= 0) {
         const NodeId moved = position(read, c.axis, c.start, c.step);
         inner.access[axis] = indexed(inner, index >= 0 ? map(Fn::add, {index, moved}) : moved);
       } else if (index >= 0) {
@@ -278,7 +286,9 @@ class Rematerialiser {
 
 Graph rematerialise(const Graph& graph, const std::vector<bool>& unwanted,
                     const Strategy& strategy) {
-  return Rematerialiser(graph, unwanted, strategy).run();
+  const Graph outer =
+      with_bodies(graph, [&](const Graph& body) { return rematerialise(body, unwanted, strategy); });
+  return Rematerialiser(outer, unwanted, strategy).run();
 }
 
 }  // namespace weir::scheduler

@@ -2,18 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <optional>
+#include <utility>
 
 #include "core/ledger.h"
 #include "core/nesting.h"
 #include "core/properties.h"
+#include "scheduler/checkpoint.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
 namespace {
 
 constexpr std::size_t cache_bytes = 512 * KiB;
+constexpr double infinite = std::numeric_limits<double>::infinity();
 constexpr int always = std::numeric_limits<int>::max();
 
 // From fast to small. The list does not depend on the limit, so the least peak among them is a
@@ -53,53 +57,124 @@ double mark_large(const Block& block, std::size_t chunk_bytes, std::vector<bool>
   }
   for (const Step& step : block.steps) {
     if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-      bytes += mark_large(loop->bodies.front(), chunk_bytes, origins);
+      const double steps = loop->loop->steps ? loop->loop->steps->expected() : 1;
+      bytes += steps * mark_large(loop->bodies.front(), chunk_bytes, origins);
     }
   }
   return bytes;
 }
 
-struct Planner {
-  const core::Graph& simple;
-  const Signature& signature;
-  core::NodeId origin_count;
-  double max_recomputation;
-  double work_once = std::max(core::work(simple), 1.0);
+/// A graph as it is before it is streamed: with its loops hoisted, and their tapes chosen.
+core::Graph with_tapes(const core::Graph& simple, bool roomy) {
+  if (!has_loops(simple)) return simple;
+  return simplify(choose_residuals(simplify(hoist(simple, roomy)), roomy));
+}
 
-  Plan plan_for(const core::Graph& graph, const Strategy& strategy) const {
+/// The plans of one graph under one strategy.
+class Planner {
+ public:
+  Planner(const core::Graph& graph, const Signature& signature, const Limits& limits,
+          const Strategy& strategy, core::NodeId origin_count, double work_once)
+      : graph_(graph), signature_(signature), limits_(limits), strategy_(strategy), tapes_(graph),
+        origin_count_(origin_count), work_once_(work_once) {}
+
+  bool has_tapes() const { return !tapes_.empty(); }
+  bool allows(const Plan& plan) const { return plan.recomputation <= limits_.max_recomputation; }
+
+  Plan fastest() const { return follow(tapes_.share(infinite, limits_.max_recomputation)); }
+
+  /// With the fewest snapshots that the limit on recomputation allows. In nested loops the repeats
+  /// multiply, so there each is allowed fewer.
+  Plan smallest() {
+    for (repeats_ = limits_.max_recomputation;; repeats_ = std::sqrt(repeats_)) {
+      Plan plan = follow(tapes_.share(0, repeats_));
+      if (allows(plan) || repeats_ < 2) return plan;
+    }
+  }
+
+  /// With as many snapshots as fit, given the smallest plan, which does, and a peak that does not.
+  /// The peak is close to linear in their bytes, so a few interpolations find that many.
+  Plan between(Plan low, const Plan& fastest) const {
+    const std::size_t least_arena = low.main.arena_bytes;
+    const auto peak = [](const Plan& plan) { return static_cast<double>(plan.peak_bytes()); };
+    double high_bytes = tapes_.bytes_of(fastest.checkpoints);
+    double high_peak = peak(fastest);
+    const auto take = [&](const std::vector<Checkpoints>& choice) {
+      Plan plan = follow(choice);
+      // A lucky packing must not accept a budget that the refusal would call too small.
+      plan.main.arena_bytes = std::max(plan.main.arena_bytes, least_arena);
+      if (plan.peak_bytes() <= limits_.bytes && allows(plan)) {
+        low = std::move(plan);
+      } else {
+        high_bytes = tapes_.bytes_of(choice);
+        high_peak = std::max(peak(plan), static_cast<double>(limits_.bytes) + 1);
+      }
+    };
+    for (int round = 0; round < 6; ++round) {
+      const double low_bytes = tapes_.bytes_of(low.checkpoints);
+      const double part = (static_cast<double>(limits_.bytes) - peak(low)) / (high_peak - peak(low));
+      const std::vector<Checkpoints> choice =
+          tapes_.share(low_bytes + part * (high_bytes - low_bytes), repeats_);
+      if (choice == low.checkpoints) break;
+      take(choice);
+    }
+    if (const auto fewer = tapes_.trimmed(low.checkpoints); fewer != low.checkpoints &&
+        tapes_.bytes_of(fewer) >= tapes_.bytes_of(tapes_.share(0, repeats_))) {
+      take(fewer);
+    }
+    low.best_below = limits_.bytes + limits_.bytes / 64 + 1;
+    return low;
+  }
+
+ private:
+  Plan plan_for(const core::Graph& graph, const std::vector<Checkpoints>& choice) const {
     Plan plan;
-    const core::Graph streamed = stream(graph, strategy, plan.notes);
+    plan.checkpoints = choice;
+    const core::Graph streamed =
+        stream(choice.empty() ? graph : simplify(checkpoint(graph, choice)), strategy_, plan.notes);
     core::verify(streamed);
-    Signature padded = signature;
+    Signature padded = signature_;
     padded.outputs.resize(graph.outputs.size());
-    plan.main = lower(streamed, padded, strategy.chunk_bytes);
+    plan.main = lower(streamed, padded, strategy_.chunk_bytes);
     place(plan.main, 1);
     plan.result_bytes = new_result_bytes(plan.main, padded);
-    plan.recomputation = std::max(core::work(streamed) / work_once, 1.0);
+    plan.recomputation = std::max(core::work(streamed) / work_once_, 1.0);
     return plan;
   }
 
   /// Where streaming leaves large temporaries, tries to do without them. Removing some may show
   /// others, so there are a few rounds.
-  Plan follow(const Strategy& strategy) const {
-    Plan best = plan_for(simple, strategy);
-    if (strategy.chunk_bytes == 0) return best;
-    std::vector<bool> unwanted(origin_count);
-    const double bytes = mark_large(best.main, strategy.chunk_bytes, unwanted);
+  Plan follow(const std::vector<Checkpoints>& choice) const {
+    Plan best = plan_for(graph_, choice);
+    if (strategy_.chunk_bytes == 0) return best;
+    std::vector<bool> unwanted(origin_count_);
+    const double bytes = mark_large(best.main, strategy_.chunk_bytes, unwanted);
     // With room to spare, the repeated work must cost little more than the traffic that it saves.
-    const double affordable = std::min(
-        max_recomputation,
-        strategy.roomy ? 1.1 * best.recomputation + 2 * bytes / work_once : max_recomputation);
+    const double most = limits_.max_recomputation;
+    const double affordable =
+        std::min(most, strategy_.roomy ? 1.1 * best.recomputation + 2 * bytes / work_once_ : most);
+    std::string last_key = bytes > 0 ? key_of(graph_) : "";
     for (int round = 0; round < 3 && bytes > 0; ++round) {
-      Plan plan = plan_for(simplify(rematerialise(simple, unwanted, strategy)), strategy);
-      const std::vector<bool> before = unwanted;
-      mark_large(plan.main, strategy.chunk_bytes, unwanted);
+      const core::Graph graph = simplify(rematerialise(graph_, unwanted, strategy_));
+      std::string key = key_of(graph);
+      if (key == last_key) break;
+      last_key = std::move(key);
+      Plan plan = plan_for(graph, choice);
+      mark_large(plan.main, strategy_.chunk_bytes, unwanted);
       if (plan.peak_bytes() < best.peak_bytes() && plan.recomputation <= affordable)
         best = std::move(plan);
-      if (unwanted == before) break;
     }
     return best;
   }
+
+  const core::Graph& graph_;
+  const Signature& signature_;
+  const Limits& limits_;
+  const Strategy& strategy_;
+  TapeBudget tapes_;
+  core::NodeId origin_count_;
+  double work_once_;
+  double repeats_ = 1;
 };
 
 /// Uses as many workers as fit. A lucky packing never makes more of them take less than one does,
@@ -119,25 +194,33 @@ void add_workers(Plan& plan, const Limits& limits) {
 Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
   core::NodeId origin_count = 0;
-  const core::Graph graph = simplify(core::numbered(traced, origin_count));
-  core::verify(graph);
-  const Planner planner{graph, signature, origin_count, limits.max_recomputation};
+  const core::Graph simple = prune_keeping_effects(fold(core::numbered(traced, origin_count)));
+  core::verify(simple);
+  const double work_once = std::max(core::work(simple), 1.0);
+  core::Graph graph = with_tapes(simple, true);
 
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;
+  const auto fits = [&](const Plan& plan, const Strategy& strategy, bool allowed) {
+    attempts.push_back({strategy, !plan.checkpoints.empty(), plan.peak_bytes(), plan.recomputation, allowed});
+    if (!allowed || plan.peak_bytes() <= limits.bytes) return allowed;
+    if (!smallest || plan.peak_bytes() < smallest->peak_bytes()) smallest = plan;
+    return false;
+  };
   for (const Strategy& strategy : strategies) {
-    Plan plan = planner.follow(strategy);
-    const bool allowed =
-        plan.recomputation <= limits.max_recomputation || strategy.chunk_bytes == 0;
-    attempts.push_back({strategy, plan.peak_bytes(), plan.recomputation, allowed});
-    if (!allowed) continue;
-    if (plan.peak_bytes() <= limits.bytes) {
-      if (smallest) plan.best_below = smallest->peak_bytes();
-      add_workers(plan, limits);
-      plan.attempts = std::move(attempts);
-      return plan;
+    if (&strategy == &strategies[1]) graph = with_tapes(simple, false);
+    Planner planner(graph, signature, limits, strategy, origin_count, work_once);
+    Plan plan = planner.fastest();
+    if (!fits(plan, strategy, planner.allows(plan) || strategy.chunk_bytes == 0)) {
+      if (!planner.has_tapes() || strategy.roomy) continue;
+      Plan small = planner.smallest();
+      if (!fits(small, strategy, planner.allows(small))) continue;
+      plan = planner.between(std::move(small), plan);
     }
-    if (!smallest || plan.peak_bytes() < smallest->peak_bytes()) smallest = std::move(plan);
+    if (smallest) plan.best_below = std::min(plan.best_below, smallest->peak_bytes());
+    add_workers(plan, limits);
+    plan.attempts = std::move(attempts);
+    return plan;
   }
   // The last strategy is always allowed, so there is a smallest.
   Plan refused = std::move(smallest).value();  // NOLINT(bugprone-unchecked-optional-access)

@@ -19,13 +19,13 @@ using namespace core;  // NOLINT(google-build-using-namespace): a pass is writte
 
 class Simplifier {
  public:
-  Graph run(const Graph& source, bool is_body) {
+  Graph run(const Graph& source) {
     graph_.nodes.reserve(source.nodes.size() * 2);
     std::vector<NodeId> renamed;
     for (Node node : source.nodes) {
       for (NodeId& operand : node.operands) operand = renamed[operand];
       if (const auto* scan = node.as<Scan>()) {
-        node.op = with_body(*scan, Simplifier().run(scan->body->graph, true));
+        node.op = with_body(*scan, fold(scan->body->graph));
       }
       origin_ = node.origin;
       renamed.push_back(add(std::move(node)));
@@ -34,9 +34,7 @@ class Simplifier {
       origin_ = source[output].origin;
       graph_.outputs.push_back(computed(renamed[output]));
     }
-    if (is_body) return without_dead_nodes(std::move(graph_));
-    keep_effects();
-    return prune(std::move(graph_));
+    return std::move(graph_);
   }
 
  private:
@@ -48,7 +46,8 @@ class Simplifier {
     }
     if (auto* gather = std::get_if<Gather>(&node.op)) {
       fold_iotas(gather->access, node, 1);
-      if (node.operands.size() == 1) node.op = View{Access(gather->access)};
+      count_around(gather->access, node);
+      if (!is_indirect(gather->access)) node.op = View{Access(gather->access)};
     }
     if (auto* scatter = std::get_if<Scatter>(&node.op)) fold_iotas(scatter->access, node, 2);
     if (const Rewrite simpler = rewrite(node)) return *simpler;
@@ -75,12 +74,24 @@ class Simplifier {
     for (Coordinate& c : access) {
       if (c.index < 0) continue;
       const NodeId index = old[first_index + c.index];
-      if (const auto counted = as_coordinate(graph_[index]); counted && c.axis < 0) {
+      if (const auto counted = as_coordinate(graph_[index]); counted && c.axis < 0 && c.period == 0) {
         c = {counted->axis, c.start + counted->start, counted->step};
       } else {
         c.index = static_cast<int>(node.operands.size() - first_index);
         node.operands.push_back(index);
       }
+    }
+  }
+
+  /// A coordinate that wraps takes its position from an index, which a cut can follow.
+  void count_around(Access& access, Node& node) {
+    for (Coordinate& c : access) {
+      if (c.period == 0 || c.axis < 0) continue;
+      Layout counting{i64, zero_strides(node.type.shape.rank())};
+      counting.strides[c.axis] = c.step;
+      const auto index = static_cast<int>(node.operands.size()) - 1;
+      c = {.start = c.start, .index = index, .period = c.period};
+      node.operands.push_back(iota(counting, {i64, node.type.shape}));
     }
   }
 
@@ -119,20 +130,8 @@ class Simplifier {
 
   NodeId copy_of(NodeId id) { return graph_.add({Map{Fn::copy}, {id}, graph_[id].type, origin_}); }
 
-  /// Gives each unread node that has an effect a reader, whose scalar result is a further output.
-  void keep_effects() {
-    const std::vector<bool> live = live_nodes(graph_);
-    for (NodeId id = 0; id < std::ssize(live); ++id) {
-      if (live[id] || effect_of(graph_[id]) == Effect::pure) continue;
-      origin_ = graph_[id].origin;
-      const Type type{accumulator_type(Monoid::max, graph_[id].type.dtype), {}};
-      const std::uint32_t axes = (1U << graph_[id].type.shape.rank()) - 1;
-      graph_.outputs.push_back(add(Reduce{Monoid::max, axes}, {id}, type));
-    }
-  }
-
   Rewrite rewrite(const Node& node) {
-    if (node.is<Parameter, Literal>()) return {};
+    if (node.is<Parameter, Literal, Scan>()) return {};
     if (node.type.shape.elements() == 0) return literal({}, node.type);
     return std::visit([&](const auto& op) { return rewrite(op, node); }, node.op);
   }
@@ -172,7 +171,8 @@ class Simplifier {
     const Node table = graph_[node.operands[0]];
     if (table.is<Literal>()) return add(table.op, {}, node.type);
     const auto* source = table.as<Iota>();
-    if (source == nullptr) return {};
+    const auto wraps = [](const Coordinate& c) { return c.period > 0; };
+    if (source == nullptr || std::any_of(op.access.begin(), op.access.end(), wraps)) return {};
     NodeId total = iota(through(source->as_layout(), op.access, node.type.shape.rank()), node.type);
     for (std::size_t axis = 0; axis < op.access.size(); ++axis) {
       if (op.access[axis].index < 0) continue;
@@ -237,6 +237,7 @@ class Simplifier {
         const auto size = static_cast<std::int64_t>(constant(b).value_or(0));
         return counted && stays_within(*counted, size, node.type.shape) ? Rewrite(a) : Rewrite();
       }
+      case Fn::check: return constant(a).value_or(0) != 0 ? Rewrite(a) : Rewrite();
       case Fn::select:
         if (const auto c = constant(a)) return node.operands[*c != 0 ? 1 : 2];
         return {};
@@ -307,6 +308,6 @@ class Simplifier {
 
 }  // namespace
 
-Graph simplify(const Graph& graph) { return Simplifier().run(graph, false); }
+Graph fold(const Graph& graph) { return Simplifier().run(graph); }
 
 }  // namespace weir::scheduler

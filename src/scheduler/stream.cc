@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "core/nesting.h"
 #include "scheduler/passes.h"
 #include "scheduler/region.h"
 
@@ -17,7 +18,6 @@ using core::NodeId;
 // In the units of core::work.
 constexpr double grain = 1e6;           // Worth handing to another thread.
 constexpr double chunk_overhead = 3e3;  // Starting a chunk.
-constexpr double moving_a_byte = 0.5;   // To or from main memory.
 
 struct PassSize {
   std::int64_t chunk = 0;
@@ -40,7 +40,8 @@ std::size_t temporary_bytes(const Region::Body& body, const Strategy& strategy) 
       signature.inputs[parameter->index].layout = core::Layout::dense(node.type);
     }
   }
-  Block block = lower(body.graph, signature, strategy.chunk_bytes);
+  std::vector<Note> unused;
+  Block block = lower(stream(body.graph, {0, 0}, unused), signature, strategy.chunk_bytes);
   place(block, 1);
   return block.arena_bytes;
 }
@@ -54,7 +55,22 @@ std::int64_t even_chunk(std::int64_t units, double most) {
   return chunk < 64 ? chunk : (chunk + 15) / 16 * 16;
 }
 
-PassSize size_pass(const Graph& graph, const Region& region, int pass, const Strategy& strategy) {
+/// Each step of a loop starts its kernels again, and packs its matrices again. These are the fewest
+/// units whose steps outweigh that.
+double least_units(const Topology& topology, const Region& region, const Strategy& strategy) {
+  double least = 0;
+  for (const auto& [id, axes] : topology.loops) {
+    if (!region.contains(id) || axes.cuts_steps(region.loop_of(id))) continue;
+    const double shared = strategy.roomy ? axes.shared_elements(region.loop_of(id)) : 0;
+    const double enough = std::max(large_points(strategy), shared) / 4;
+    const double points = widest(topology.graph[id].as<core::Scan>()->body->graph);
+    least = std::max(least, static_cast<double>(region.units()) * enough / points);
+  }
+  return least;
+}
+
+PassSize size_pass(const Topology& topology, const Region& region, int pass, const Strategy& strategy) {
+  const Graph& graph = topology.graph;
   const Region::Body body = region.body(pass, region.units());
   // Windows pass through memory once. Each chunk combines its partial results, and packs the
   // whole operands of its products, again.
@@ -78,22 +94,34 @@ PassSize size_pass(const Graph& graph, const Region& region, int pass, const Str
   const double room = aim + (strategy.roomy ? std::min(repeated_bytes, 4 * aim) : 0);
   const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
   const double by_work = units * std::max(grain, 32 * overhead) / work;
-  const std::int64_t chunk = even_chunk(region.units(), std::min(by_memory, by_work));
-  return {chunk, by_memory < 1 || by_work < 0.25,
+  const double least = has_loops(body.graph) ? least_units(topology, region, strategy) : 0;
+  const double fast = std::max(by_work, 8 * least);
+  const std::int64_t chunk = even_chunk(region.units(), std::max(std::min(by_memory, fast), least));
+  return {chunk, std::max(by_memory, least) < 1 || fast < 0.25,
           work + units / static_cast<double>(chunk) * overhead};
+}
+
+/// The loop nest that a cut goes through, and its axis. For a Scan, the first operand that it cuts.
+std::pair<Shape, int> space_of(const Topology& topology, NodeId seed, int loop) {
+  const Node& node = topology.graph[seed];
+  for (std::size_t k = 0; k < node.operands.size() && node.is<core::Scan>(); ++k) {
+    const int axis = core::AxisMap::axis_of(topology.maps[seed].operands[k], loop);
+    if (axis >= 0) return {topology.graph[node.operands[k]].type.shape, axis};
+  }
+  return {topology.maps[seed].loops, loop};
 }
 
 Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t units,
                    const Strategy& strategy) {
   Candidate candidate{Region(topology, seed, loop, units, strategy)};
-  const Shape& loops = topology.maps[seed].loops;
+  const auto [loops, axis] = space_of(topology, seed, loop);
   double before = 1;
-  double after = static_cast<double>(loops[loop]) / static_cast<double>(units);
+  double after = static_cast<double>(loops[axis]) / static_cast<double>(units);
   for (int i = 0; i < loops.rank(); ++i) {
-    if (i != loop) (i < loop ? before : after) *= static_cast<double>(loops[i]);
+    if (i != axis) (i < axis ? before : after) *= static_cast<double>(loops[i]);
   }
   for (int pass = 0; pass < candidate.region.pass_count(); ++pass) {
-    const PassSize size = size_pass(topology.graph, candidate.region, pass, strategy);
+    const PassSize size = size_pass(topology, candidate.region, pass, strategy);
     // A cut along an inner axis leaves short runs of neighbouring elements.
     const double run = static_cast<double>(size.chunk) * after;
     candidate.cost += size.time * (before > 1 ? 1.01 + 128 / run : 1) * (size.too_large ? 1.2 : 1);
@@ -112,6 +140,19 @@ Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t
   return candidate;
 }
 
+/// Streams the bodies of a graph's scans, which become loops of steps.
+Graph stream_loops(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
+  for (Node& node : graph.nodes) {
+    if (!node.is<core::Scan>()) continue;
+    core::Loop loop = steps_of(graph, node, strategy);
+    const auto finish = loop.steps ? stream : stream_loops;
+    loop.body = finish(std::move(loop.body), strategy, notes);
+    if (loop.remainder) loop.remainder = finish(std::move(*loop.remainder), strategy, notes);
+    node.op = core::Stream{std::make_shared<const core::Loop>(std::move(loop))};
+  }
+  return graph;
+}
+
 class Streamer {
  public:
   Streamer(Graph graph, const Strategy& strategy, std::vector<Note>& notes)
@@ -126,6 +167,7 @@ class Streamer {
       settled_[seed] = true;
       if (!topology) topology.emplace(graph_);
       const std::optional<Candidate> best = best_cut(*topology, seed);
+      if (!best && graph_[seed].is<core::Scan>()) add_notes(topology->loops.at(seed).notes());
       if (!best) continue;
       const auto cuts = [&](const PassSize& size) { return size.chunk < best->region.units(); };
       if (std::any_of(best->passes.begin(), best->passes.end(), cuts)) {
@@ -141,6 +183,12 @@ class Streamer {
   }
 
  private:
+  void add_notes(const std::vector<Note>& notes) {
+    for (const Note& note : notes) {
+      if (std::find(notes_.begin(), notes_.end(), note) == notes_.end()) notes_.push_back(note);
+    }
+  }
+
   NodeId largest() const {
     NodeId best = -1;
     double most = large_points(strategy_) - 1;
@@ -148,9 +196,12 @@ class Streamer {
       const Node& node = graph_[id];
       if (settled_[id] || node.is<core::Parameter, core::Result>() || is_free(graph_, node))
         continue;
-      if (const double size = points(graph_, node); size > most) {
+      // A loop goes first, since a cut through it serves all of its steps.
+      const double size = points(graph_, node);
+      if (const double weight = node.is<core::Scan>() && size >= large_points(strategy_) ? size * max_elements : size;
+          weight > most) {
         best = id;
-        most = size;
+        most = weight;
       }
     }
     return best;
@@ -172,9 +223,7 @@ class Streamer {
   /// Emits each pass after the nodes outside the region that are ready by then.
   void rewrite(const Topology& topology, const Candidate& candidate) {
     const Region& region = candidate.region;
-    for (const Note& note : region.notes()) {
-      if (std::find(notes_.begin(), notes_.end(), note) == notes_.end()) notes_.push_back(note);
-    }
+    add_notes(region.notes());
     Graph next;
     std::vector<NodeId> renamed(graph_.nodes.size(), -1);
     for (int pass = 0; pass <= region.pass_count(); ++pass) {
@@ -206,10 +255,12 @@ class Streamer {
     loop->units = region.units();
     loop->chunk = size.chunk;
     loop->inputs = body.ports;
-    loop->body = std::move(body.graph);
-    if (size.too_large) loop->body = stream(std::move(loop->body), strategy_, notes_);
+    const auto finished = [&](Graph graph) {
+      return (size.too_large ? stream : stream_loops)(std::move(graph), strategy_, notes_);
+    };
+    loop->body = finished(std::move(body.graph));
     if (const std::int64_t rest = loop->units % loop->chunk; rest > 0) {
-      loop->remainder = region.body(pass, rest).graph;
+      loop->remainder = finished(region.body(pass, rest).graph);
     }
     for (NodeId& input : body.inputs) input = renamed[input];
     const NodeId stream_id =
@@ -237,32 +288,11 @@ class Streamer {
   std::vector<Note>& notes_;
 };
 
-core::Stream as_steps(const core::Scan& scan, std::size_t operands, Graph body) {
-  const auto loop = std::make_shared<core::Loop>();
-  loop->units = scan.length;
-  loop->chunk = 1;
-  loop->steps = true;
-  loop->reverse = scan.reverse;
-  loop->carries = scan.carries;
-  for (std::size_t k = 0; k < operands; ++k) loop->inputs.push_back({scan.is_x(k) ? 0 : -1});
-  for (int r = 0; r < std::ssize(body.outputs); ++r) {
-    loop->results.push_back({scan.is_carry(r) ? -1 : 0});
-    loop->result_types.push_back(scan.result_type(r));
-  }
-  loop->body = std::move(body);
-  return {loop};
-}
-
 }  // namespace
 
 Graph stream(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
-  for (Node& node : graph.nodes) {
-    if (const auto* scan = node.as<core::Scan>()) {
-      node.op = as_steps(*scan, node.operands.size(), stream(scan->body->graph, strategy, notes));
-    }
-  }
-  if (strategy.chunk_bytes == 0) return graph;
-  return Streamer(std::move(graph), strategy, notes).run();
+  if (strategy.chunk_bytes > 0) graph = Streamer(std::move(graph), strategy, notes).run();
+  return stream_loops(std::move(graph), strategy, notes);
 }
 
 }  // namespace weir::scheduler

@@ -65,6 +65,7 @@ class Summariser {
           {.bytes = plan_.peak_bytes() - listed, .reason = "gaps in the arena"});
     }
     write_headline();
+    for (const Checkpoints& checkpoints : plan_.checkpoints) add_note(text_of(checkpoints));
     for (const Note& note : plan_.notes) add_note(text_of(note));
     explain_donations();
     for (const Attempt& attempt : plan_.attempts) add_attempt(attempt);
@@ -88,14 +89,31 @@ class Summariser {
                act(id));
   }
 
+  /// Whether a buffer holds a value of a loop's body at several steps.
+  bool is_stack(const Buffer& buffer) const {
+    return buffer.role != Role::scratch && origins_.loop_around(buffer.origin) >= 0 &&
+           buffer.type.shape.rank() == origins_.node(buffer.origin).type.shape.rank() + 1;
+  }
+
+  bool is_snapshots(const Buffer& buffer) const {
+    const auto has_slots = [&](const Checkpoints& c) { return c.slots == buffer.type.shape[0]; };
+    return is_stack(buffer) && origins_.node(buffer.origin).is<core::Parameter>() &&
+           std::any_of(plan_.checkpoints.begin(), plan_.checkpoints.end(), has_slots);
+  }
+
   void hold(const Buffer& buffer, std::size_t copies, std::string reason) {
     Summary::Holding holding{copies * core::aligned(buffer.type.bytes()),
                              cat(copies > 1 ? cat(copies, " x ") : "", buffer.type), "",
                              std::move(reason), cat(origin(buffer.origin).site)};
-    if (buffer.role != Role::scratch) holding.name = origin(buffer.origin).name;
+    if (buffer.role != Role::scratch) holding.name = axes_.name(buffer.origin);
     // A chunk has the axes of the traced value, with some of them shorter.
     const Shape& whole = origins_.node(buffer.origin).type.shape;
-    const Shape& shape = buffer.type.shape;
+    Shape shape = buffer.type.shape;
+    if (is_stack(buffer)) {
+      holding.axes.push_back(cat(shape[0], is_snapshots(buffer) ? ": snapshots" : ": steps", " of the loop at ",
+                                 origin(origins_.loop_around(buffer.origin)).site));
+      shape.erase(0);
+    }
     for (int axis = 0; axis < shape.rank() && buffer.role != Role::scratch; ++axis) {
       const auto* same = std::find(whole.begin(), whole.end(), shape[axis]);
       if (whole.rank() != shape.rank() && same == whole.end()) continue;
@@ -122,14 +140,21 @@ class Summariser {
       return in_chunk ? "a chunk's share of a result, until its turn"
                       : "a result or a carry, until what it overwrites has been read";
     }
+    if (is_snapshots(buffer)) return "saved at some steps for the gradient";
     const Step& last = block.steps[buffer.last];
+    const std::ptrdiff_t id = &buffer - block.buffers.data();
     if (const auto* loop = std::get_if<ChunkLoop>(&last.action)) {
-      for (int k = 0; k < loop->loop->carries; ++k) {
-        if (&block.buffers[loop->inputs[k].ref.buffer] == &buffer)
-          return "a carry of " + act(last.origin);
+      for (int k = 0; k < std::ssize(loop->inputs); ++k) {
+        const bool is_carry = k < loop->loop->carries;
+        if (is_carry && loop->results[k].twin == id) return "the second buffer of a carry of " + act(last.origin);
+        if (loop->inputs[k].ref.buffer != id) continue;
+        if (is_carry) return "a carry of " + act(last.origin);
+        if (loop->loop->is_ordered() && loop->inputs[k].port.axis == 0 && origin(last.origin).backward) {
+          return "saved at each step for " + act(last.origin);
+        }
       }
     }
-    const NodeId reader = reader_of(last, &buffer - block.buffers.data());
+    const NodeId reader = reader_of(last, id);
     const bool saved = origin(reader).backward && !origin(buffer.origin).backward;
     return cat(in_chunk ? "a chunk, " : "", saved ? "saved for " : "read by ", act(reader));
   }
@@ -155,7 +180,7 @@ class Summariser {
     }
     if (loop != nullptr)
       list_temporaries(loop->bodies.front(), copies * loop->workers,
-                       in_chunk || !loop->loop->steps);
+                       in_chunk || !loop->loop->is_ordered());
   }
 
   void write_headline() {
@@ -180,10 +205,24 @@ class Summariser {
       case Note::Kind::compared:
         return cat(value(note.subject), " is kept whole, because ", act(note.cause),
                    " compares a value with its own extreme, which a repeated sum could miss.");
+      case Note::Kind::couples:
+        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation, " over that axis at ",
+                   origin(note.subject).site, " feeds back into the loop.");
+      case Note::Kind::crosses:
+        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation, " at ",
+                   origin(note.subject).site, " works across that axis at each step.");
       default:
         return cat("The ", note.units, " are passed over again after ", act(note.subject),
                    ", which feeds back into them.");
     }
+  }
+
+  std::string text_of(const Checkpoints& checkpoints) const {
+    const std::string start = cat("The gradient of the loop at ", origin(checkpoints.loop).site, " keeps ",
+                                  count_of(checkpoints.slots, "snapshot"));
+    if (!checkpoints.steps.is_fixed()) return start + ", and takes the steps between them again.";
+    return cat(start, " of its ", checkpoints.steps.length, " steps, and takes ",
+               static_cast<std::int64_t>(checkpoints.repeated), " again.");
   }
 
   void add_note(std::string text) {
@@ -237,7 +276,7 @@ class Summariser {
     const Strategy& strategy = attempt.strategy;
     out_.attempts.push_back(cat(
         strategy.chunk_bytes == 0 ? "no chunks" : "chunks of " + format_bytes(strategy.chunk_bytes),
-        strategy.roomy ? ", keeping what is slow to repeat: " : ": ",
+        strategy.roomy ? ", keeping what is slow to repeat" : "", attempt.checkpointed ? ", with checkpoints: " : ": ",
         format_bytes(attempt.peak_bytes), " with one worker, ", times(attempt.recomputation),
         " the work", attempt.allowed ? "" : ", which is over max_recomputation"));
   }
@@ -258,7 +297,14 @@ class Summariser {
   }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
   static std::string text_of(const ChunkLoop& loop) {
-    if (loop.loop->steps) return cat("loop of ", count_of(loop.chunks(), "step"));
+    if (const auto& steps = loop.loop->steps) {
+      if (steps->is_fixed()) return cat("loop of ", count_of(steps->length, "step"));
+      if (steps->trips == core::Trips::unbounded) return "loop of any number of steps";
+      return steps->length == 1 ? "branch" : cat("loop of up to ", steps->length, " steps");
+    }
+    if (loop.loop->is_ordered()) {
+      return cat("loop of ", loop.loop->units, " steps, ", loop.loop->chunk, " at a time");
+    }
     return cat("loop over ", loop.loop->units, " in ", count_of(loop.chunks(), "chunk"), " of ",
                loop.loop->chunk, ", on ", count_of(loop.workers, "worker"));
   }
@@ -269,7 +315,7 @@ class Summariser {
       const Step& step = block.steps[s];
       const std::size_t live = outside + copies * use[s];
       out_.steps.push_back(
-          {depth, std::visit([](const auto& action) { return text_of(action); }, step.action),
+          {depth, (step.scalar_size > 1 ? "scalar " : "") + std::visit([](const auto& action) { return text_of(action); }, step.action),
            cat(origin(step.origin).site), live});
       if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
         const std::size_t arenas = copies * block.buffers[loop->scratch].type.bytes();

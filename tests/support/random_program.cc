@@ -136,10 +136,52 @@ class Generator {
     return std::array{last.first, last.second, ys}.at(roll_(3));
   }
 
+  /// An array of x's shape, from a small random program.
+  static Array like(std::uint64_t seed, const Arrays& pool) {
+    const Array& x = pool.back();
+    const Array made = Generator(seed, pool).run(2)[0];
+    return tanh(made.shape() == x.shape() ? made : x + mean(made));
+  }
+
+  /// Steps that keep to the last axis, so that a cut can go through them, with a sum on the side.
+  /// There are enough of them for checkpoints, and for blocks if the state is small.
+  Array stepped(const Array& x) {
+    const int length = x.size() > 1000 ? 7 : 5 + roll_(36);
+    const bool reverse = roll_(2) == 0;
+    const int shift = roll_(3);
+    const Array outside = partner(x);
+    const auto body = [&](const std::pair<Array, Array>& carry, const Array& item) {
+      const Array next = 0.7 * roll(carry.first, shift, -1) + 0.3 * sin(outside * exp(item) + carry.first);
+      return std::pair(std::pair(next, 0.5 * carry.second + mean(next) + item), log1p(mean(square(next))));
+    };
+    const auto [last, ys] = scan(body, std::pair(x, mean(outside)), sin(arange(length) + mean(x)), {.reverse = reverse});
+    return std::array{last.first, x + last.second, ys}.at(roll_(3));
+  }
+
+  /// Both predicates are far from any tie, since they see only positions and fresh draws.
+  Array branched(const Array& x) {
+    const std::uint64_t seed = roll_(1000);
+    const Array outside = partner(x);
+    const auto choose = [&](const Array& draw, const Array& value) {
+      return cond(draw < 0.5, [&](const Array& v) { return like(seed, {outside, v}); },
+                  [&](const Array& v) { return seed % 2 == 0 ? v : update(v, 0, cos(v[-1])); }, value);
+    };
+    const auto repeat = [&](const Array& draw, const Array& value) {
+      using State = std::pair<Array, Array>;
+      return while_loop([](const State& s) { return s.first < 1; },
+                        [&](const State& s) { return State(s.first + 0.4, like(seed, {outside, s.second})); },
+                        State(draw * 1.3, value), {.max_steps = 3 + seed % 2 * 5}).second;
+    };
+    const auto either = [&](const Array& draw, const Array& value) { return (seed % 5 < 3 ? choose(draw, value) : repeat(draw, value)); };
+    const Array key = random::key(roll_(100));
+    if (x.size() > 600 || x.ndim() > 3 || roll_(2) == 0) return either(random::uniform(key), x);
+    return vmap(either)(random::uniform(key, {3}), stack({x, sin(x), x * x}));
+  }
+
   Array structural(const Array& x) {
     const int axis = roll_(x.ndim());
     const std::int64_t size = x.shape()[axis];
-    switch (roll_(21)) {
+    switch (roll_(27)) {
       case 0: return moveaxis(x, axis, roll_(x.ndim()));
       case 1: return reshape(x, {-1, size});
       case 2: return roll_(2) == 0 ? reshape(x, {-1}) : flip(x, axis);
@@ -162,6 +204,12 @@ class Generator {
       case 14: return paired(x);
       case 15:
       case 16: return x.size() > 3000 ? x : looped(x);
+      case 17: return roll(sin(x), roll_(7) - 3, axis);
+      case 18:
+      case 19: return x.size() > 3000 ? x : stepped(x);
+      case 20:
+      case 21:
+      case 22: return x.size() > 3000 ? x : branched(x);
       default: return reduction(x, axis);
     }
   }

@@ -34,9 +34,9 @@ struct Evaluator {
     std::int64_t position = 0;
     for (int axis = 0; axis < array.rank(); ++axis) {
       const core::Coordinate& c = access[axis];
-      position = position * array[axis] + c.start + (c.axis >= 0 ? c.step * point[c.axis] : 0);
-      if (c.index >= 0)
-        position += static_cast<std::int64_t>(in[first_index + c.index]->values[flat]);
+      std::int64_t along = c.start + (c.axis >= 0 ? c.step * point[c.axis] : 0);
+      if (c.index >= 0) along += static_cast<std::int64_t>(in[first_index + c.index]->values[flat]);
+      position = position * array[axis] + (c.period > 0 ? along % c.period : along);
     }
     return position;
   }
@@ -61,6 +61,11 @@ struct Evaluator {
     });
   }
   void operator()(const core::Map& op) {
+    if (op.fn == core::Fn::check) {
+      out = *in[0];
+      if (std::count(out.values.begin(), out.values.end(), 0) > 0) throw std::domain_error("check");
+      return;
+    }
     const auto at = [&](std::size_t k, std::size_t i) {
       return k < in.size() ? in[k]->values[i] : 0;
     };
@@ -145,6 +150,7 @@ struct Evaluator {
     finish();
   }
   void operator()(const core::Scan& /*op*/) { throw std::logic_error("has several results"); }
+  void operator()(const core::Custom& /*op*/) { throw std::logic_error("was not expanded"); }
   void operator()(const core::Stream& /*op*/) { throw std::logic_error("not a traced graph"); }
   void operator()(const core::Result& op) { out = loop_results.at(op.index); }
 };
@@ -154,9 +160,18 @@ std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inp
 std::vector<Tensor> run(const core::Scan& op, const std::vector<const Tensor*>& operands) {
   std::vector<Tensor> inputs(operands.size());
   for (std::size_t k = 0; k < inputs.size(); ++k) inputs[k] = *operands[k];
-  std::vector<Tensor> results(op.body->graph.outputs.size());
-  for (std::int64_t step = 0; step < op.length; ++step) {
-    const std::int64_t i = op.reverse ? op.length - 1 - step : step;
+  std::vector<Tensor> results(inputs.begin(), inputs.begin() + op.carries);
+  for (int r = op.carries; r < std::ssize(op.body->graph.outputs); ++r) {
+    const core::Type type = op.result_type(r);
+    results.push_back({type.dtype, type.shape, std::vector<Real>(type.shape.elements())});
+  }
+  for (std::int64_t step = 0;; ++step) {
+    const auto left = op.is_fixed() ? op.length - step : static_cast<std::int64_t>(inputs[0].values[0]);
+    if (left <= 0) return results;
+    const std::int64_t i = op.reverse ? left - 1 : step;
+    if (i >= op.length && (op.trips == core::Trips::bounded || op.xs > 0 || std::ssize(results) > op.carries)) {
+      throw std::length_error("too many steps");
+    }
     for (int k = op.carries; k < op.carries + op.xs; ++k) {
       inputs[k].shape = operands[k]->shape;
       inputs[k].shape.erase(0);
@@ -166,13 +181,10 @@ std::vector<Tensor> run(const core::Scan& op, const std::vector<const Tensor*>& 
     const std::vector<Tensor> next = run(op.body->graph, inputs);
     for (int r = 0; r < op.carries; ++r) results[r] = inputs[r] = next[r];
     for (std::size_t r = op.carries; r < next.size(); ++r) {
-      Tensor& stacked = results[r] = {next[r].dtype, next[r].shape, std::move(results[r].values)};
-      stacked.shape.insert(0, op.length);
-      stacked.values.insert(op.reverse ? stacked.values.begin() : stacked.values.end(),
-                            next[r].values.begin(), next[r].values.end());
+      const std::vector<Real>& item = next[r].values;
+      std::copy(item.begin(), item.end(), results[r].values.begin() + i * std::ssize(item));
     }
   }
-  return results;
 }
 
 std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inputs) {

@@ -1,14 +1,16 @@
 // A plan, ready to run on the CPU.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
-#include <optional>
 
-#include "backends/cpu/tile.h"
+#include "backends/cpu/frame.h"
 #include "scheduler/plan.h"
 
 namespace weir::cpu_backend {
+
+class Sequence;
 
 class Executable {
  public:
@@ -18,13 +20,8 @@ class Executable {
   ~Executable();
 
   /// Runs all the steps, without allocating. `externals` has the address of each input and then of
-  /// each result. Returns the first index that was out of range, by the order of the chunks.
-  std::optional<Failure> run(std::byte* const* externals, std::byte* arena) const;
-
-  /// The bytes that one run moves in kernels that only copy.
-  std::size_t bytes_copied() const;
-
-  struct Sequence;
+  /// each result. Of several failures it returns the first, by the order of the chunks.
+  Progress run(std::byte* const* externals, std::byte* arena, const std::atomic<bool>* cancel) const;
 
  private:
   std::shared_ptr<const scheduler::Plan> plan_;

@@ -1,6 +1,7 @@
 // Where a block's buffers are while it runs.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -31,9 +32,38 @@ struct Window {
   bool is_first_unit = false;
 };
 
+/// What a device's counters are told.
+struct Tally {
+  std::uint64_t elements = 0;
+  std::uint64_t bytes_copied = 0;
+
+  void add(const Tally& other, std::uint64_t times = 1) {
+    elements += other.elements * times;
+    bytes_copied += other.bytes_copied * times;
+  }
+};
+
+/// Of one run of these steps, without the loops among them.
+Tally tally_of(const scheduler::Block& block, int first, int last);
+
+/// How a run has gone so far, on one worker.
+struct Progress {
+  const std::atomic<bool>* cancel = nullptr;
+  std::optional<Failure> failure{};
+  Tally tally{};
+
+  /// Loops ask this before each step.
+  bool must_stop() {
+    if (cancel != nullptr && !failure && cancel->load(std::memory_order_relaxed)) {
+      failure = Failure{Failure::Kind::cancelled, -1};
+    }
+    return failure.has_value();
+  }
+};
+
 struct Frame {
   std::byte* arena;
-  std::optional<Failure>* failure;
+  Progress* progress;
 
   /// The outermost block has addresses for its inputs and results. Any other has windows.
   std::byte* const* externals = nullptr;

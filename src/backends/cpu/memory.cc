@@ -107,6 +107,29 @@ void load_contiguous(const Instruction& instruction, Tile& tile) {
   load_from<T>(whole, instruction, tile);
 }
 
+template <class T>
+void load_wrapped(const Instruction& instruction, Tile& tile) {
+  constexpr std::int64_t size = sizeof(T);
+  std::byte* row = address<T>(instruction, tile);
+  const auto period = read<std::int64_t>(tile.registers[instruction.in[2].id]);
+  const std::int64_t first = wrapped(read<std::int64_t>(tile.registers[instruction.in[0].id]) + tile.start, period);
+  const auto count = static_cast<std::int64_t>(tile.count);
+  if (is_compute_type<T> && first + count <= period && count % granule == 0) {
+    tile.registers[instruction.out] = row + first * size;
+    return;
+  }
+  std::byte* out = tile.registers[instruction.out] = tile.slots + instruction.slot;
+  if (!is_compute_type<T> || count > period) {
+    return set_lanes<Computed<T>>(out, 0, tile.count, [=](std::size_t i) {
+      return convert<Computed<T>>(read<T>(row + wrapped(first + static_cast<std::int64_t>(i), period) * size));
+    });
+  }
+  const std::int64_t head = std::min(count, period - first);
+  fill_granule(out + (tile.granules - 1) * granule * sizeof(T), Computed<T>{});
+  std::memcpy(out, row + first * size, head * size);
+  std::memcpy(out + head * size, row, (count - head) * size);
+}
+
 template <class T, bool Adds>
 HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Tile& tile) {
   using C = Computed<T>;
@@ -211,6 +234,7 @@ MemoryRoutines routines_for() {
           .store_each = store_each<T, false>,
           .add_each = store_each<T, true>,
           .aim = aim<T>,
+          .load_wrapped = load_wrapped<T>,
           .spread = spread<Computed<T>>,
           .constant = constant<Computed<T>>,
           .position = position};

@@ -14,6 +14,11 @@ using Computed = std::conditional_t<
     std::is_enum_v<T>, float,
     std::conditional_t<sizeof(T) == 1 && !std::is_same_v<T, bool>, std::int32_t, T>>;
 
+inline std::int64_t wrapped(std::int64_t index, std::int64_t size) {
+  if (index >= 0 && index < 2 * size) return index < size ? index : index - size;
+  return (index % size + size) % size;
+}
+
 template <class T>
 T lane_of(const std::byte* data, std::size_t i) {
   if constexpr (std::is_same_v<T, bool>) {

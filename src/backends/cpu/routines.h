@@ -13,6 +13,17 @@ namespace weir::cpu_backend {
 Routine arithmetic_routine(core::Fn fn, DType dtype);
 Routine elementary_routine(core::Fn fn, DType dtype);
 
+/// The routine of any function.
+Routine function_routine(core::Fn fn, DType dtype);
+
+/// Whether a function's result is one of its operands, and so needs no rounding to a narrow type.
+constexpr bool only_picks(core::Fn fn) {
+  return fn == core::Fn::select || fn == core::Fn::maximum || fn == core::Fn::minimum;
+}
+
+/// Whether a conversion leaves a register as it is.
+bool keeps_bits(DType from, DType to);
+
 /// outer(inner(a, b), c), or outer(c, inner(a, b)) if `inner_second`, with both roundings. Null
 /// if the pair has no routine.
 Routine pair_routine(core::Fn outer, core::Fn inner, bool inner_second, DType dtype);
@@ -37,6 +48,10 @@ struct MemoryRoutines {
 
   /// Points a register at where it is to be stored, so that it is computed straight into there.
   Routine aim;
+
+  /// Side by side from the position in the uniform first operand, but going back to the start at
+  /// the position in the third.
+  Routine load_wrapped;
 
   Routine spread;  ///< Repeats a uniform register along a tile.
   Routine constant;

@@ -27,11 +27,14 @@ constexpr std::size_t granule_bytes(DType compute) {
   return compute == boolean ? sizeof(GranuleMask) : granule * size_of(compute);
 }
 
-/// An index that was out of range.
+/// Why a run has no result.
 struct Failure {
+  enum class Kind : std::uint8_t { index, check, too_many_steps, cancelled };
+
+  Kind kind;
   int origin;
-  std::int64_t index;
-  std::int64_t size;
+  std::int64_t index = 0;
+  std::int64_t size = 0;
 };
 
 struct Tile {

@@ -4,7 +4,6 @@
 #include "backends/cpu/routines.h"
 #include "backends/cpu/slots.h"
 #include "backends/cpu/tile_program.h"
-#include "core/caller.h"
 
 namespace weir::cpu_backend {
 namespace {
@@ -110,7 +109,59 @@ class Compiler {
                std::visit([&](const auto& how) { return define(how, value); }, value.definition);
   }
 
+  const Apply* applying(Fn fn, ValueId id) const {
+    const auto* apply = id == no_value ? nullptr : std::get_if<Apply>(&kernel_.values[id].definition);
+    return apply != nullptr && apply->fn == fn ? apply : nullptr;
+  }
+
+  /// How much an index grows from one point of a row to the next, if that is known.
+  std::optional<std::int64_t> slope(ValueId id, int depth = 0) const {
+    const auto& definition = kernel_.values[id].definition;
+    if (const auto* at = std::get_if<scheduler::Position>(&definition)) return nest_.row_stride(at->layout);
+    if (std::holds_alternative<core::Scalar>(definition)) return 0;
+    if (const auto* load = std::get_if<Load>(&definition)) {
+      if (load->offset == no_value && nest_.row_stride(load->from.layout) == 0) return 0;
+      return std::nullopt;
+    }
+    const auto& apply = std::get<Apply>(definition);
+    if (info(apply.fn).arity != 2 || depth > 8) return std::nullopt;
+    const auto a = slope(apply.operands[0], depth + 1);
+    const auto b = slope(apply.operands[1], depth + 1);
+    if (!a || !b || (apply.fn != Fn::add && (*a != 0 || *b != 0))) return std::nullopt;
+    return *a + *b;
+  }
+
+  /// An index with a known slope, at the start of the row.
+  Reg at_row_start(ValueId id) {
+    if (slope(id) == 0) return reg(id);
+    if (const Apply* sum = applying(Fn::add, id)) {
+      return emit_apply(Fn::add, {at_row_start(sum->operands[0]), at_row_start(sum->operands[1])}, i64);
+    }
+    scheduler::Position position = std::get<scheduler::Position>(kernel_.values[id].definition);
+    position.layout.strides[nest_.row_axis] = 0;
+    return define(position, kernel_.values[id]);
+  }
+
+  /// A load whose offset wraps along the row reads runs of neighbours, and needs no indices.
+  std::optional<Reg> wrapped_load(const Load& load) {
+    if (nest_.row_axis < 0 || nest_.row_stride(load.from.layout) != 0) return std::nullopt;
+    ValueId along = load.offset;
+    ValueId across = no_value;
+    if (const Apply* sum = applying(Fn::add, along); sum != nullptr && slope(sum->operands[0]) == 0) {
+      across = sum->operands[0];
+      along = sum->operands[1];
+    }
+    const Apply* wrap = applying(Fn::wrap, along);
+    if (wrap == nullptr || slope(wrap->operands[0]) != 1 || slope(wrap->operands[1]) != 0) return std::nullopt;
+    Instruction instruction = access(load.from, across == no_value ? Reg{} : reg(across));
+    instruction.run = memory_routines(load.from.layout.stored).load_wrapped;
+    instruction.in[0] = at_row_start(wrap->operands[0]).operand();
+    instruction.in[2] = reg(wrap->operands[1]).operand();
+    return emit(instruction, load.from.layout.stored, Level::tile);
+  }
+
   Reg define(const Load& load, const Value& /*value*/) {
+    if (const std::optional<Reg> loaded = wrapped_load(load)) return *loaded;
     return emit_load(load.from, load.offset == no_value ? Reg{} : reg(load.offset),
                      load.overwritten);
   }
@@ -147,22 +198,16 @@ class Compiler {
   }
 
   Reg emit_apply(Fn fn, const std::vector<Reg>& operands, DType dtype, int origin = -1) {
-    const DType operand_type = compute_type(operands.back().dtype);
-    Routine routine = arithmetic_routine(fn, operand_type);
-    if (routine == nullptr) routine = elementary_routine(fn, operand_type);
-    core::ensure(routine != nullptr, "each function has a routine");
+    const Routine routine = function_routine(fn, compute_type(operands.back().dtype));
     const Reg result = emit_call(routine, operands, compute_type(dtype), origin);
-    const bool exact = fn == Fn::select || fn == Fn::maximum || fn == Fn::minimum;
-    return exact ? as(result, dtype) : convert(result, dtype);
+    return only_picks(fn) ? as(result, dtype) : convert(result, dtype);
   }
 
   static Reg as(Reg x, DType dtype) { return {x.id, dtype, x.level}; }
 
   Reg convert(Reg x, DType to) {
-    const DType from = compute_type(x.dtype);
-    const bool same_bits = to == x.dtype || to == from ||
-                           (is_integer(from) && is_integer(to) && size_of(from) == size_of(to));
-    return same_bits ? as(x, to) : emit_call(convert_routine(from, to), {x}, to);
+    if (keeps_bits(x.dtype, to)) return as(x, to);
+    return emit_call(convert_routine(compute_type(x.dtype), to), {x}, to);
   }
 
   Reg emit_call(Routine routine, const std::vector<Reg>& operands, DType dtype, int origin = -1) {

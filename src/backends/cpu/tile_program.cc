@@ -52,7 +52,7 @@ void TileProgram::run(const Frame& frame) const {
                             : static_cast<std::uintptr_t>(rows[r].start);
   }
 
-  Tile tile{local, registers, at_row, frame.failure};
+  Tile tile{local, registers, at_row, &frame.progress->failure};
   const int rank = outer.rank();
   bool is_first_row = true;
   for_each_index(outer, [&](const std::int64_t* index) {

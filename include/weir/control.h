@@ -1,0 +1,76 @@
+// Branches and checks inside a program, and stopping one from outside.
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "weir/array.h"
+#include "weir/autodiff.h"
+#include "weir/detail/tree_layout.h"
+#include "weir/jit.h"
+
+namespace weir {
+
+namespace detail {
+
+struct Arm {
+  FlatFunction function;
+  const TreeLayout* layout;  ///< Of its result, once it has been called.
+};
+
+Leaves cond(const Operand& predicate, const Arm& if_true, const Arm& if_false, const Arguments& operands);
+
+/// An arm that returns a C++ number gives an array.
+template <class T>
+using ArmResult = std::conditional_t<Number<std::decay_t<T>>, Array, std::decay_t<T>>;
+
+}  // namespace detail
+
+/// if_true(operands...) if the boolean scalar `predicate` holds, and otherwise if_false(operands...).
+/// Both are traced and must give the same types, but only one runs.
+template <class IfTrue, class IfFalse, class... Operands>
+[[nodiscard]] auto cond(const Operand& predicate, const IfTrue& if_true, const IfFalse& if_false,
+                        Operands&&... operands) {
+  using Values = std::tuple<std::decay_t<Operands>...>;
+  using Result = detail::ArmResult<std::invoke_result_t<const IfTrue&, std::decay_t<Operands>...>>;
+  const Values skeleton = detail::rebuild(Values(std::as_const(operands)...), {});
+  detail::Arguments given;
+  (given.add(std::forward<Operands>(operands)), ...);
+  std::optional<Result> result;
+  const auto arm = [&](const auto& f, detail::TreeLayout& layout) {
+    const auto flat = [&](detail::Leaves leaves) {
+      Result made = std::apply(f, detail::rebuild(skeleton, std::move(leaves)));
+      layout = detail::TreeLayout(made);
+      return detail::flatten_result(std::move(made), result);
+    };
+    return detail::Arm{flat, &layout};
+  };
+  detail::TreeLayout first;
+  detail::TreeLayout second;
+  detail::Leaves leaves = detail::cond(predicate, arm(if_true, first), arm(if_false, second), given);
+  return detail::rebuild(std::move(*result), std::move(leaves));
+}
+
+/// A CheckError with this message and line, unless all of the boolean `predicate` holds. Inside a
+/// program it is checked when that runs, and loops stop at the first failure.
+void check(const Operand& predicate, const std::string& message);
+
+/// While this lives, a call on this thread throws Cancelled soon after `flag` becomes true. Another
+/// thread or a signal handler may set it.
+class CancelWhen {
+ public:
+  explicit CancelWhen(const std::atomic<bool>& flag);
+  explicit CancelWhen(const std::atomic<bool>&&) = delete;
+  CancelWhen(const CancelWhen&) = delete;
+  CancelWhen& operator=(const CancelWhen&) = delete;
+  ~CancelWhen();
+
+ private:
+  const std::atomic<bool>* outer_;
+};
+
+}  // namespace weir

@@ -1,0 +1,90 @@
+// Functions with derivatives of your own. A rule is for the first argument, an array or a struct of
+// them. Derivatives in further arguments, and in what the function closes over, come from its body.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "weir/array.h"
+#include "weir/autodiff.h"
+#include "weir/detail/tree_layout.h"
+
+namespace weir {
+
+namespace detail {
+
+/// Whether what this thread traces is going to be differentiated.
+bool is_differentiated();
+
+/// `rule` takes x's leaves and then dx's, and gives y's and then dy's.
+Leaves custom_jvp(const FlatFunction& f, const FlatFunction& rule, const Leaves& x, Site site);
+
+/// `forward` gives y's leaves and then the residuals'. `backward` takes the cotangent's and then
+/// the residuals'.
+Leaves custom_vjp(const FlatFunction& f, const FlatFunction& forward, const FlatFunction& backward,
+                  const Leaves& x, Site site);
+
+/// A function that is called as f, and that attach() gives its rules when it is differentiated.
+template <class F, class Attach>
+struct WithRules {
+  F f;
+  Attach attach;
+
+  template <class X, class... Rest>
+    requires std::invocable<const F&, X, const Rest&...>
+  [[nodiscard]] auto operator()(const X& given, const Rest&... rest) const {
+    using First = std::conditional_t<Number<X>, Array, X>;
+    using Y = std::decay_t<std::invoke_result_t<const F&, First, const Rest&...>>;
+    const First& x = given;
+    if (!is_differentiated()) return Y(f(First(x), rest...));
+    std::optional<Y> y;
+    const auto of_first = [&](First first) { return f(std::move(first), rest...); };
+    Leaves results = attach(flat_function(of_first, x, y), x, y, rest...);
+    return rebuild(*y, std::move(results));
+  }
+};
+
+template <class F, class Attach>
+WithRules<F, Attach> with_rules(F f, Attach attach) {
+  return {std::move(f), std::move(attach)};
+}
+
+}  // namespace detail
+
+/// f, with the derivative that `rule(x, dx, rest...)` gives, as a pair of f(x) and its tangent. The
+/// tangent must be linear in dx, so that it serves reverse mode too.
+template <class F, class Rule>
+[[nodiscard]] auto custom_jvp(F f, Rule rule, Site site = Site::here()) {
+  const auto attach = [rule = std::move(rule), site]<class X, class Y>(const detail::FlatFunction& flat, const X& x,
+                                                                       const std::optional<Y>&, const auto&... rest) {
+    const auto flat_rule = [&](detail::Leaves leaves) {
+      X at = detail::rebuild(x, detail::take_front(leaves, leaves.size() / 2));
+      return detail::flatten(std::pair<Y, Y>(rule(std::move(at), detail::rebuild(x, std::move(leaves)), rest...)));
+    };
+    return detail::custom_jvp(flat, flat_rule, detail::flatten(x), site);
+  };
+  return detail::with_rules(std::move(f), attach);
+}
+
+/// f, with a gradient of your own. `forward(x, rest...)` gives a pair of f(x) and any residuals, and
+/// `backward(residuals, cotangent)` gives the cotangent of x.
+template <class F, class Forward, class Backward>
+[[nodiscard]] auto custom_vjp(F f, Forward forward, Backward backward, Site site = Site::here()) {
+  const auto attach = [forward = std::move(forward), backward = std::move(backward), site]<class X, class Y>(
+                          const detail::FlatFunction& flat, const X& x, const std::optional<Y>& y, const auto&... rest) {
+    using Residuals = typename std::invoke_result_t<const Forward&, X, decltype(rest)...>::second_type;
+    std::optional<std::pair<Y, Residuals>> made;
+    const auto flat_forward = [&](detail::Leaves leaves) {
+      return detail::flatten_result(std::pair<Y, Residuals>(forward(detail::rebuild(x, std::move(leaves)), rest...)), made);
+    };
+    const auto flat_backward = [&](detail::Leaves leaves) {
+      std::pair<Y, Residuals> given = detail::rebuild(std::pair(*y, made->second), std::move(leaves));
+      return detail::flatten(X(backward(std::move(given.second), std::move(given.first))));
+    };
+    return detail::custom_vjp(flat, flat_forward, flat_backward, detail::flatten(x), site);
+  };
+  return detail::with_rules(std::move(f), attach);
+}
+
+}  // namespace weir

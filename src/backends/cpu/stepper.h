@@ -1,0 +1,51 @@
+// Decides whether a loop whose chunks run in order goes on, and where.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backends/cpu/frame.h"
+
+namespace weir::cpu_backend {
+
+class Stepper {
+ public:
+  Stepper(const scheduler::ChunkLoop& plan, int origin, Progress& progress)
+      : progress_(progress),
+        origin_(origin),
+        chunks_(plan.chunks()),
+        reverse_(plan.loop->reverse),
+        controlled_(plan.loop->steps && !plan.loop->steps->is_fixed()) {
+    const auto moves = [](const core::Loop::Port& port) { return port.axis >= 0; };
+    const core::Loop& loop = *plan.loop;
+    unlimited_ = controlled_ && loop.steps->trips == core::Trips::unbounded &&
+                 std::none_of(loop.inputs.begin(), loop.inputs.end(), moves) &&
+                 std::none_of(loop.results.begin(), loop.results.end(), moves);
+  }
+
+  /// The number of the next chunk, or -1. `control` counts only if the loop has one.
+  std::int64_t next(std::int64_t control) {
+    const std::int64_t left = controlled_ ? control : chunks_ - taken_;
+    if (left <= 0 || progress_.must_stop()) return -1;
+    const std::int64_t chunk = reverse_ ? left - 1 : taken_;
+    if (chunk >= chunks_ && !unlimited_) {
+      progress_.failure = Failure{Failure::Kind::too_many_steps, origin_, chunk, chunks_};
+      return -1;
+    }
+    ++taken_;
+    return chunk;
+  }
+
+  std::int64_t taken() const { return taken_; }
+
+ private:
+  Progress& progress_;
+  int origin_;
+  std::int64_t chunks_;
+  std::int64_t taken_ = 0;
+  bool reverse_;
+  bool controlled_;
+  bool unlimited_;
+};
+
+}  // namespace weir::cpu_backend

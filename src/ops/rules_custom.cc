@@ -1,0 +1,155 @@
+// A custom function's rules: its own where it has them, and otherwise those of its body.
+#include <algorithm>
+
+#include "ops/custom.h"
+#include "ops/replay.h"
+#include "ops/transforms.h"
+
+namespace weir::ops {
+namespace {
+
+using core::CustomRules;
+using Mask = std::vector<bool>;
+
+Function traced_body(const CustomRules& rules, Pending more) {
+  Leaves like;
+  for (const core::Type& type : rules.operands) like.emplace_back(Spec{type.shape, type.dtype});
+  return trace_function(rules.body, like, more);
+}
+
+core::Type with_items(core::Type type, std::int64_t size) {
+  type.shape.insert(0, size);
+  return type;
+}
+
+/// f for each item. Its arguments and results may lack values, and all results get the items.
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const Mask& mapped, std::int64_t size) {
+  Leaves given;
+  Leaves like;
+  Mask given_mapped;
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    if (!arguments[k].has_value()) continue;
+    Shape shape = arguments[k].shape();
+    if (mapped[k]) shape.erase(0);
+    given.push_back(arguments[k]);
+    like.emplace_back(Spec{shape, arguments[k].dtype()});
+    given_mapped.push_back(mapped[k]);
+  }
+  const auto fill_in = [](Leaves pattern, const Leaves& values) {
+    auto next = values.begin();
+    for (Array& leaf : pattern) leaf = leaf.has_value() ? *next++ : Array();
+    return pattern;
+  };
+  Leaves pattern;
+  const auto without_gaps = [&](const Leaves& values) {
+    Leaves results = pattern = f(fill_in(arguments, values));
+    std::erase_if(results, [](const Array& result) { return !result.has_value(); });
+    return results;
+  };
+  const Function function = trace_function(without_gaps, like);
+  given_mapped.resize(given.size() + function.captures.size());
+  Leaves results = map_items(*function.program, function.inputs(given), given_mapped, size);
+  const std::vector<core::Type> types = result_types(function);
+  for (std::size_t r = 0; r < results.size(); ++r) results[r] = broadcast(results[r], with_items(types[r], size).shape);
+  return fill_in(pattern, results);
+}
+
+/// A rule for each item, where the second list has the items if `second_mapped` says so.
+Leaves rule_for_items(const CustomRules::Rule& rule, const Leaves& first, const Leaves& second,
+                      Mask mapped, const Mask& second_mapped, std::int64_t size) {
+  mapped.insert(mapped.end(), second_mapped.begin(), second_mapped.end());
+  const auto flat = [&](const Leaves& both) { return rule(slice(both, 0, first.size()), slice(both, first.size())); };
+  return for_items(flat, joined(first, second), mapped, size);
+}
+
+}  // namespace
+
+std::vector<core::Type> types_of(const Leaves& arrays) {
+  std::vector<core::Type> types(arrays.size());
+  std::transform(arrays.begin(), arrays.end(), types.begin(), type_of);
+  return types;
+}
+
+std::vector<core::Type> result_types(const Function& function) {
+  std::vector<core::Type> types;
+  for (const core::NodeId output : function.graph().outputs) types.push_back(function.graph()[output].type);
+  return types;
+}
+
+Leaves call_custom(const core::Custom& op, const Leaves& operands) {
+  const CustomRules& rules = *op.rules;
+  const Pending pending = Trace::active().pending();
+  if (!(rules.forward && pending.forward > 0) && !(rules.backward && pending.transposed > 0)) {
+    return rules.body(operands);
+  }
+  const Array node = emit(op, operands, {});
+  Leaves results;
+  for (const core::Type& type : rules.results) {
+    results.push_back(emit(core::Result{static_cast<int>(results.size())}, {node}, type));
+  }
+  return results;
+}
+
+Leaves call_custom(CustomRules rules, const Leaves& operands) {
+  rules.operands = types_of(operands);
+  return call_custom(core::Custom{std::make_shared<const CustomRules>(std::move(rules))}, operands);
+}
+
+Leaves custom_forward(const core::Custom& op, const Leaves& primals, const Leaves& tangents) {
+  const CustomRules& rules = *op.rules;
+  if (std::none_of(tangents.begin(), tangents.end(), std::mem_fn(&Array::has_value))) {
+    return joined(call_custom(op, primals), Leaves(rules.results.size()));
+  }
+  if (rules.forward) return rules.forward(primals, tangents);
+  const Function body = traced_body(rules, {.forward = 1});
+  return push_forward(*body.program, body.inputs(primals), tangents);
+}
+
+Leaves custom_backward(const core::Custom& op, const Leaves& operands, const Leaves& cotangents) {
+  if (op.rules->backward) return op.rules->backward(operands, cotangents);
+  const Function body = traced_body(*op.rules, {.transposed = 1});
+  const Leaves inputs = body.inputs(operands);
+  const Known known = evaluate_known(*body.program, inputs);
+  return slice(transpose(*body.program, known, cotangents, Leaves(inputs.size())), 0, operands.size());
+}
+
+Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
+  if (std::count(mapped.begin(), mapped.end(), true) == 0) return call_custom(op, operands);
+  CustomRules rules;
+  for (const core::Type& type : op.rules->results) rules.results.push_back(with_items(type, size));
+  rules.body = [=](const Leaves& values) { return for_items(op.rules->body, values, mapped, size); };
+  if (op.rules->forward) {
+    rules.forward = [=](const Leaves& primals, const Leaves& tangents) {
+      return rule_for_items(op.rules->forward, primals, tangents, mapped, mapped, size);
+    };
+  }
+  if (op.rules->backward) {
+    rules.backward = [=](const Leaves& known, const Leaves& cotangents) {
+      Leaves terms = rule_for_items(op.rules->backward, known, cotangents, mapped, Mask(cotangents.size(), true), size);
+      for (std::size_t k = 0; k < terms.size(); ++k) {
+        if (terms[k].has_value() && !mapped[k]) terms[k] = cast(reduce(core::Monoid::sum, terms[k], 1), terms[k].dtype());
+      }
+      return terms;
+    };
+  }
+  return call_custom(std::move(rules), operands);
+}
+
+Subroutine::Subroutine(const Function& function, Leaves& operands)
+    : program_(function.program), first_(operands.size()), last_(first_ + function.captures.size()) {
+  operands = function.inputs(std::move(operands));
+}
+
+Leaves Subroutine::operator()(const Leaves& arguments, const Leaves& operands) const {
+  return call_program(*program_, inputs(arguments, operands));
+}
+
+Leaves Subroutine::tangents(const Leaves& inputs, const Leaves& input_tangents) const {
+  const std::size_t count = program_->graph.outputs.size();
+  if (std::none_of(input_tangents.begin(), input_tangents.end(), std::mem_fn(&Array::has_value))) {
+    return Leaves(count);
+  }
+  return slice(push_forward(*program_, inputs, input_tangents), count);
+}
+
+}  // namespace weir::ops
