@@ -177,6 +177,13 @@ def trig_problems() -> Iterator[Problem]:
         (0, reach),
         lambda r: (r**2, (mp.cos(r) - 1) / r**2, r**2 / mp.cos(r)),
     )
+    yield Problem(
+        "atan",
+        "atan(t) = t + t^3 P(t^2), |t| <= 1",
+        (0, 1),
+        lambda z: (z, (mp.atan(z**0.5) / z**0.5 - 1) / z, z**1.5 / mp.atan(z**0.5)),
+        tolerance=0.2,
+    )
 
 
 def erf_problems(fmt: Format) -> Iterator[Problem]:
@@ -220,6 +227,82 @@ def erf_problems(fmt: Format) -> Iterator[Problem]:
     )
 
 
+def relative(argument: Real, value: Real) -> tuple[Real, Real, Real]:
+    """A sample of a polynomial that is a factor of the finished function."""
+    return argument, value, 1 / value
+
+
+def quantile_problems(fmt: Format) -> Iterator[Problem]:
+    def centre(w: Real) -> tuple[Real, Real, Real]:
+        x = mp.sqrt(-mp.expm1(-w))
+        return relative(w - 2, mp.sqrt(2) * mp.erfinv(x) / x)
+
+    def tail(name: str, pivot: int, low: Real, high: Real) -> Problem:
+        def sample(t: Real) -> tuple[Real, Real, Real]:
+            s = pivot * (1 + t) / (1 - t)
+            e = mp.exp(-(s**2) / 2)
+            log_p = mp.log(e / (2 * (1 + mp.sqrt(1 - e))))
+            y = mp.findroot(lambda y: mp.log(mp.ncdf(-y)) - log_p, s)
+            return t, y - s, 1 / y
+
+        formula = f"|ndtri(p)| = s + P((s - {pivot}) / (s + {pivot})), s = sqrt(2 w)"
+        domain = ((low - pivot) / (low + pivot), (high - pivot) / (high + pivot))
+        return Problem(name, f"{formula} <= {float(high):.3g}", domain, sample, tolerance=0.15)
+
+    formula = "ndtri(p) = (2 p - 1) P(w - 2), w = -log(4 p (1 - p)) <= 5"
+    yield Problem("ndtri", formula, (0, 5), centre, tolerance=0.15)
+    yield tail("ndtri_tail", 5, mp.sqrt(10), mp.mpf(8))
+    yield tail("ndtri_far", 16, mp.mpf(8), mp.sqrt(2) * (fmt.erfc_limit + 0.125))
+
+
+def digamma_root() -> Real:
+    return mp.findroot(mp.digamma, 1.5)
+
+
+def gamma_problems() -> Iterator[Problem]:
+    def near(zero: int) -> Problem:
+        return Problem(
+            f"lgamma_near_{zero}",
+            f"lgamma({zero} + f) = f P(f), |f| <= 1/2",
+            (-0.5, 0.5),
+            lambda f: relative(f, mp.loggamma(zero + f) / f),
+            tolerance=0.15,
+        )
+
+    def stirling(z: Real) -> tuple[Real, Real, Real]:
+        x = 1 / mp.sqrt(z)
+        rest = mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+        return z, rest * x, 1 / (x * mp.loggamma(x))
+
+    def digamma_far(z: Real) -> tuple[Real, Real, Real]:
+        x = 1 / mp.sqrt(z)
+        return z, (mp.log(x) - 1 / (2 * x) - mp.digamma(x)) / z, z / mp.digamma(x)
+
+    yield from (near(1), near(2))
+    yield Problem(
+        "lgamma_far",
+        "lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x, x >= 8",
+        (0, 1 / 64),
+        stirling,
+        tolerance=0.05,
+    )
+    root = digamma_root()
+    yield Problem(
+        "digamma",
+        "digamma(2 + u) = (2 + u - root) P(u), |u| <= 1",
+        (-1, 1),
+        lambda u: relative(u, mp.digamma(2 + u) / (2 + u - root)),
+        tolerance=0.15,
+    )
+    yield Problem(
+        "digamma_far",
+        "digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2, x >= 8",
+        (0, 1 / 64),
+        digamma_far,
+        tolerance=0.05,
+    )
+
+
 def table(name: str, comment: str, values: list[Real], fmt: Format) -> Iterator[str]:
     yield f"  // {comment}"
     yield f"  static constexpr {fmt.name} {name}[] = {{"
@@ -240,12 +323,18 @@ def specialisation(fmt: Format) -> Iterator[str]:
     )
     yield from table("half_pi", "Parts of pi / 2.", split(mp.pi / 2, bits, bits, bits), fmt)
     yield from table("third", "Parts of 1 / 3.", split(mp.mpf(1) / 3, bits, bits), fmt)
+    yield from table("log10_e", "Parts of log10(e).", split(1 / mp.ln10, bits, bits), fmt)
+    yield from table("past_root", "2 - digamma's root.", split(2 - digamma_root(), bits, bits), fmt)
+    terms = range(2, 18 if fmt.name == "double" else 10, 2)
+    ratios = [round_to(mp.bernoulli(k) / mp.factorial(k), bits) for k in terms]
+    yield from table("bernoulli", "B(k) / k!, for k = 2, 4, ...", ratios, fmt)
     if fmt.name == "double":
         roots = [round_to(mp.root(2**j, 16), bits) for j in range(16)]
         yield from table("roots_of_two", "2^(j / 16).", roots, fmt)
         errors = [round_to(mp.root(2**j, 16) / root - 1, bits) for j, root in enumerate(roots)]
         yield from table("root_errors", "2^(j / 16) / roots_of_two[j] - 1.", errors, fmt)
-    for problem in (*exp_problems(fmt), *log_problems(fmt), *trig_problems(), *erf_problems(fmt)):
+    elementary = (*exp_problems(fmt), *log_problems(fmt), *trig_problems())
+    for problem in (*elementary, *erf_problems(fmt), *quantile_problems(fmt), *gamma_problems()):
         coefficients, error = fit(problem, fmt)
         yield from table(problem.name, f"{problem.formula}. Error {error:.2g}.", coefficients, fmt)
     yield "};"

@@ -19,6 +19,7 @@
 #include "weir/random.h"
 #include "weir/reduce.h"
 #include "weir/shape.h"
+#include "weir/special.h"
 #include "weir/tree.h"
 #include "weir/vmap.h"
 // IWYU pragma: end_exports

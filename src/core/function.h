@@ -17,6 +17,9 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
 //   times          A product that is zero if either factor is, even beside infinity or NaN.
 //   over           A quotient that is zero if its numerator is. Derivatives are made of these two.
 //   step           (a, b): 1 if a > b, a half if they are equal, else 0. The slope of a maximum.
+//   zeta           (s, x): the sum of (x + k)^-s over k >= 0, for a whole s from 2 to 16, else NaN.
+//                  The derivatives of digamma are multiples of it.
+//   quotient       Rounds down. It is 0 for a divisor of 0, and wraps for one of -1.
 //   check_index    (index, size): counts a negative index from the end, and reports one that is
 //                  still out of range, for which it gives 0.
 //   threefry       (key, counter): 64 random bits.
@@ -33,6 +36,8 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(expm1, 1, floats, 10)        \
   X(log, 1, floats, 12)          \
   X(log1p, 1, floats, 14)        \
+  X(log2, 1, floats, 13)         \
+  X(log10, 1, floats, 30)        \
   X(sin, 1, floats, 14)          \
   X(cos, 1, floats, 14)          \
   X(tanh, 1, floats, 14)         \
@@ -40,6 +45,10 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(erf, 1, floats, 20)          \
   X(erfc, 1, floats, 30)         \
   X(erfinv, 1, floats, 30)       \
+  X(ndtr, 1, floats, 30)         \
+  X(ndtri, 1, floats, 40)        \
+  X(lgamma, 1, floats, 50)       \
+  X(digamma, 1, floats, 50)      \
   X(add, 2, numbers, 1)          \
   X(subtract, 2, numbers, 1)     \
   X(multiply, 2, numbers, 1)     \
@@ -49,6 +58,10 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(step, 2, floats, 1)          \
   X(pow, 2, floats, 50)          \
   X(logaddexp, 2, floats, 24)    \
+  X(atan2, 2, floats, 20)        \
+  X(zeta, 2, floats, 100)        \
+  X(fmod, 2, floats, 10)         \
+  X(quotient, 2, integers, 20)   \
   X(maximum, 2, numbers, 1)      \
   X(minimum, 2, numbers, 1)      \
   X(equal, 2, numbers, 1)        \

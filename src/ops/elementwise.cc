@@ -2,10 +2,10 @@
 
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "core/caller.h"
 #include "ops/call.h"
+#include "ops/formula.h"
 #include "ops/primitives.h"
 
 namespace weir {
@@ -48,6 +48,8 @@ Array exp(const Operand& x) { return apply("exp", Fn::exp, x); }
 Array expm1(const Operand& x) { return apply("expm1", Fn::expm1, x); }
 Array log(const Operand& x) { return apply("log", Fn::log, x); }
 Array log1p(const Operand& x) { return apply("log1p", Fn::log1p, x); }
+Array log2(const Operand& x) { return apply("log2", Fn::log2, x); }
+Array log10(const Operand& x) { return apply("log10", Fn::log10, x); }
 Array sin(const Operand& x) { return apply("sin", Fn::sin, x); }
 Array cos(const Operand& x) { return apply("cos", Fn::cos, x); }
 Array tanh(const Operand& x) { return apply("tanh", Fn::tanh, x); }
@@ -55,6 +57,7 @@ Array sigmoid(const Operand& x) { return apply("sigmoid", Fn::sigmoid, x); }
 Array erf(const Operand& x) { return apply("erf", Fn::erf, x); }
 Array erfc(const Operand& x) { return apply("erfc", Fn::erfc, x); }
 Array erfinv(const Operand& x) { return apply("erfinv", Fn::erfinv, x); }
+Array ndtr(const Operand& x) { return apply("ndtr", Fn::ndtr, x); }
 Array stop_gradient(const Operand& x) { return apply("stop_gradient", Fn::stop_gradient, x); }
 
 Array add(const Operand& a, const Operand& b) { return apply("add", Fn::add, a, b); }
@@ -66,6 +69,7 @@ Array minimum(const Operand& a, const Operand& b) { return apply("minimum", Fn::
 Array logaddexp(const Operand& a, const Operand& b) {
   return apply("logaddexp", Fn::logaddexp, a, b);
 }
+Array atan2(const Operand& y, const Operand& x) { return apply("atan2", Fn::atan2, y, x); }
 Array equal(const Operand& a, const Operand& b) { return apply("equal", Fn::equal, a, b); }
 Array not_equal(const Operand& a, const Operand& b) {
   return apply("not_equal", Fn::not_equal, a, b);
@@ -98,18 +102,18 @@ Array square(const Operand& x) {
   return call("square", x, [&] { return *x * *x; });
 }
 
+Array positive(const Operand& x) {
+  return call("positive", x, [&] { return *x; });
+}
+
+Array reciprocal(const Operand& x) {
+  return call("reciprocal", x, [&] { return 1 / *x; });
+}
+
 Array sign(const Operand& x) {
   return call("sign", x, [&] {
     return stop_gradient(where(*x > 0, 1, is_unsigned(x->dtype()) ? *x : where(*x < 0, -1, *x)));
   });
-}
-
-Array floor(const Operand& x) {
-  return call("floor", x, [&] { return is_floating(x->dtype()) ? map(Fn::floor, {*x}) : *x; });
-}
-
-Array ceil(const Operand& x) {
-  return call("ceil", x, [&] { return is_floating(x->dtype()) ? -floor(-*x) : *x; });
 }
 
 Array pow(const Operand& a, const Operand& b) {
@@ -130,10 +134,6 @@ Array clip(const Operand& x, const Operand& low, const Operand& high) {
               [&] { return minimum(maximum(*x, *low), *high); });
 }
 
-Array ndtr(const Operand& x) {
-  return call("ndtr", x, [&] { return 0.5 * erfc(*x * (-1 / std::numbers::sqrt2)); });
-}
-
 Array isnan(const Operand& x) {
   return call("isnan", x, [&] { return map(Fn::not_equal, {*x, *x}); });
 }
@@ -146,12 +146,34 @@ Array isfinite(const Operand& x) {
   return call("isfinite", x, [&] { return abs(*x * 1.0) < infinity; });
 }
 
+Array isposinf(const Operand& x) {
+  return call("isposinf", x, [&] { return *x == infinity; });
+}
+
+Array isneginf(const Operand& x) {
+  return call("isneginf", x, [&] { return *x == -infinity; });
+}
+
+Array isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
+  return binary("isclose", a, b, [&] {
+    return ops::in_floats(*a, *b, [&](const Array& x, const Array& y) {
+      const Array within = abs(x - y) <= options.atol + options.rtol * abs(y);
+      const Array close = (within & isfinite(x) & isfinite(y)) | (x == y);
+      return options.equal_nan ? close | (isnan(x) & isnan(y)) : close;
+    });
+  });
+}
+
 Array logical_and(const Operand& a, const Operand& b) {
   return binary("logical_and", a, b, [&] { return truth(a) & truth(b); });
 }
 
 Array logical_or(const Operand& a, const Operand& b) {
   return binary("logical_or", a, b, [&] { return truth(a) | truth(b); });
+}
+
+Array logical_xor(const Operand& a, const Operand& b) {
+  return binary("logical_xor", a, b, [&] { return truth(a) ^ truth(b); });
 }
 
 Array logical_not(const Operand& x) {
@@ -175,5 +197,6 @@ Array& operator+=(Array& a, const Operand& b) { return a = add({std::move(a), b.
 Array& operator-=(Array& a, const Operand& b) { return a = subtract({std::move(a), b.site()}, b); }
 Array& operator*=(Array& a, const Operand& b) { return a = multiply({std::move(a), b.site()}, b); }
 Array& operator/=(Array& a, const Operand& b) { return a = divide({std::move(a), b.site()}, b); }
+Array& operator%=(Array& a, const Operand& b) { return a = remainder({std::move(a), b.site()}, b); }
 
 }  // namespace weir

@@ -31,7 +31,14 @@ Array weight(const Array& a, const Array& y) {
   return exp(a - where(y == -std::numeric_limits<double>::infinity(), 0, y));
 }
 
+/// x / (a^2 + b^2), which does not overflow on the way, and is 0 at infinity.
+Array over_squares(const Array& x, const Array& a, const Array& b) {
+  const Array radius = hypot(a, b);
+  return where(isinf(radius), 0, over(over(x, radius), radius));
+}
+
 constexpr double erf_scale = 2 * std::numbers::inv_sqrtpi;
+constexpr double normal_peak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 
 /// What each operand's tangent adds to the result's. Functions without a row have slope zero.
 struct Row {
@@ -51,6 +58,8 @@ constexpr std::array table = {
     Row{Fn::expm1,    [](At p) { return times(p.t, exp(p.a)); }},
     Row{Fn::log,      [](At p) { return over(p.t, p.a); }},
     Row{Fn::log1p,    [](At p) { return over(p.t, 1 + p.a); }},
+    Row{Fn::log2,     [](At p) { return over(times(p.t, std::numbers::log2e), p.a); }},
+    Row{Fn::log10,    [](At p) { return over(times(p.t, std::numbers::log10e), p.a); }},
     Row{Fn::sin,      [](At p) { return times(p.t, cos(p.a)); }},
     Row{Fn::cos,      [](At p) { return -times(p.t, sin(p.a)); }},
     Row{Fn::tanh,     [](At p) { return times(p.t, 1 - p.y * p.y); }},
@@ -58,6 +67,10 @@ constexpr std::array table = {
     Row{Fn::erf,      [](At p) { return times(p.t, erf_scale * exp(-p.a * p.a)); }},
     Row{Fn::erfc,     [](At p) { return times(p.t, -erf_scale * exp(-p.a * p.a)); }},
     Row{Fn::erfinv,   [](At p) { return times(p.t, exp(p.y * p.y) / erf_scale); }},
+    Row{Fn::ndtr,     [](At p) { return times(p.t, normal_peak * exp(-0.5 * p.a * p.a)); }},
+    Row{Fn::ndtri,    [](At p) { return times(p.t, exp(0.5 * p.y * p.y) / normal_peak); }},
+    Row{Fn::lgamma,   [](At p) { return times(p.t, map(Fn::digamma, {p.a})); }},
+    Row{Fn::digamma,  [](At p) { return times(p.t, map(Fn::zeta, {2, p.a})); }},
     Row{Fn::add,      [](At p) { return p.t; },            [](At p) { return p.t; }},
     Row{Fn::subtract, [](At p) { return p.t; },            [](At p) { return -p.t; }},
     Row{Fn::multiply, [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
@@ -70,6 +83,12 @@ constexpr std::array table = {
                        [](At p) { return times(p.t, weight(p.b, p.y)); }},
     Row{Fn::pow,      [](At p) { return times(p.t, times(p.b, pow(p.a, p.b - 1))); },
                       [](At p) { return times(p.t, times(p.y, log(p.a))); }},
+    Row{Fn::atan2,    [](At p) { return times(p.t, over_squares(p.b, p.a, p.b)); },
+                      [](At p) { return -times(p.t, over_squares(p.a, p.a, p.b)); }},
+    Row{Fn::fmod,     [](At p) { return p.t; },
+                      [](At p) { return times(p.t, round((p.y - p.a) / p.b)); }},
+    Row{Fn::zeta,     [](At) { return Array(); },
+                      [](At p) { return times(p.t, -p.a * map(Fn::zeta, {p.a + 1, p.b})); }},
 };
 // clang-format on
 

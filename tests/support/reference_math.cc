@@ -7,6 +7,8 @@
 #include <numbers>
 #include <stdexcept>
 
+#include "tests/math_special_reference.h"
+
 namespace weir::test {
 namespace {
 
@@ -93,6 +95,11 @@ Real on_integers(Fn fn, Real a, Real b, DType dtype) {
     case Fn::add: return wrapped(x + y, dtype);
     case Fn::subtract: return wrapped(x - y, dtype);
     case Fn::multiply: return wrapped(x * y, dtype);
+    case Fn::quotient: {
+      if (b == 0) return 0;
+      const Real rest = std::fmod(a, b);
+      return wrapped(bits_of((a - rest) / b - (rest * b < 0 ? 1 : 0)), dtype);
+    }
     case Fn::bit_and: return wrapped(x & y, dtype);
     case Fn::bit_or: return wrapped(x | y, dtype);
     case Fn::bit_xor: return wrapped(x ^ y, dtype);
@@ -120,6 +127,8 @@ Real on_floats(Fn fn, Real a, Real b) {
     case Fn::expm1: return std::expm1(a);
     case Fn::log: return std::log(a);
     case Fn::log1p: return std::log1p(a);
+    case Fn::log2: return std::log2(a);
+    case Fn::log10: return std::log10(a);
     case Fn::sin: return std::sin(a);
     case Fn::cos: return std::cos(a);
     case Fn::tanh: return std::tanh(a);
@@ -127,6 +136,14 @@ Real on_floats(Fn fn, Real a, Real b) {
     case Fn::erf: return std::erf(a);
     case Fn::erfc: return std::erfc(a);
     case Fn::erfinv: return inverse_erf(a);
+    case Fn::ndtr: return exact::ndtr(a);
+    case Fn::ndtri: return exact::ndtri(a);
+    case Fn::lgamma: return std::lgamma(a);
+    case Fn::digamma: return exact::digamma(a);
+    case Fn::atan2: return std::atan2(a, b);
+    case Fn::zeta:
+      return a >= 2 && a <= 16 && a == std::floor(a) ? exact::zeta(static_cast<int>(a), b) : NAN;
+    case Fn::fmod: return std::fmod(a, b);
     case Fn::add: return x + y;
     case Fn::subtract: return x - y;
     case Fn::multiply: return x * y;
@@ -164,7 +181,11 @@ Real applied(Fn fn, Real a, Real b, Real c, DType from, DType dtype) {
     case Fn::copy:
     case Fn::stop_gradient: return a;
     case Fn::convert: return converted(a, from, dtype);
-    case Fn::bitcast: return from_bits(bits_of(a), dtype);
+    case Fn::bitcast:
+      if (from == f32) return from_bits(std::bit_cast<std::uint32_t>(static_cast<float>(a)), dtype);
+      if (from == f64)
+        return from_bits(std::bit_cast<std::uint64_t>(static_cast<double>(a)), dtype);
+      return from_bits(bits_of(a), dtype);
     case Fn::select: return a != 0 ? b : c;
     case Fn::equal: return a == b ? 1 : 0;
     case Fn::not_equal: return a != b ? 1 : 0;

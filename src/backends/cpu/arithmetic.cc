@@ -70,6 +70,29 @@ void on_masks(const Instruction& instruction, Tile& tile) {
   }
 }
 
+/// Integers are divided one at a time. The divisors 0 and -1 could trap.
+template <class T>
+T floored_quotient(T a, T b) {
+  if (b == 0) return 0;
+  if constexpr (std::is_signed_v<T>) {
+    if (b == -1) return static_cast<T>(-static_cast<std::make_unsigned_t<T>>(a));
+    if (a % b != 0 && (a < 0) != (b < 0)) return a / b - 1;
+  }
+  return a / b;
+}
+
+template <class T>
+void quotient(const Instruction& instruction, Tile& tile) {
+  for (std::size_t i = 0; i < tile.granules * granule; ++i) {
+    const auto in = [&](int k) {
+      const Instruction::Operand operand = instruction.in[k];
+      return core::read<T>(tile.registers[operand.id] + i / granule * operand.step +
+                           i % granule * sizeof(T));
+    };
+    core::write(tile.registers[instruction.out] + i * sizeof(T), floored_quotient(in(0), in(1)));
+  }
+}
+
 void check_index(const Instruction& instruction, Tile& tile) {
   using T = std::int64_t;
   const Tag<T> d;
@@ -167,6 +190,7 @@ Routine for_integers(Fn fn) {
     case Fn::add: return lanewise<Add, U, U, U>;
     case Fn::subtract: return lanewise<Subtract, U, U, U>;
     case Fn::multiply: return lanewise<Multiply, U, U, U>;
+    case Fn::quotient: return quotient<T>;
     case Fn::maximum: return lanewise<Max, T, T, T>;
     case Fn::minimum: return lanewise<Min, T, T, T>;
     case Fn::equal: return lanewise<Equal, U, U, U>;

@@ -26,8 +26,17 @@ WEIR_LANE_OP(Sigmoid, (V x), math::Sigmoid(d, x));
 WEIR_LANE_OP(Erf, (V x), math::Erf(d, x));
 WEIR_LANE_OP(Erfc, (V x), math::Erfc(d, x));
 WEIR_LANE_OP(ErfInv, (V x), math::ErfInv(d, x));
+WEIR_LANE_OP(Log2, (V x), math::Log2(d, x));
+WEIR_LANE_OP(Log10, (V x), math::Log10(d, x));
+WEIR_LANE_OP(Ndtr, (V x), math::Ndtr(d, x));
+WEIR_LANE_OP(Ndtri, (V x), math::Ndtri(d, x));
+WEIR_LANE_OP(LogGamma, (V x), math::LogGamma(d, x));
+WEIR_LANE_OP(Digamma, (V x), math::Digamma(d, x));
 WEIR_LANE_OP(Pow, (V a, V b), math::Pow(d, a, b));
 WEIR_LANE_OP(LogAddExp, (V a, V b), math::LogAddExp(d, a, b));
+WEIR_LANE_OP(Atan2, (V a, V b), math::Atan2(d, a, b));
+WEIR_LANE_OP(Zeta, (V a, V b), math::Zeta(d, a, b));
+WEIR_LANE_OP(Fmod, (V a, V b), math::Fmod(d, a, b));
 
 template <class T>
 Routine for_floats(Fn fn) {
@@ -43,8 +52,17 @@ Routine for_floats(Fn fn) {
     case Fn::erf: return lanewise<Erf, T, T>;
     case Fn::erfc: return lanewise<Erfc, T, T>;
     case Fn::erfinv: return lanewise<ErfInv, T, T>;
+    case Fn::log2: return lanewise<Log2, T, T>;
+    case Fn::log10: return lanewise<Log10, T, T>;
+    case Fn::ndtr: return lanewise<Ndtr, T, T>;
+    case Fn::ndtri: return lanewise<Ndtri, T, T>;
+    case Fn::lgamma: return lanewise<LogGamma, T, T>;
+    case Fn::digamma: return lanewise<Digamma, T, T>;
     case Fn::pow: return lanewise<Pow, T, T, T>;
     case Fn::logaddexp: return lanewise<LogAddExp, T, T, T>;
+    case Fn::atan2: return lanewise<Atan2, T, T, T>;
+    case Fn::zeta: return lanewise<Zeta, T, T, T>;
+    case Fn::fmod: return lanewise<Fmod, T, T, T>;
     default: return nullptr;
   }
 }

@@ -32,6 +32,19 @@ struct Coefficients<float> {
   static constexpr float third[] = {
       0x1.555556p-2f, -0x1.555556p-27f,
   };
+  // Parts of log10(e).
+  static constexpr float log10_e[] = {
+      0x1.bcb7b2p-2f, -0x1.5b235ep-27f,
+  };
+  // 2 - digamma's root.
+  static constexpr float past_root[] = {
+      0x1.13a4f4p-1f, -0x1.ab5f2p-27f,
+  };
+  // B(k) / k!, for k = 2, 4, ...
+  static constexpr float bernoulli[] = {
+      0x1.555556p-4f, -0x1.6c16c2p-10f, 0x1.1566acp-15f,
+      -0x1.bbd77ap-21f,
+  };
   // expm1(r) = r + r^2 P(r), |r| <= ln(2) / 2. Error 0.12.
   static constexpr float exp[] = {
       0x1.fffffep-2f, 0x1.5554bp-3f, 0x1.555718p-5f,
@@ -55,6 +68,12 @@ struct Coefficients<float> {
   static constexpr float cos[] = {
       -0x1p-1f, 0x1.55554ap-5f, -0x1.6c0c16p-10f,
       0x1.99df46p-16f,
+  };
+  // atan(t) = t + t^3 P(t^2), |t| <= 1. Error 0.14.
+  static constexpr float atan[] = {
+      -0x1.5554dcp-2f, 0x1.9978ecp-3f, -0x1.230a96p-3f,
+      0x1.b4dedcp-4f, -0x1.355186p-4f, 0x1.61f11ap-5f,
+      -0x1.0c1be6p-6f, 0x1.7eb104p-9f,
   };
   // erf(x) = x + x P(x^2), |x| <= 1. Error 0.012.
   static constexpr float erf[] = {
@@ -83,6 +102,54 @@ struct Coefficients<float> {
       0x1.86dee2p-10f, -0x1.407aap-14f, -0x1.4aa4dep-12f,
       0x1.0bf288p-13f,
   };
+  // ndtri(p) = (2 p - 1) P(w - 2), w = -log(4 p (1 - p)) <= 5. Error 0.063.
+  static constexpr float ndtri[] = {
+      0x1.f29aecp+0f, 0x1.69b3ecp-2f, -0x1.6ccfe2p-9f,
+      -0x1.39ac58p-9f, 0x1.401954p-12f, 0x1.6a5d9ap-17f,
+      -0x1.cb1374p-18f, 0x1.bf0ecap-22f, 0x1.7bb95ep-24f,
+      -0x1.a97e7ep-27f,
+  };
+  // |ndtri(p)| = s + P((s - 5) / (s + 5)), s = sqrt(2 w) <= 8. Error 0.15.
+  static constexpr float ndtri_tail[] = {
+      -0x1.dbbb74p-3f, 0x1.38ce2cp-4f, 0x1.221f4cp-2f,
+      -0x1.4fcd92p-2f, 0x1.29b6cep-2f, 0x1.30b192p-4f,
+      -0x1.4b6774p+0f, 0x1.17ca4cp+1f, 0x1.82ba94p-1f,
+  };
+  // |ndtri(p)| = s + P((s - 16) / (s + 16)), s = sqrt(2 w) <= 14.5. Error 0.098.
+  static constexpr float ndtri_far[] = {
+      -0x1.27c3acp-3f, 0x1.503044p-3f, -0x1.7c670ep-5f,
+      -0x1.626bap-5f, -0x1.00fc42p-3f, -0x1.5a165ep-2f,
+  };
+  // lgamma(1 + f) = f P(f), |f| <= 1/2. Error 0.15.
+  static constexpr float lgamma_near_1[] = {
+      -0x1.2788dp-1f, 0x1.a51a62p-1f, -0x1.9a4d2ep-2f,
+      0x1.1516b6p-2f, -0x1.a8c54cp-3f, 0x1.5a615p-3f,
+      -0x1.26102ap-3f, 0x1.0c8cdep-3f, -0x1.de0ec4p-4f,
+      0x1.0af98ep-4f, -0x1.e0b636p-5f, 0x1.707e5ap-3f,
+      -0x1.5401a6p-3f,
+  };
+  // lgamma(2 + f) = f P(f), |f| <= 1/2. Error 0.13.
+  static constexpr float lgamma_near_2[] = {
+      0x1.b0ee6p-2f, 0x1.4a34ccp-2f, -0x1.13df94p-4f,
+      0x1.513476p-6f, -0x1.e4739cp-8f, 0x1.7995b2p-9f,
+      -0x1.2e2772p-10f, 0x1.28ebb8p-11f, -0x1.4a06bep-12f,
+  };
+  // lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x, x >= 8. Error 0.00068.
+  static constexpr float lgamma_far[] = {
+      0x1.55553cp-4f, -0x1.69bc42p-9f,
+  };
+  // digamma(2 + u) = (2 + u - root) P(u), |u| <= 1. Error 0.15.
+  static constexpr float digamma[] = {
+      0x1.9213d4p-1f, -0x1.0aff28p-2f, 0x1.be768ap-4f,
+      -0x1.95eab2p-5f, 0x1.804422p-6f, -0x1.73cb0ap-7f,
+      0x1.68c35p-8f, -0x1.61e90ap-9f, 0x1.89c78ep-10f,
+      -0x1.9592a2p-11f, 0x1.0fd1cep-13f, -0x1.6bfa74p-15f,
+      0x1.c432e6p-13f, -0x1.df1e42p-14f,
+  };
+  // digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2, x >= 8. Error 0.002.
+  static constexpr float digamma_far[] = {
+      0x1.5554dep-4f, -0x1.0e32acp-7f,
+  };
 };
 
 template <>
@@ -98,6 +165,20 @@ struct Coefficients<double> {
   // Parts of 1 / 3.
   static constexpr double third[] = {
       0x1.5555555555555p-2, 0x1.5555555555555p-56,
+  };
+  // Parts of log10(e).
+  static constexpr double log10_e[] = {
+      0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57,
+  };
+  // 2 - digamma's root.
+  static constexpr double past_root[] = {
+      0x1.13a4f39528381p-1, 0x1.1e563779a1f5bp-56,
+  };
+  // B(k) / k!, for k = 2, 4, ...
+  static constexpr double bernoulli[] = {
+      0x1.5555555555555p-4, -0x1.6c16c16c16c17p-10, 0x1.1566abc011567p-15,
+      -0x1.bbd779334ef0bp-21, 0x1.66a8f2bf70ebep-26, -0x1.22805d644267fp-31,
+      0x1.d6db2c4e09162p-37, -0x1.7da4e1f79955cp-42,
   };
   // 2^(j / 16).
   static constexpr double roots_of_two[] = {
@@ -152,6 +233,16 @@ struct Coefficients<double> {
       0x1.a01a019c2ad73p-16, -0x1.27e4f7aa74893p-22, 0x1.1ee9ac0f980fcp-29,
       -0x1.8f8dfe33a7bdep-37,
   };
+  // atan(t) = t + t^3 P(t^2), |t| <= 1. Error 0.13.
+  static constexpr double atan[] = {
+      -0x1.555555555544bp-2, 0x1.9999999983fffp-3, -0x1.2492491f9ec72p-3,
+      0x1.c71c709d7148fp-4, -0x1.745d0226d2b87p-4, 0x1.3b12b28075a8ap-4,
+      -0x1.11089a1605656p-4, 0x1.e177f8b330cfap-5, -0x1.ad324396fd1acp-5,
+      0x1.7ee297a67eb2p-5, -0x1.4f4208813b8bp-5, 0x1.1710759f7c611p-5,
+      -0x1.a7183badad97bp-6, 0x1.161d91e4c42d6p-6, -0x1.2ce124b59f77cp-7,
+      0x1.f93bdf22c43c9p-9, -0x1.31059b1ee6db7p-10, 0x1.d378064f5fd85p-13,
+      -0x1.53ad4bb31e516p-16,
+  };
   // erf(x) = x + x P(x^2), |x| <= 1. Error 0.061.
   static constexpr double erf[] = {
       0x1.06eba8214db68p-3, -0x1.812746b0379b2p-2, 0x1.ce2f21a0408cfp-4,
@@ -194,6 +285,83 @@ struct Coefficients<double> {
       -0x1.a0c62898efbc4p-39, -0x1.21994ae0c3febp-42, 0x1.90cb82c2da252p-41,
       -0x1.c497ed64963aap-44, -0x1.edd8a48ef8b5cp-45, 0x1.d9a7cc6eb2424p-47,
       0x1.839d728b6594ep-50, -0x1.f774f9905ead3p-52,
+  };
+  // ndtri(p) = (2 p - 1) P(w - 2), w = -log(4 p (1 - p)) <= 5. Error 0.16.
+  static constexpr double ndtri[] = {
+      0x1.f29aec2be3e76p+0, 0x1.69b3eab04ee53p-2, -0x1.6cd293ae81118p-9,
+      -0x1.39a9bdc7b70d3p-9, 0x1.403765917a143p-12, 0x1.67c4b07050c63p-17,
+      -0x1.ce9e28e586fdap-18, 0x1.e1471fed61611p-22, 0x1.a37bcf4715366p-24,
+      -0x1.395274762415p-26, -0x1.8e980d1ba7579p-32, 0x1.c904687dc3e0ep-32,
+      -0x1.081342d4b985p-35, -0x1.aec264dcd3703p-38, 0x1.4fbc809a695dcp-40,
+      0x1.a77a4386cd005p-46, -0x1.eb786059b94f8p-46, 0x1.14261bad80d31p-49,
+      0x1.96c614c3881e1p-52, -0x1.18d2aac379556p-54, 0x1.b6f0a9d4eebp-61,
+      0x1.4471dd7d4137ap-62,
+  };
+  // |ndtri(p)| = s + P((s - 5) / (s + 5)), s = sqrt(2 w) <= 8. Error 0.039.
+  static constexpr double ndtri_tail[] = {
+      -0x1.dbbb7bb1980c7p-3, 0x1.38cba875797c3p-4, 0x1.222abf076e101p-2,
+      -0x1.4f1b7e0a0236cp-2, 0x1.241cf15b4596p-2, 0x1.8e1e37774a39bp-6,
+      -0x1.09d097312c8d1p+0, 0x1.c2135ab3d047ep+1, -0x1.333ff7234413cp+2,
+      -0x1.539bebf8a4572p+3, 0x1.d65c501f20eb9p+5, -0x1.6dc972138f92fp+5,
+      -0x1.3414f75fcb611p+8, 0x1.609d4cb5fd21ep+9, 0x1.02ebc4416fb62p+10,
+      -0x1.2a9e750e41a42p+12, -0x1.1f31b87b7b0fep+11, 0x1.7209dfab5a2dp+14,
+      0x1.15a1658b9aefp+12, -0x1.7076728c3b27bp+16, -0x1.265f6530897abp+14,
+      0x1.18a38318f79e8p+18, 0x1.f1cfe0549203p+15, -0x1.e66c44458baa5p+18,
+  };
+  // |ndtri(p)| = s + P((s - 16) / (s + 16)), s = sqrt(2 w) <= 38.7. Error 0.12.
+  static constexpr double ndtri_far[] = {
+      -0x1.27bf84e8f576cp-3, 0x1.50e7362efa3a4p-3, -0x1.4dff440654431p-5,
+      0x1.14380449a1f46p-12, 0x1.46e39779994c7p-5, -0x1.ffc8086b85f94p-5,
+      0x1.569ce79ef3d4ap-4, -0x1.88d4f79ae0759p-4, 0x1.b2c8d0cf26b3cp-4,
+      -0x1.c3a6dad2a9d26p-4, 0x1.cb8cfc87e7674p-4, -0x1.c088dd81beb41p-4,
+      0x1.ae4ac78bd9c04p-4, -0x1.8dbc74f683113p-4, 0x1.61a70d60d744ap-4,
+      -0x1.2e38e69d06083p-4, 0x1.18d70d23bc883p-4, -0x1.f12f14a647082p-5,
+      0x1.e5176eaf10d2ep-6,
+  };
+  // lgamma(1 + f) = f P(f), |f| <= 1/2. Error 0.071.
+  static constexpr double lgamma_near_1[] = {
+      -0x1.2788cfc6fb619p-1, 0x1.a51a6625307d4p-1, -0x1.9a4d55beab31fp-2,
+      0x1.151322ac7d57fp-2, -0x1.a8b9c17a979fp-3, 0x1.5b40cb1034997p-3,
+      -0x1.2703a1e391c09p-3, 0x1.010b36a7da6f5p-3, -0x1.c8066d77b7c8ep-4,
+      0x1.9a01e4c9dbdfbp-4, -0x1.748c94bc981c8p-4, 0x1.556ad42222c7cp-4,
+      -0x1.3b1595d4bcc3bp-4, 0x1.2494f7acbe6afp-4, -0x1.1183a84de936p-4,
+      0x1.002feb72d4cb6p-4, -0x1.d9646498a56bep-5, 0x1.c274a8ed0bc1fp-5,
+      -0x1.e8368098995fap-5, 0x1.be96ef9a0c1afp-5, -0x1.f84512d6b54fbp-7,
+      0x1.68acd477a6936p-6, -0x1.24dbc122ad006p-3, 0x1.ed57c0dea0019p-4,
+      0x1.33b85b0bdb105p-3, -0x1.f58b5ee22f1b6p-4, -0x1.c90ffbd620daep-3,
+      0x1.9e1d0c6792c2fp-3,
+  };
+  // lgamma(2 + f) = f P(f), |f| <= 1/2. Error 0.062.
+  static constexpr double lgamma_near_2[] = {
+      0x1.b0ee6072093cep-2, 0x1.4a34cc4a60fa8p-2, -0x1.13e001a55754bp-4,
+      0x1.51322ac7d6f56p-6, -0x1.e404fc21da5cbp-8, 0x1.7add6eb02374bp-9,
+      -0x1.38ac5bfca63b3p-10, 0x1.0b36ae824a12ap-11, -0x1.d3fd6a90337cap-13,
+      0x1.a12826e92b15bp-14, -0x1.78d8fb0dea20fp-15, 0x1.57fe267a244c8p-16,
+      -0x1.3d4c926598d4ap-17, 0x1.26d60f7f0347ep-18, -0x1.0900fbd16f3ccp-19,
+      0x1.e34bd8bf968c7p-21, -0x1.37e9ef75afed7p-21, 0x1.3f52118db026dp-22,
+  };
+  // lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x, x >= 8. Error 0.038.
+  static constexpr double lgamma_far[] = {
+      0x1.5555555554692p-4, -0x1.6c16c10eaa218p-9, 0x1.a018708cd2627p-11,
+      -0x1.37523272b6059p-11, 0x1.8dbedabc150a2p-11,
+  };
+  // digamma(2 + u) = (2 + u - root) P(u), |u| <= 1. Error 0.2.
+  static constexpr double digamma[] = {
+      0x1.9213d46736ba4p-1, -0x1.0aff270ca079dp-2, 0x1.be76b26db7f1dp-4,
+      -0x1.95ec0c3bac0d2p-5, 0x1.802924f9b6c91p-6, -0x1.7389aa7ed3112p-7,
+      0x1.6bdf5e1436993p-8, -0x1.6714d0685c42fp-9, 0x1.640761639a49ep-10,
+      -0x1.620eef4d7871ep-11, 0x1.60c65baa5afdcp-12, -0x1.5ff19f10a004p-13,
+      0x1.5f66093a53df2p-14, -0x1.5ed95d939b6b5p-15, 0x1.5e7e17b0850c2p-16,
+      -0x1.60aeb22f4fb63p-17, 0x1.61a98d600a657p-18, -0x1.4c4ec64ac9fd1p-19,
+      0x1.44f1e486f4656p-20, -0x1.ce44d62a298c8p-21, 0x1.f0f30ede57d51p-22,
+      0x1.057d651519e7dp-24, -0x1.e84a18b5aa99dp-25, -0x1.b2fc21dcc2dacp-23,
+      0x1.efb495d8a5f19p-24, 0x1.0bd9ae5f72b94p-24, -0x1.323848db78e73p-25,
+      -0x1.484ebdc03c9f7p-26, 0x1.5dfd83158848ep-27,
+  };
+  // digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2, x >= 8. Error 0.0033.
+  static constexpr double digamma_far[] = {
+      0x1.5555555555299p-4, -0x1.1111110ae6bc8p-7, 0x1.04102deba6fap-8,
+      -0x1.11032ecf9abebp-8, 0x1.eb4616bb74e04p-8, -0x1.19d4e7b2c212dp-6,
   };
 };
 // clang-format on

@@ -138,6 +138,19 @@ HWY_INLINE V EachLane(D d, double (*function)(double), V x) {
   return hn::LoadU(d, lanes);
 }
 
+template <class D, class V>
+HWY_NOINLINE V EachLane(D d, double (*function)(double, double), V x, V y) {
+  using T = hn::TFromD<D>;
+  T first[hn::MaxLanes(D())];
+  T second[hn::MaxLanes(D())];
+  hn::StoreU(x, d, first);
+  hn::StoreU(y, d, second);
+  for (size_t i = 0; i < hn::MaxLanes(d); ++i) {
+    first[i] = static_cast<T>(function(first[i], second[i]));
+  }
+  return hn::LoadU(d, first);
+}
+
 }  // namespace detail
 
 }  // namespace weir::cpu_backend::HWY_NAMESPACE::math

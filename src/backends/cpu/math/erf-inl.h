@@ -1,12 +1,15 @@
-// The error function, its complement and its inverse.
+// The error function, the normal distribution function, and their inverses.
 //
-// Each has two ranges. A range is skipped when no lane is in it, which changes no lane's result.
+// Each has two ranges or more. A range is skipped when no lane is in it, which changes no lane's
+// result.
 #if defined(WEIR_MATH_ERF_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEIR_MATH_ERF_INL_H_
 #undef WEIR_MATH_ERF_INL_H_
 #else
 #define WEIR_MATH_ERF_INL_H_
 #endif
+
+#include <numbers>
 
 #include "backends/cpu/targets.h"
 
@@ -85,6 +88,49 @@ HWY_INLINE V ErfInv(D d, V x) {
     ratio = hn::IfThenElse(hn::IsInf(w), w, hn::IfThenElse(far, tail, ratio));
   }
   return x * ratio;
+}
+
+// erfc(-x / sqrt(2)) / 2, but with the exponent made from x itself. exp would magnify the rounding
+// of x / sqrt(2) by x^2.
+template <class D, class V>
+HWY_NOINLINE V Ndtr(D d, V x) {
+  using detail::Constant;
+  const V half = Constant(d, 0.5);
+  const V a = detail::MinOrSecond(Constant(d, 14.5, 39), detail::Magnitude(d, x));
+  const auto near = a < Constant(d, std::numbers::sqrt2 / 2);
+  const V erf = detail::ErfNearZero(d, x * Constant(d, std::numbers::sqrt2 / 2));
+  const V centre = hn::MulAdd(erf, half, half);
+  if (hn::AllTrue(d, near)) return centre;
+
+  const V pivot = Constant(d, 2 * std::numbers::sqrt2);
+  const V p =
+      detail::Polynomial(d, (a - pivot) / (a + pivot), detail::Coefficients<hn::TFromD<D>>::erfc);
+  const V divisor = hn::MulAdd(a, Constant(d, 2.5066282746310005024), p + p);  // sqrt(2 pi).
+  const V factor = hn::Neg(half) * a;
+  const V exponent = factor * a;
+  const V low = detail::ProductError(d, factor, a, exponent);
+  const V tail = detail::ExpOfSum<detail::ExpDomain::non_positive>(d, exponent, low) / divisor;
+  return hn::IfThenElse(near, centre, hn::IfThenElse(x < hn::Zero(d), tail, Constant(d, 1) - tail));
+}
+
+// As ErfInv at 2 p - 1, but w is made from p, so that the lower tail reaches the least subnormal.
+template <class D, class V>
+HWY_NOINLINE V Ndtri(D d, V p) {
+  using detail::Constant;
+  using C = detail::Coefficients<hn::TFromD<D>>;
+  const V x = hn::MulSub(p, Constant(d, 2), Constant(d, 1));
+  const V log = Log(d, Constant(d, 4) * p * (Constant(d, 1) - p));
+  const V centre = x * detail::Polynomial(d, Constant(d, -2) - log, C::ndtri);
+  const auto far = log < Constant(d, -5);
+  if (hn::AllFalse(d, far)) return centre;
+  const V s = hn::Sqrt(detail::Magnitude(d, log + log));
+  const auto further = s > Constant(d, 8);
+  const V pivot = hn::IfThenElse(further, Constant(d, 16), Constant(d, 5));
+  const V t = (s - pivot) / (s + pivot);
+  const V tail = s + hn::IfThenElse(further, detail::Polynomial(d, t, C::ndtri_far),
+                                    detail::Polynomial(d, t, C::ndtri_tail));
+  return hn::IfThenElse(far, hn::Or(hn::IfThenElse(hn::IsInf(s), s, tail), detail::SignOf(d, x)),
+                        centre);
 }
 
 }  // namespace weir::cpu_backend::HWY_NAMESPACE::math

@@ -96,6 +96,14 @@ HWY_INLINE V Log(D d, V x) {
   return detail::LogReduced(d, exponent, mantissa - detail::Constant(d, 1));
 }
 
+// Exact for powers of two.
+template <class D, class V>
+HWY_INLINE V Log2(D d, V x) {
+  const auto [exponent, mantissa] = detail::ReduceLog(d, x);
+  const V log = detail::LogReduced(d, hn::Zero(d), mantissa - detail::Constant(d, 1));
+  return hn::MulAdd(log, detail::Constant(d, std::numbers::log2e), exponent);
+}
+
 // Where 1 + x has exponent 0, x itself is the reduced argument. Elsewhere the result is above 1/4
 // in size, and rounding 1 + x costs at most 4/3 ulp.
 template <class D, class V>

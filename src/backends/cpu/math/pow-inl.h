@@ -1,4 +1,5 @@
 // Powers, as exp(y log |x|) with the logarithm and the product in twice the working precision.
+// log10 uses the same logarithm.
 #if defined(WEIR_MATH_POW_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEIR_MATH_POW_INL_H_
 #undef WEIR_MATH_POW_INL_H_
@@ -68,15 +69,21 @@ HWY_INLINE Wide<V> WideHalfLog(D d, V m) {
   return {sum.high, hn::MulAdd(cube.high, series, low)};
 }
 
-// a^y for a >= 0, but NaN where y log(a) is zero times infinity.
+// log(2^exponent mantissa), for a finite exponent.
 template <class D, class V>
-HWY_INLINE V PowOfMagnitude(D d, V a, V y) {
+HWY_INLINE Wide<V> WideLog(D d, V exponent, V mantissa) {
   const auto& ln2 = Coefficients<hn::TFromD<D>>::ln2;
-  const auto [exponent, mantissa] = ReduceLog(d, a);
   const Wide<V> half = WideHalfLog(d, mantissa);
   const Wide<V> sum = OrderedSum(exponent * hn::Set(d, ln2[0]), half.high + half.high);
   const V low = hn::MulAdd(exponent, hn::Set(d, ln2[1]), sum.low + (half.low + half.low));
-  const Wide<V> log = OrderedSum(sum.high, low);
+  return OrderedSum(sum.high, low);
+}
+
+// a^y for a >= 0, but NaN where y log(a) is zero times infinity.
+template <class D, class V>
+HWY_INLINE V PowOfMagnitude(D d, V a, V y) {
+  const auto [exponent, mantissa] = ReduceLog(d, a);
+  const Wide<V> log = WideLog(d, exponent, mantissa);
   const Wide<V> power = Product(d, y, hn::IfThenElse(hn::IsFinite(exponent), log.high, exponent));
   // Out of exp's range, the tail may be large or NaN.
   const V tail =
@@ -93,6 +100,18 @@ HWY_INLINE auto IsInteger(D d, V a) {
 }
 
 }  // namespace detail
+
+// The extra precision makes this exact for powers of ten.
+template <class D, class V>
+HWY_NOINLINE V Log10(D d, V x) {
+  const auto& scale = detail::Coefficients<hn::TFromD<D>>::log10_e;
+  const auto [exponent, mantissa] = detail::ReduceLog(d, x);
+  const detail::Wide<V> log = detail::WideLog(d, exponent, mantissa);
+  const auto [high, low] = detail::Product(d, log.high, hn::Set(d, scale[0]));
+  const V rest =
+      hn::MulAdd(log.high, hn::Set(d, scale[1]), hn::MulAdd(log.low, hn::Set(d, scale[0]), low));
+  return hn::IfThenElse(hn::IsFinite(exponent), high + rest, exponent);
+}
 
 // x^y, with the special cases of C's pow.
 template <class D, class V>

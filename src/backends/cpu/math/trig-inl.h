@@ -1,4 +1,4 @@
-// Sine and cosine.
+// Sine, cosine, the angle of a point, and the exact remainder.
 #if defined(WEIR_MATH_TRIG_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEIR_MATH_TRIG_INL_H_
 #undef WEIR_MATH_TRIG_INL_H_
@@ -66,6 +66,50 @@ HWY_INLINE V Sin(D d, V x) {
 template <class D, class V>
 HWY_INLINE V Cos(D d, V x) {
   return detail::ShiftedSin<1>(d, detail::Magnitude(d, x));
+}
+
+// The angle from the nearer axis is atan(t), with t <= 1. It is added to 0, pi / 2 or pi, or taken
+// from them.
+template <class D, class V>
+HWY_INLINE V Atan2(D d, V y, V x) {
+  using detail::Constant;
+  using C = detail::Coefficients<hn::TFromD<D>>;
+  const V a = detail::Magnitude(d, y);
+  const V b = detail::Magnitude(d, x);
+  const auto steep = a > b;
+  const V t = hn::IfThenElse(steep, b, a) / hn::IfThenElse(steep, a, b);
+  const V z = t * t;
+  // On the diagonal, t may be 0 / 0 or inf / inf.
+  const V diagonal = hn::IfThenZeroElse(a == hn::Zero(d), Constant(d, std::numbers::pi / 4));
+  const V angle =
+      hn::IfThenElse(a == b, diagonal, hn::MulAdd(t * z, detail::Polynomial(d, z, C::atan), t));
+
+  const V one = Constant(d, 1);
+  const V side = hn::Or(one, detail::SignOf(d, x));
+  const V quarter_turns = hn::IfThenElse(steep, one, one - side);
+  const V offset = angle * hn::IfThenElse(steep, hn::Neg(side), side);
+  const V low = hn::MulAdd(quarter_turns, hn::Set(d, C::half_pi[1]), offset);
+  return hn::Or(hn::MulAdd(quarter_turns, hn::Set(d, C::half_pi[0]), low), detail::SignOf(d, y));
+}
+
+// The remainder is representable, so a fused multiply-add gives it exactly from the right quotient.
+// Division may round up to the next one. Quotients too large to hold go to the C library.
+template <class D, class V>
+HWY_INLINE V Fmod(D d, V x, V y) {
+  using detail::Constant;
+  double (*const fallback)(double, double) = std::fmod;
+  if constexpr (!HWY_NATIVE_FMA) return detail::EachLane(d, fallback, x, y);
+
+  const V a = detail::Magnitude(d, x);
+  const V b = detail::Magnitude(d, y);
+  const V guess = hn::Floor(a / b);
+  const V excess = hn::IfThenElseZero(hn::NegMulAdd(guess, b, a) < hn::Zero(d), Constant(d, 1));
+  const V result = hn::Or(hn::NegMulAdd(guess - excess, b, a), detail::SignOf(d, x));
+  // Zero divisors and NaNs have given NaN already.
+  const auto large =
+      hn::Or(hn::And(guess > Constant(d, 0x1p23, 0x1p52), b > hn::Zero(d)), hn::IsInf(b));
+  if (HWY_LIKELY(hn::AllFalse(d, large))) return result;
+  return hn::IfThenElse(large, detail::EachLane(d, fallback, x, y), result);
 }
 
 }  // namespace weir::cpu_backend::HWY_NAMESPACE::math
