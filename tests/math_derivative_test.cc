@@ -182,12 +182,13 @@ TEST(Slopes, OfXlogyAreDefinedWhereXIsZero) {
 }
 
 TEST(Slopes, OfTheNormalDistributionHoldInTheTails) {
-  const Points x = {-1e150, -1e8, -40, -12.5, -11.5, 0, 30};
+  const Points points = {-1e150, -1e8, -40, -12.5, -11.5, 0, 30};
   Points hazard = {1e150, 1e8};
-  for (std::size_t i = 2; i < x.size(); ++i) {
-    hazard.push_back(static_cast<double>(exact::normal_density(x[i]) / exact::ndtr(x[i])));
+  for (std::size_t i = 2; i < points.size(); ++i) {
+    hazard.push_back(
+        static_cast<double>(exact::normal_density(points[i]) / exact::ndtr(points[i])));
   }
-  expect_slopes(CURVE(log_ndtr(x)), x, hazard, 1e-13);
+  expect_slopes(CURVE(log_ndtr(x)), points, hazard, 1e-13);
   expect_slopes(CURVE(log_ndtr(x)), {-inf, inf}, {inf, 0});
   expect_slopes(reverse(CURVE(log_ndtr(x))), {-1e8, -1e4}, {-1, -1 + 1e-8});
   const auto slope = static_cast<double>(1 / exact::normal_density(exact::ndtri(1e-300)));
@@ -201,16 +202,16 @@ TEST(Slopes, OfBetalnHoldForLargeArguments) {
 }
 
 TEST(Slopes, OfLgammaArePolygammasOfEachOrder) {
-  const Points x = {-3.25, 0.01, 1, 4.5, 20, 1e6};
+  const Points points = {-3.25, 0.01, 1, 4.5, 20, 1e6};
   double factor = -1;
   for (int n = 1; n <= 15; ++n) {
     SCOPED_TRACE(n);
     factor *= -n;
     Points wanted;
-    for (const double at : x)
+    for (const double at : points)
       wanted.push_back(factor * static_cast<double>(exact::zeta(n + 1, at)));
-    expect_close(polygamma(n, array(x)), wanted, 1e-14);
-    if (n <= 4) expect_close(derivative(CURVE(lgamma(x)), n + 1)(array(x)), wanted, 1e-14);
+    expect_close(polygamma(n, array(points)), wanted, 1e-14);
+    if (n <= 4) expect_close(derivative(CURVE(lgamma(x)), n + 1)(array(points)), wanted, 1e-14);
   }
 }
 

@@ -26,7 +26,7 @@ void expect_gives(const F& f, const std::vector<T>& a, const std::vector<T>& b,
   }
 }
 
-#define OF_TWO(...) [](const Array& a, const Array& b) { return __VA_ARGS__; }
+#define OF_TWO(...) [](const Array& x, const Array& y) { return __VA_ARGS__; }
 
 template <class T>
 class Integers : public testing::Test {};
@@ -39,21 +39,21 @@ TYPED_TEST(Integers, DivideByZeroToZero) {
   constexpr T most = std::numeric_limits<T>::max();
   const std::vector<T> a = {0, 7, most, std::numeric_limits<T>::min(), most};
   const std::vector<T> b = {0, 0, 0, 0, 2};
-  expect_gives<T>(OF_TWO(floor_divide(a, b)), a, b, {0, 0, 0, 0, most / 2});
-  expect_gives<T>(OF_TWO(a % b), a, b, {0, 0, 0, 0, 1});
-  expect_gives<T>(OF_TWO(fmod(a, b)), a, b, {0, 0, 0, 0, 1});
+  expect_gives<T>(OF_TWO(floor_divide(x, y)), a, b, {0, 0, 0, 0, most / 2});
+  expect_gives<T>(OF_TWO(x % y), a, b, {0, 0, 0, 0, 1});
+  expect_gives<T>(OF_TWO(fmod(x, y)), a, b, {0, 0, 0, 0, 1});
 }
 
 TYPED_TEST(Integers, DivideWithEachPairOfSignsAndWrapOverMinusOne) {
   using T = TypeParam;
-  expect_gives<T>(OF_TWO(floor_divide(a, b) * b + a % b), {7, 100, 3}, {2, 7, 9}, {7, 100, 3});
+  expect_gives<T>(OF_TWO(floor_divide(x, y) * y + x % y), {7, 100, 3}, {2, 7, 9}, {7, 100, 3});
   if constexpr (std::is_signed_v<T>) {
     constexpr T least = std::numeric_limits<T>::min();
     const std::vector<T> a = {7, -7, 7, -7, -6, least, least, 1};
     const std::vector<T> b = {2, 2, -2, -2, 2, -1, least, least};
-    expect_gives<T>(OF_TWO(floor_divide(a, b)), a, b, {3, -4, -4, 3, -3, least, 1, -1});
-    expect_gives<T>(OF_TWO(a % b), a, b, {1, 1, -1, -1, 0, 0, 0, least + 1});
-    expect_gives<T>(OF_TWO(fmod(a, b)), a, b, {1, -1, 1, -1, 0, 0, 0, 1});
+    expect_gives<T>(OF_TWO(floor_divide(x, y)), a, b, {3, -4, -4, 3, -3, least, 1, -1});
+    expect_gives<T>(OF_TWO(x % y), a, b, {1, 1, -1, -1, 0, 0, 0, least + 1});
+    expect_gives<T>(OF_TWO(fmod(x, y)), a, b, {1, -1, 1, -1, 0, 0, 0, 1});
   }
 }
 
@@ -63,9 +63,9 @@ TYPED_TEST(Integers, ShiftEverythingOutFromTheWidthOn) {
   constexpr auto ones = static_cast<T>(-1);
   constexpr T fill = std::is_signed_v<T> ? ones : 0;
   const std::vector<T> by = {1, width, width + 1, ones};
-  expect_gives<T>(OF_TWO(a << b), {5, 5, 5, 5}, by, {10, 0, 0, 0});
-  expect_gives<T>(OF_TWO(a >> b), {5, 5, 5, 5}, by, {2, 0, 0, 0});
-  expect_gives<T>(OF_TWO(a >> b), {ones, ones}, {width, ones}, {fill, fill});
+  expect_gives<T>(OF_TWO(x << y), {5, 5, 5, 5}, by, {10, 0, 0, 0});
+  expect_gives<T>(OF_TWO(x >> y), {5, 5, 5, 5}, by, {2, 0, 0, 0});
+  expect_gives<T>(OF_TWO(x >> y), {ones, ones}, {width, ones}, {fill, fill});
 }
 
 TYPED_TEST(Integers, AreZeroFromNanAndSaturateFromInfinity) {
@@ -81,13 +81,13 @@ TYPED_TEST(Integers, AreZeroFromNanAndSaturateFromInfinity) {
 }
 
 TEST(Elementwise, DividesFloatsAsNumPyDoes) {
-  expect_gives<double>(OF_TWO(floor_divide(a, b)), {1, -1, 1, 1, -1}, {0.1, 0.1, 0, inf, inf},
+  expect_gives<double>(OF_TWO(floor_divide(x, y)), {1, -1, 1, 1, -1}, {0.1, 0.1, 0, inf, inf},
                        {9, -10, inf, 0, -1});
-  expect_gives<double>(OF_TWO(a % b), {5.5, -5.5, 5.5, -1}, {2, 2, -2, inf}, {1.5, 0.5, -0.5, inf});
-  Array x = array({7, 8}, i32);
-  x %= 3;
-  EXPECT_EQ(x.dtype(), i32);
-  EXPECT_THAT(values(x), ElementsAre(1, 2));
+  expect_gives<double>(OF_TWO(x % y), {5.5, -5.5, 5.5, -1}, {2, 2, -2, inf}, {1.5, 0.5, -0.5, inf});
+  Array n = array({7, 8}, i32);
+  n %= 3;
+  EXPECT_EQ(n.dtype(), i32);
+  EXPECT_THAT(values(n), ElementsAre(1, 2));
 }
 
 TEST(Elementwise, RoundsToDecimals) {

@@ -91,7 +91,7 @@ const Operation operations[] = {
     {UNARY(ndtr, exact::ndtr(x)), 4},
     {UNARY(log_ndtr, exact::log_ndtr(x)), 6},
     {UNARY(ndtri, exact::ndtri(x)), 4},
-    {UNARY(lgamma, std::lgamma(x)), 6},
+    {UNARY(lgamma, std::lgamma(x)), 4},
     {UNARY(digamma, exact::digamma(x)), 8, false,
      [](Real x, Real) { return x < 0 ? 1 + std::log1p(-x) : 0; }},
     {UNARY(trigamma, exact::zeta(2, x)), 8},

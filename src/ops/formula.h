@@ -36,10 +36,12 @@ inline Array negated_where(const Array& condition, const Array& x) {
   return where(condition, -x, x);
 }
 
-/// log1p with the rounding of 1 + x made up for, which halves its error. For finite x > -1.
+/// log1p with the rounding of 1 + x made up for, which halves its error.
 inline Array precise_log1p(const Array& x) {
   const Array sum = 1 + x;
-  return log(sum) + stop_gradient((x - (sum - 1)) / sum);
+  const Array logarithm = log(sum);
+  const Array lost = stop_gradient(where(isinf(logarithm), 0, (x - (sum - 1)) / sum));
+  return lost - (0 - logarithm);  // A plain sum would turn -0 into 0.
 }
 
 }  // namespace weir::ops

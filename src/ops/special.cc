@@ -19,7 +19,7 @@ using ops::map;
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double log_root_two_pi = 0.91893853320467274178;
 
-/// The slope at 0 needs both terms to take 0 for positive, which maximum and abs would not.
+/// max(x, 0) + log1p(exp(-|x|)). At 0, the slopes of maximum and abs would not add up to a half.
 Array soft_ramp(const Array& x) {
   const Array negative = x < 0;
   return where(negative, 0, x) + ops::precise_log1p(exp(where(negative, x, -x)));
@@ -77,7 +77,7 @@ Array log_normal_cdf(const Array& x) {
   const Array asymptote = -0.5 * x * x - (log(-x) + (log_root_two_pi - log1p(series)));
 
   const Array tail = ndtr(where(x < 0, x, -x));
-  return where(x < far, asymptote, where(x < 0, log(tail), log1p(-tail)));
+  return where(x < far, asymptote, where(x < 0, log(tail), ops::precise_log1p(-tail)));
 }
 
 }  // namespace
@@ -107,8 +107,9 @@ Array xlogy(const Operand& x, const Operand& y) {
 
 Array xlog1py(const Operand& x, const Operand& y) {
   return call({"xlog1py", x.site(), {&x, &y}}, [&] {
-    return in_floats(*x, *y,
-                     [](const Array& a, const Array& b) { return weighted(a, b, log1p(b)); });
+    return in_floats(*x, *y, [](const Array& a, const Array& b) {
+      return weighted(a, b, ops::precise_log1p(b));
+    });
   });
 }
 

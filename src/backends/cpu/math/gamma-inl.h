@@ -29,10 +29,10 @@ namespace detail {
 // From here up, series in 1 / x are used.
 inline constexpr int gamma_far = 8;
 
-// std::lgamma would write the sign to a global variable.
+// std::lgamma would write the sign to a global variable, and in double glibc's is up to 7 ulp off.
 inline double LibraryLogGamma(double x) {
   int sign = 0;
-  return ::lgamma_r(x, &sign);
+  return static_cast<double>(::lgammal_r(x, &sign));
 }
 
 // For |x| < 2^22.
