@@ -22,6 +22,7 @@
 #include "weir/reduce.h"
 #include "weir/shape.h"
 #include "weir/solvers.h"
+#include "weir/special.h"
 #include "weir/tree.h"
 #include "weir/vmap.h"
 // IWYU pragma: end_exports

@@ -65,7 +65,7 @@ std::string name_of(const Op& op) {
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
   static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
                                        "reshape",   "gather",  "scatter", "concat", "reduce",
-                                       "cumsum",    "matmul",  "scan",    "custom", "stream", "result"};
+                                       "cumsum",    "matmul", "library", "scan",    "custom", "stream", "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -91,7 +91,7 @@ void append_key(std::string& key, const Node& node) {
                  [&](const Gather& op) { append_access(key, op.access); },
                  [&](const Scatter& op) {
                    append_access(key, op.access);
-                   key += static_cast<char>(op.add);
+                   append(key, op.monoid ? static_cast<int>(*op.monoid) : -1);
                  },
                  [&](const Reduce& op) {
                    append_all(key, Shape{static_cast<int>(op.monoid), op.axes});
@@ -101,6 +101,7 @@ void append_key(std::string& key, const Node& node) {
                  },
                  [&](const Concat& op) { append(key, op.axis); },
                  [&](const Matmul&) {},
+                 [&](const Library& op) { key += static_cast<char>(op.routine); },
                  [&](const Scan& op) {
                    append_all(key, Shape{op.length, op.reverse, static_cast<int>(op.trips), op.carries, op.xs});
                    key += key_of(op.body->graph);

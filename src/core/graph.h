@@ -61,11 +61,13 @@ struct Gather {
   Access access;
 };
 
-/// (base, values, indices...): the base, with the values written or added where a Gather would
-/// read them. Writes take effect in row-major order.
+/// (base, values, indices...): the base, with the values written where a Gather would read them,
+/// or combined with what is there. Writes take effect in row-major order.
 struct Scatter {
   Access access;
-  bool add;
+  std::optional<Monoid> monoid{};
+
+  bool adds() const { return monoid == Monoid::sum; }
 };
 
 /// (parts...): side by side along an axis.
@@ -89,6 +91,22 @@ struct Cumsum {
 
 /// ([batch..., m, k], [batch..., k, n]), in f32 or f64.
 struct Matmul {};
+
+/// (operands...): a routine on the last axes, once for each position along the others. Matrices are
+/// f32 or f64.
+struct Library {
+  enum class Routine : std::uint8_t {
+    argsort,           ///< (x): the positions that order it, stably and with NaN last.
+    cholesky,          ///< (a): the lower factor, from the lower triangle. NaN if there is none.
+    lu,                ///< (a): [n, n + 1], with L below U, and then the row of a that each is from.
+    solve_lower,       ///< (a, b): the x for which the lower triangle of a, times x, is b.
+    solve_unit_lower,  ///< Likewise, with ones for the diagonal.
+  };
+  Routine routine;
+
+  /// How many last axes it works on.
+  int rank() const { return routine == Routine::argsort ? 1 : 2; }
+};
 
 /// How many steps a loop takes. Unless that is fixed, its first carry is an i64 *control*, and it
 /// goes on while that is positive. In reverse, the control less one is the position of the step.
@@ -142,7 +160,7 @@ struct Result {
 };
 
 using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
-                        Reduce, Cumsum, Matmul, Scan, Custom, Stream, Result>;
+                        Reduce, Cumsum, Matmul, Library, Scan, Custom, Stream, Result>;
 
 struct Node {
   Op op;

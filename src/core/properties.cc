@@ -78,7 +78,7 @@ struct AxisMapper {
   AxisMap operator()(const Scatter& op) const {
     AxisMap map = elementwise(operand(1), node.operands.size());
     map.operands[0] = map.result = follow(op.access, node.type.shape, map);
-    if (op.add && is_literal(graph[node.operands[0]], 0) &&
+    if (op.adds() && is_literal(graph[node.operands[0]], 0) &&
         node.type.shape.elements() <= operand(1).elements() / 4) {
       map.monoid = Monoid::sum;
     }
@@ -104,6 +104,20 @@ struct AxisMapper {
   AxisMap operator()(const Cumsum& op) const {
     AxisMap map = same_shapes();
     map.mixed = 1U << op.axis;
+    return map;
+  }
+
+  AxisMap operator()(const Library& op) const {
+    AxisMap map = same_shapes();
+    for (int axis = map.loops.rank() - op.rank(); axis < map.loops.rank(); ++axis) {
+      map.mixed |= 1U << axis;
+      for (Shape& axes : map.operands) axes[axis] = AxisMap::no_loop;
+    }
+    // Each right-hand side of a system is solved by itself.
+    if (map.operands.size() == 2) {
+      map.operands[1][-1] = map.loops.rank() - 1;
+      map.mixed &= ~(1U << (map.loops.rank() - 1));
+    }
     return map;
   }
 
@@ -184,6 +198,7 @@ double work(const Graph& graph, const Node& node) {
           [](const Map& op) { return static_cast<double>(info(op.fn).cost); },
           [](const Reduce& op) { return op.monoid == Monoid::logsumexp ? 10.0 : 1.0; },
           [](const Matmul&) { return 0.3; },
+          [&](const Library& op) { return op.rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.type.shape[-2]); },
           [&](const Gather&) { return moves_rows(graph, node, 1) ? 1.0 : 8.0; },
           [&](const Scatter&) { return moves_rows(graph, node, 2) ? 1.0 : 8.0; },
           [](const auto&) { return 8.0; },  // An element at a time.

@@ -80,6 +80,14 @@ struct Checker {
     a.shape[-1] = b.shape[-2] = operand(0).shape[-1];
     return operand(0) == a && operand(1) == b && (a.dtype == f32 || a.dtype == f64);
   }
+  bool operator()(const Library& op) const {
+    if (op.routine == Library::Routine::argsort) return node.type == Type{i64, operand(0).shape};
+    Type square = node.type;
+    square.shape[-1] = square.shape[-2];
+    Type result = node.operands.size() == 2 ? operand(1) : square;
+    if (op.routine == Library::Routine::lu) ++result.shape[-1];
+    return operand(0) == square && node.type == result && (square.dtype == f32 || square.dtype == f64);
+  }
   bool operator()(const Scan& op) const {
     verify(op.body->graph);
     for (const Node& inner : op.body->graph.nodes) {

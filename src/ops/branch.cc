@@ -81,7 +81,7 @@ Array ops::select(const Array& condition, const Array& a, const Array& b) {
       Leaves indices;
       for (std::size_t k = 2; k < node.operands.size(); ++k) indices.push_back(trace.tracer(node.operands[k]));
       const Array values = trace.tracer(node.operands[1]);
-      const Array idle = op.add ? constant(-0.0, type_of(values)) : gather(result, op.access, indices, values.shape());
+      const Array idle = op.monoid ? emit(core::Literal{op.adds() ? core::Scalar::of(-0.0).as(values.dtype()) : identity(*op.monoid, values.dtype())}, {}, type_of(values)) : gather(result, op.access, indices, values.shape());
       const Leaves sides = first_updates ? Leaves{condition, values, idle} : Leaves{condition, idle, values};
       result = scatter(op, result, map(core::Fn::select, sides), indices);
     }

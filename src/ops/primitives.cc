@@ -195,7 +195,7 @@ Array scatter(const core::Scatter& op, const Array& base, const Array& values,
               const Leaves& indices) {
   // With as many values as places, many may meet in one, and a wide copy of the base costs little.
   const DType dtype = base.dtype();
-  if (op.add && !indices.empty() && is_floating(dtype) && dtype != f64 &&
+  if (op.adds() && !indices.empty() && is_floating(dtype) && dtype != f64 &&
       values.size() >= base.size()) {
     return cast(scatter(op, cast(base, f64), cast(values, f64), indices), dtype);
   }

@@ -83,6 +83,7 @@ WEIR_DECLARE_RULES(Concat);
 WEIR_DECLARE_RULES(Reduce);
 WEIR_DECLARE_RULES(Cumsum);
 WEIR_DECLARE_RULES(Matmul);
+WEIR_DECLARE_RULES(Library);
 #undef WEIR_DECLARE_RULES
 
 }  // namespace weir::ops

@@ -25,6 +25,18 @@ std::optional<Access> inverse(const Access& access, const Shape& array, const Sh
   return back;
 }
 
+/// The mean of the tangents of what ties for each maximum or minimum, the base included.
+Array extreme_tangent(const core::Scatter& op, const Forward& in) {
+  const Leaves indices = from(in.primals, 2);
+  const Array base_ties = in.primals[0] == in.result;
+  const Array ties = in.primals[1] == gather(in.result, op.access, indices, in.primals[1].shape());
+  const auto total = [&](const Array& base, const Array& values) {
+    return scatter({op.access, core::Monoid::sum}, where(base_ties, base, 0), where(ties, values, 0), indices);
+  };
+  const Array count = total(constant(1, in.node.type), constant(1, type_of(in.primals[1])));
+  return map(core::Fn::over, {total(in.tangent(0), in.tangent(1)), count});
+}
+
 }  // namespace
 
 Array rule(const core::View& op, const Forward& in) { return emit(op, in.tangents, in.node.type); }
@@ -47,7 +59,7 @@ void rule(const core::View& op, const Backward& in) {
   if (const auto back = inverse(access, type.shape, part.shape())) {
     in.add(0, view(part, *back, type.shape));
   } else {
-    in.total(0) = scatter({access, true}, or_zeros(in.total(0), type), part, {});
+    in.total(0) = scatter({access, core::Monoid::sum}, or_zeros(in.total(0), type), part, {});
   }
 }
 
@@ -80,7 +92,7 @@ void rule(const core::Gather& op, const Backward& in) {
   }
   const bool few = in.cotangent.size() * 4 <= in.type(0).shape.elements();
   const Array base = or_zeros(few ? std::move(in.total(0)) : Array(), in.type(0));
-  in.add(0, scatter({op.access, true}, base, in.cotangent, from(in.known, 1)));
+  in.add(0, scatter({op.access, core::Monoid::sum}, base, in.cotangent, from(in.known, 1)));
 }
 
 Array rule(const core::Gather& op, const Batch& in) {
@@ -89,7 +101,8 @@ Array rule(const core::Gather& op, const Batch& in) {
 }
 
 Array rule(const core::Scatter& op, const Forward& in) {
-  if (op.add && !in.tangents[1].has_value()) return in.tangents[0];
+  if (op.monoid && !op.adds()) return extreme_tangent(op, in);
+  if (op.adds() && !in.tangents[1].has_value()) return in.tangents[0];
   return scatter(op, in.tangent(0), in.tangent(1), from(in.primals, 2));
 }
 
@@ -98,7 +111,7 @@ void rule(const core::Scatter& op, const Backward& in) {
   const core::Type& values = in.type(1);
   if (in.is_linear(1)) {
     Array part = gather(in.cotangent, op.access, indices, values.shape);
-    if (!op.add && !indices.empty() && values.shape.elements() > 1) {
+    if (!op.adds() && !indices.empty() && values.shape.elements() > 1) {
       // Of duplicate writes only the last counts. Writing the positions shows which that is.
       const Array own = positions(values.shape);
       const Array winners = scatter(op, constant(0, {i64, in.node.type.shape}), own, indices);
@@ -107,12 +120,12 @@ void rule(const core::Scatter& op, const Backward& in) {
     in.add(1, part);
   }
   if (in.is_linear(0)) {
-    in.add(0, op.add ? in.cotangent : scatter(op, in.cotangent, constant(0, values), indices));
+    in.add(0, op.adds() ? in.cotangent : scatter(op, in.cotangent, constant(0, values), indices));
   }
 }
 
 Array rule(const core::Scatter& op, const Batch& in) {
-  return in.lifted(core::Scatter{with_items(op.access, true), op.add});
+  return in.lifted(core::Scatter{with_items(op.access, true), op.monoid});
 }
 
 Array rule(const core::Concat& op, const Forward& in) {

@@ -35,6 +35,15 @@ std::size_t matmul_scratch(const core::Type& result, std::int64_t depth, std::si
   return std::min(elements * size_of(result.dtype), limit);
 }
 
+/// A sort has a key and a position for each element. A blocked routine has a tile of a product, and
+/// room to pack its operands.
+std::size_t library_scratch(const core::Library& op, const core::Type& result, std::size_t limit) {
+  if (op.rank() == 1) return 16 * static_cast<std::size_t>(result.shape[-1]);
+  if (result.shape[-2] <= LibraryCall::unblocked) return 0;
+  const std::size_t least = 64 * 64 * size_of(result.dtype);
+  return std::max(std::min(2 * result.bytes(), limit), least);
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(const Resolved& resolved, const Homes& homes, const Shape& space)
@@ -59,7 +68,7 @@ class KernelBuilder {
     } else if (const auto* scatter = node.as<core::Scatter>()) {
       kernel_.stores.push_back({value_of(node.operands[1]), seen(home, scatter->access),
                                 offset(home, scatter->access, &node.operands[1]),
-                                scatter->add ? std::optional(core::Monoid::sum) : std::nullopt});
+                                scatter->monoid});
     } else {
       const ValueId value = known_[id] = compute(node);
       if (home.buffer >= 0) kernel_.stores.push_back({value, home});
@@ -242,6 +251,7 @@ class Fuser {
     if (node.is<core::Concat>() || is_arbitrary(nodes.front())) return;
     if (node.is<core::Stream>()) return add_loop(nodes);
     if (node.is<core::Matmul>()) return add_matmul(node, home);
+    if (node.is<core::Library>()) return add_library(node, home);
     if (const auto* op = node.as<core::Cumsum>()) {
       const CumsumCall call{node.type.shape, *op, read(node.operands[0]), home};
       block_.steps.push_back({call, node.origin, {call.in.buffer}, {home.buffer}});
@@ -276,6 +286,16 @@ class Fuser {
                           add_buffer(Role::scratch, {u8, {bytes}}, node.origin)};
     block_.steps.push_back(
         {call, node.origin, {call.a.buffer, call.b.buffer}, {out.buffer, call.scratch}});
+  }
+
+  void add_library(const Node& node, const Ref& out) {
+    const core::Library op = *node.as<core::Library>();
+    LibraryCall call{node.type.shape, op, {}, out,
+                     add_buffer(Role::scratch, {u8, {library_scratch(op, node.type, scratch_limit_)}}, node.origin)};
+    Step step{{}, node.origin, {}, {out.buffer, call.scratch}};
+    for (const NodeId operand : node.operands) step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
+    step.action = std::move(call);
+    block_.steps.push_back(std::move(step));
   }
 
   /// `nodes` is a Stream and then its Results.

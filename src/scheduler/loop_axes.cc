@@ -17,7 +17,10 @@ Linearity linearity(const Graph& graph, const Node& node, std::size_t operand) {
   if (size_of(node.type.dtype) < 4) return Linearity::none;
   if (node.is<core::View, core::Reshape, core::Concat, core::Cumsum>()) return Linearity::term;
   if (node.is<core::Gather>()) return only(operand == 0, Linearity::term);
-  if (node.is<core::Scatter>()) return only(operand < 2, Linearity::term);
+  if (const auto* scatter = node.as<core::Scatter>()) {
+    return only(operand < 2 && (!scatter->monoid || scatter->adds()), Linearity::term);
+  }
+  if (node.is<core::Library>()) return only(operand == 1, Linearity::factor);
   if (node.is<core::Matmul>()) return Linearity::factor;
   if (const auto* reduce = node.as<core::Reduce>()) {
     // The shares of a narrower integer could wrap where their total does not.
@@ -124,7 +127,7 @@ void LoopAxes::add_node(int scope, NodeId id) {
   const Node& node = graph[id];
   AxisMap map = axis_map(graph, node);
   // What a scatter adds to need not be zero here, as it can be made a share too.
-  if (node.is<core::Scatter>() && node.as<core::Scatter>()->add) map.monoid = core::Monoid::sum;
+  if (node.is<core::Scatter>() && node.as<core::Scatter>()->adds()) map.monoid = core::Monoid::sum;
   Axes loops;
   for (int loop = 0; loop < map.loops.rank(); ++loop) {
     loops.push_back(add_axis(map.loops[loop]));

@@ -83,6 +83,17 @@ struct CumsumCall {
   Ref in, out;
 };
 
+struct LibraryCall {
+  /// A matrix of up to this many rows needs no scratch.
+  static constexpr std::int64_t unblocked = 16;
+
+  Shape shape;  ///< Of the result.
+  core::Library op;
+  std::vector<Ref> in;
+  Ref out;
+  BufferId scratch;
+};
+
 struct Block;
 
 /// Runs a block once for each chunk, on windows of the enclosing block's buffers.
@@ -111,7 +122,7 @@ struct ChunkLoop {
 };
 
 struct Step {
-  std::variant<Kernel, MatmulCall, CumsumCall, ChunkLoop> action;
+  std::variant<Kernel, MatmulCall, CumsumCall, LibraryCall, ChunkLoop> action;
   core::NodeId origin = -1;
   std::vector<BufferId> reads{};
   std::vector<BufferId> writes{};

@@ -233,7 +233,7 @@ class Rematerialiser {
       return base ? overlay(*base, node, node.operands[1], *scatter, read) : Made();
     }
     const int axis = node.as<core::Concat>()->axis;
-    core::Scatter window{core::identity_access(node.type.shape.rank()), false};
+    core::Scatter window{core::identity_access(node.type.shape.rank())};
     Made result = add(core::Literal{{node.type.dtype}}, {}, node.type.dtype, read.space);
     for (const NodeId part : node.operands) {
       const std::int64_t length = old_[part].type.shape[axis];
@@ -267,7 +267,7 @@ class Rematerialiser {
                                  : Coordinate{by.axis, (by.start - c.start) * step, by.step * step};
     }
     Made value = at(values, inner);
-    if (value && write.add) value = map(Fn::add, {base, *value});
+    if (value && write.monoid) value = map(combiner(*write.monoid), {base, *value});
     return value && inside ? map(Fn::select, {*inside, *value, base}) : value;
   }
 

@@ -135,7 +135,7 @@ class Summariser {
   }
 
   std::string reason_for(const Block& block, const Buffer& buffer, bool in_chunk) const {
-    if (buffer.role == Role::scratch) return "packing space for the matrix product";
+    if (buffer.role == Role::scratch) return "working space for " + act(buffer.origin);
     if (buffer.last >= std::ssize(block.steps) - block.commit_count) {
       return in_chunk ? "a chunk's share of a result, until its turn"
                       : "a result or a carry, until what it overwrites has been read";
@@ -294,6 +294,10 @@ class Summariser {
   }
   static std::string text_of(const MatmulCall& call) {
     return cat("matmul ", call.shape, " over ", call.depth);
+  }
+  static std::string text_of(const LibraryCall& call) {
+    static constexpr std::array names = {"sort", "cholesky", "lu", "triangular solve", "triangular solve"};
+    return cat(names.at(static_cast<std::size_t>(call.op.routine)), ' ', call.shape);
   }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
   static std::string text_of(const ChunkLoop& loop) {

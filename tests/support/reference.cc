@@ -1,7 +1,9 @@
 #include "tests/support/reference.h"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <numeric>
 #include <stdexcept>
 
 #include "ops/trace.h"
@@ -84,7 +86,7 @@ struct Evaluator {
     out.values = in[0]->values;
     each(in[1]->shape, [&](const Point& point, std::int64_t flat) {
       Real& place = out.values.at(accessed(op.access, out.shape, point, flat, 2));
-      place = op.add ? plus(place, in[1]->values[flat]) : in[1]->values[flat];
+      place = op.monoid ? reduced(*op.monoid, {place, in[1]->values[flat]}) : in[1]->values[flat];
     });
     finish();
   }
@@ -148,6 +150,18 @@ struct Evaluator {
       }
     }
     finish();
+  }
+  void operator()(const core::Library& op) {
+    if (op.routine != core::Library::Routine::argsort) throw std::logic_error("is tested by its residuals");
+    const std::int64_t length = out.shape[-1];
+    for (std::int64_t first = 0; first < std::ssize(out.values); first += length) {
+      const auto row = out.values.begin() + first;
+      const auto value = [&](Real i) { return in[0]->values[first + static_cast<std::int64_t>(i)]; };
+      std::iota(row, row + length, 0);
+      std::stable_sort(row, row + length, [&](Real i, Real j) {
+        return value(i) < value(j) || (std::isnan(value(j)) && !std::isnan(value(i)));
+      });
+    }
   }
   void operator()(const core::Scan& /*op*/) { throw std::logic_error("has several results"); }
   void operator()(const core::Custom& /*op*/) { throw std::logic_error("was not expanded"); }

@@ -1,5 +1,10 @@
 #include "backends/cpu/library.h"
 
+#include <algorithm>
+#include <bit>
+#include <memory>
+
+#include "backends/cpu/factorise.h"
 #include "backends/cpu/gemm.h"
 
 namespace weir::cpu_backend {
@@ -24,7 +29,55 @@ void running_sum(const std::byte* in, std::int64_t in_step, std::byte* out, std:
   }
 }
 
+/// An unsigned number that has the element's place in the order, with NaN last and -0 beside 0.
+template <class T>
+std::uint64_t sort_key(const std::byte* at) {
+  constexpr std::uint64_t sign = std::uint64_t{1} << 63;
+  const T x = core::read<T>(at);
+  if constexpr (std::is_integral_v<T>) {
+    return core::convert<std::uint64_t>(x) ^ (std::is_signed_v<T> ? sign : 0);
+  } else {
+    const auto wide = core::convert<double>(x) + 0.0;
+    const auto bits = std::bit_cast<std::uint64_t>(wide);
+    return std::isnan(wide) ? ~std::uint64_t{0} : (bits & sign) != 0 ? ~bits : bits | sign;
+  }
+}
+
+/// The vectors are the rows of matrices with one row.
+void argsort(std::int64_t length, Matrix in, Matrix out, std::span<std::byte> scratch) {
+  using Entry = std::pair<std::uint64_t, std::int64_t>;
+  auto* const entries = reinterpret_cast<Entry*>(scratch.data());
+  const auto key = core::with_element(in.dtype, []<class T>(T) { return &sort_key<T>; });
+  const std::int64_t step = in.column_stride * static_cast<std::int64_t>(size_of(in.dtype));
+  for (std::int64_t i = 0; i < length; ++i) std::construct_at(entries + i, key(in.data + i * step), i);
+  std::sort(entries, entries + length);
+  for (std::int64_t i = 0; i < length; ++i) core::write(out.data + i * out.column_stride * 8, entries[i].second);
+}
+
 }  // namespace
+
+void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame) {
+  using Routine = core::Library::Routine;
+  Shape batch = call.shape;
+  for (int i = 0; i < call.op.rank(); ++i) batch.erase(-1);
+  const std::span scratch(frame.address(place_of(block, {call.scratch, {}})), block.buffers[call.scratch].type.bytes());
+  for_each_index(batch, [&](const std::int64_t* index) {
+    const auto matrix = [&](const scheduler::Ref& ref) {
+      return Matrix{element(ref, block, frame, index, batch.rank()), ref.layout.stored,
+                    ref.layout.strides[-call.op.rank()], ref.layout.strides[-1]};
+    };
+    const Matrix a = matrix(call.in[0]);
+    const Matrix out = matrix(call.out);
+    switch (call.op.routine) {
+      case Routine::argsort: return argsort(call.shape[-1], a, out, scratch);
+      case Routine::cholesky: return cholesky(call.shape[-2], a, out, scratch);
+      case Routine::lu: return lu(call.shape[-2], a, out, scratch);
+      default:
+        return solve_lower(call.shape[-2], call.shape[-1], a, matrix(call.in[1]), out,
+                           call.op.routine == Routine::solve_unit_lower, scratch);
+    }
+  });
+}
 
 void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const Frame& frame) {
   Shape batch = call.shape;

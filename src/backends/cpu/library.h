@@ -8,5 +8,6 @@ namespace weir::cpu_backend {
 
 void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const Frame& frame);
 void run(const scheduler::CumsumCall& call, const scheduler::Block& block, const Frame& frame);
+void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame);
 
 }  // namespace weir::cpu_backend

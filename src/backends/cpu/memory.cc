@@ -17,6 +17,7 @@ namespace weir::cpu_backend::HWY_NAMESPACE {
 namespace {
 
 using core::convert;
+using core::Fn;
 using core::read;
 using core::write;
 
@@ -130,7 +131,7 @@ void load_wrapped(const Instruction& instruction, Tile& tile) {
   std::memcpy(out + head * size, row, (count - head) * size);
 }
 
-template <class T, bool Adds>
+template <class T, Fn Combine>
 HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Tile& tile) {
   using C = Computed<T>;
   std::byte* out = address<T>(instruction, tile);
@@ -142,18 +143,22 @@ HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Ti
     std::byte* at = out + static_cast<std::int64_t>(i) * stride;
     if (offsets != nullptr) at += offset_of(offsets, i) * std::int64_t{sizeof(T)};
     C value = lane_of<C>(in, i);
-    if constexpr (Adds && std::is_floating_point_v<C>) {
+    if constexpr (Combine == Fn::maximum || Combine == Fn::minimum) {
+      const C old = convert<C>(read<T>(at));
+      const bool is_nan = std::is_floating_point_v<C> && std::isnan(static_cast<double>(old));
+      if (is_nan || (Combine == Fn::maximum ? old > value : old < value)) continue;
+    } else if constexpr (Combine == Fn::add && std::is_floating_point_v<C>) {
       value += convert<C>(read<T>(at));
-    } else if constexpr (Adds) {
+    } else if constexpr (Combine == Fn::add) {
       value = static_cast<C>(convert<std::uint64_t>(value) + convert<std::uint64_t>(read<T>(at)));
     }
     write(at, convert<T>(value));
   }
 }
 
-template <class T, bool Adds>
+template <class T, Fn Combine>
 void store_each(const Instruction& instruction, Tile& tile) {
-  store_from<T, Adds>(0, instruction, tile);
+  store_from<T, Combine>(0, instruction, tile);
 }
 
 template <class T>
@@ -187,7 +192,7 @@ void store_contiguous(const Instruction& instruction, Tile& tile) {
       hn::StoreU(hn::DemoteTo(d, x), d, reinterpret_cast<T*>(out) + i);
     }
   }
-  store_from<T, false>(whole, instruction, tile);
+  store_from<T, Fn::copy>(whole, instruction, tile);
 }
 
 template <class T>
@@ -231,8 +236,10 @@ MemoryRoutines routines_for() {
   return {.load = {load_uniform<T>, load_contiguous<T, false>, load_contiguous<T, true>,
                    load_strided<T>, load_indexed<T>},
           .store_contiguous = store_contiguous<T>,
-          .store_each = store_each<T, false>,
-          .add_each = store_each<T, true>,
+          .store_each = store_each<T, Fn::copy>,
+          .add_each = store_each<T, Fn::add>,
+          .max_each = store_each<T, Fn::maximum>,
+          .min_each = store_each<T, Fn::minimum>,
           .aim = aim<T>,
           .load_wrapped = load_wrapped<T>,
           .spread = spread<Computed<T>>,

@@ -44,7 +44,11 @@ struct MemoryRoutines {
   std::array<Routine, 5> load;  ///< By Pattern.
   Routine store_contiguous;
   Routine store_each;  ///< In order, and in any pattern.
-  Routine add_each;    ///< Likewise, so that several may go to one place.
+
+  // Likewise, so that several may go to one place.
+  Routine add_each;
+  Routine max_each;
+  Routine min_each;
 
   /// Points a register at where it is to be stored, so that it is computed straight into there.
   Routine aim;

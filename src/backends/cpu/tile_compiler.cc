@@ -294,7 +294,9 @@ class Compiler {
     instruction.run =
         pattern == Pattern::contiguous ? routines.store_contiguous : routines.store_each;
     if (store.monoid && (pattern == Pattern::uniform || pattern == Pattern::indexed)) {
-      instruction.run = routines.add_each;
+      instruction.run = store.monoid == core::Monoid::sum   ? routines.add_each
+                        : store.monoid == core::Monoid::max ? routines.max_each
+                                                            : routines.min_each;
     } else if (store.monoid) {
       value =
           emit_apply(combiner(*store.monoid), {emit_load(store.to, offset, false), value}, stored);
