@@ -71,11 +71,13 @@ void garch(const Bench& bench) {
   const auto log_likelihood = [](const Array& p, const Array& y) {
     const auto step = [&](const Pair& carry, const Array& now) {
       const Array variance = p[1] + p[2] * w::square(carry.second - p[0]) + p[3] * carry.first;
-      return std::pair(Pair(variance, now), -0.5 * (w::log(variance) + w::square(now - p[0]) / variance));
+      return std::pair(Pair(variance, now),
+                       -0.5 * (w::log(variance) + w::square(now - p[0]) / variance));
     };
     return w::sum(w::scan(step, Pair(1.0, 0.0), y).second);
   };
-  bench.measure("grad", w::value_and_grad(log_likelihood), w::array({0.0, 0.1, 0.1, 0.8}), uniform(4, {100'000}, w::f64));
+  bench.measure("grad", w::value_and_grad(log_likelihood), w::array({0.0, 0.1, 0.1, 0.8}),
+                uniform(4, {100'000}, w::f64));
 }
 
 /// 10,000 Runge-Kutta steps of a two-element state.
@@ -94,14 +96,16 @@ void lotka(const Bench& bench) {
     };
     return w::mean(w::scan(step, z0, w::none, {.length = 10'000}).second);
   };
-  bench.measure("grad", w::value_and_grad(loss), w::array({0.55, 0.028, 0.8, 0.024}), w::array({34.0, 5.9}));
+  bench.measure("grad", w::value_and_grad(loss), w::array({0.55, 0.028, 0.8, 0.024}),
+                w::array({34.0, 5.9}));
 }
 
 /// 100 steps of a periodic five-point stencil on 2048 x 2048 cells.
 void heat(const Bench& bench) {
   const auto run = [](const Array& x0) {
     const auto step = [](const Array& /*i*/, const Array& x) {
-      const Array around = w::roll(x, 1, 0) + w::roll(x, 1, 1) + w::roll(x, -1, 0) + w::roll(x, -1, 1);
+      const Array around =
+          w::roll(x, 1, 0) + w::roll(x, 1, 1) + w::roll(x, -1, 0) + w::roll(x, -1, 1);
       return x + 0.2 * (around - 4 * x);
     };
     return w::sum(w::square(w::fori_loop(0, 100, step, x0)));

@@ -1,4 +1,5 @@
-// weir-reaction prints how the gradient of one model is run, or why it cannot be, at several budgets.
+// weir-reaction prints how the gradient of one model is run, or why it cannot be, at several
+// budgets.
 #include "reaction.h"
 
 #include <CLI/CLI.hpp>
@@ -30,14 +31,16 @@ void run(const Settings& settings) {
   const Array forcing = 0.1 * uniform(2, {11, 2});
   for (const std::string& limit : settings.limits) {
     std::cout << "== With a limit of " << limit << '\n';
-    const auto f = w::jit(w::value_and_grad(reaction::loss), {.memory_limit = w::parse_bytes(limit)});
+    const auto f =
+        w::jit(w::value_and_grad(reaction::loss), {.memory_limit = w::parse_bytes(limit)});
     try {
       const std::string plan = f.plan(p, x0, forcing, settings.coupling).text();
       std::cout << (settings.show_steps ? plan : plan.substr(0, plan.find("Steps:")));
       const auto start = std::chrono::steady_clock::now();
       const auto [value, gradient] = f(p, x0, forcing, settings.coupling);
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-      std::cout << "Loss " << value << " and gradient " << gradient << " in " << time.count() << " s\n\n";
+      std::cout << "Loss " << value << " and gradient " << gradient << " in " << time.count()
+                << " s\n\n";
     } catch (const w::OutOfMemory& refusal) {
       std::cout << refusal.what() << "\n\n";
     }
@@ -50,8 +53,11 @@ int main(int argc, char** argv) try {
   Settings settings;
   CLI::App app("Plans and runs the gradient of a reaction-diffusion model under several limits.");
   app.add_option("limits", settings.limits, "Memory limits for the call")->capture_default_str();
-  app.add_option("--rings", settings.rings, "Rings of 1000 cells")->check(CLI::PositiveNumber)->capture_default_str();
-  app.add_option("--coupling", settings.coupling, "How strongly the rings feel their mean")->capture_default_str();
+  app.add_option("--rings", settings.rings, "Rings of 1000 cells")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  app.add_option("--coupling", settings.coupling, "How strongly the rings feel their mean")
+      ->capture_default_str();
   app.add_flag("--steps", settings.show_steps, "Print each plan's steps too");
   try {
     app.parse(argc, argv);

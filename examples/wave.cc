@@ -29,7 +29,9 @@ struct Ring {
 
 Ring ring(std::int64_t count, std::int64_t cells) {
   const Array angle = (w::arange(count) + 0.5) * (2 * std::numbers::pi) / count;
-  const auto cell = [&](const Array& along) { return w::astype(cells * (0.5 + 0.42 * along), w::i64); };
+  const auto cell = [&](const Array& along) {
+    return w::astype(cells * (0.5 + 0.42 * along), w::i64);
+  };
   return {cell(w::sin(angle)), cell(w::cos(angle))};
 }
 
@@ -50,7 +52,8 @@ Array record(const Array& speed, const Survey& survey) {
   const auto shoot = [&](const Array& row, const Array& column) {
     const auto step = [&](const std::pair<Array, Array>& wave, const Array& pulse) {
       const auto& [now, before] = wave;
-      const Array laplacian = w::roll(now, 1, 0) + w::roll(now, -1, 0) + w::roll(now, 1, 1) + w::roll(now, -1, 1) - 4 * now;
+      const Array laplacian = w::roll(now, 1, 0) + w::roll(now, -1, 0) + w::roll(now, 1, 1) +
+                              w::roll(now, -1, 1) - 4 * now;
       const Array next = 2 * now - before + w::square(speed * time_step) * laplacian;
       return std::pair(std::pair(w::named(w::update_add(next, {row, column}, pulse), "wave"), now),
                        now[{survey.receivers.rows, survey.receivers.columns}]);
@@ -85,7 +88,8 @@ void recover(std::int64_t cells, int iterations, std::size_t budget) {
     return std::tuple(speed + next, next, scale, value);
   });
   const auto error = [&](const Array& speed) {
-    return std::sqrt((w::sum(w::square(speed - truth)) / w::sum(w::square(truth - 1))).item<double>());
+    return std::sqrt(
+        (w::sum(w::square(speed - truth)) / w::sum(w::square(truth - 1))).item<double>());
   };
 
   Array speed = w::ones_like(truth);
@@ -101,11 +105,14 @@ void recover(std::int64_t cells, int iterations, std::size_t budget) {
   for (int i = 0; i < iterations; ++i) {
     const double before = error(speed);
     std::tie(speed, velocity, rate, value) = descend(speed, velocity, rate);
-    if (i % 5 == 0) std::cout << "iteration " << i << ": misfit " << value.item<double>() << ", error of the field " << before << '\n';
+    if (i % 5 == 0)
+      std::cout << "iteration " << i << ": misfit " << value.item<double>()
+                << ", error of the field " << before << '\n';
   }
   std::cout << "The error of the field is " << error(speed) << " of what it was. The peak was "
             << w::format_bytes(w::cpu().memory().peak) << ".\n";
-  if (!(error(speed) < 0.5)) throw std::runtime_error("the field is not recovered. Try more iterations.");
+  if (!(error(speed) < 0.5))
+    throw std::runtime_error("the field is not recovered. Try more iterations.");
 }
 
 }  // namespace
@@ -115,8 +122,12 @@ int main(int argc, char** argv) try {
   int iterations = 40;
   std::string budget = "16MiB";
   CLI::App app("Recovers wave speeds by gradient descent through the 2-D wave equation.");
-  app.add_option("--cells", cells, "Cells along each side")->check(CLI::Range(32, 8192))->capture_default_str();
-  app.add_option("--iterations", iterations, "Steps of descent")->check(CLI::PositiveNumber)->capture_default_str();
+  app.add_option("--cells", cells, "Cells along each side")
+      ->check(CLI::Range(32, 8192))
+      ->capture_default_str();
+  app.add_option("--iterations", iterations, "Steps of descent")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
   app.add_option("--budget", budget, "The memory budget")->capture_default_str();
   try {
     app.parse(argc, argv);

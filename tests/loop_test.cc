@@ -1,5 +1,9 @@
-// Loops against the same steps taken one by one. Their derivatives are in transform_test.cc.
-#include <cmath>
+// Loops against the same steps taken one by one. Their derivatives are in transform_test.cc,
+// and their costs in loop_cost_test.cc.
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <thread>
 
 #include "tests/support/helpers.h"
 
@@ -82,39 +86,132 @@ TEST(Scan, NeitherThePeakNorThePlanDependsOnTheLength) {
   EXPECT_EQ(traces, 2);
 }
 
-TEST(Scan, AnUpdateOfACarryCostsTheUpdate) {
-  const auto shift = [](const Array& i, const Array& x) {
-    const Array window = i + arange(16);
-    return update(x, window + 1, x[window] + x[i]);
-  };
-  Array x = ones({100'000});
-  const auto copied = cpu().counters().bytes_copied;
-  EXPECT_LT(rise_during([&] { x = fori_loop(0, 2, shift, std::move(x)); }), 4 * KiB);
-  EXPECT_LT(cpu().counters().bytes_copied - copied, 4 * KiB);
-  EXPECT_THAT(values(x[Slice{0, 4}]), ElementsAre(1, 2, 4, 4));
+TEST(Scan, AStencilAlternatesBetweenTwoBuffers) {
+  const auto smooth = [](const Array& /*i*/, const Array& x) { return (roll(x, 1, 0) + roll(x, -3, 1) + x) / 3; };
+  for (const int length : {4, 5}) {
+    Array x = noise(1, {700, 500});
+    Array expected = x;
+    for (int i = 0; i < length; ++i) expected = smooth(i, expected);
+    const std::size_t bytes = x.nbytes();
+    const auto copied = cpu().counters().bytes_copied;
+    EXPECT_LT(rise_during([&] { x = fori_loop(0, length, smooth, std::move(x)); }), bytes + 64 * KiB);
+    EXPECT_EQ(cpu().counters().bytes_copied - copied, length % 2 * bytes);
+    EXPECT_TRUE(all(x == expected).item<bool>());
+  }
 }
 
-TEST(Scan, IsOneLaunch) {
-  const auto body = [](const Array& /*i*/, const Array& x) { return 0.5 * x + 1; };
-  const auto launches = cpu().counters().launches;
-  EXPECT_EQ(fori_loop(0, 100'000, body, Array(0.0)).item<double>(), 2);
-  EXPECT_EQ(cpu().counters().launches - launches, 1);
+TEST(Scan, WhatDoesNotChangeIsComputedOnce) {
+  const auto f = jit([](const Array& x, const Array& matrix, int length) {
+    const auto body = [](const Array& /*i*/, const Pair& c) { return Pair(c.first + sum(exp(c.second)), c.second); };
+    return fori_loop(0, length, body, Pair(x, matrix)).first;
+  });
+  const Array matrix = zeros({100, 100});
+  EXPECT_LT(elements_during([&] { return f(0.0, matrix, 1000); }), 2 * matrix.size());
+  EXPECT_EQ(f(0.0, matrix, 1000).item<double>(), 1e7);
 }
 
-TEST(Scan, TheGradientOfNestedLoopsSavesTheSumOfTheirLengths) {
-  const auto loss = [](const Array& a, const Array& x0) {
-    const auto inner = [&](const Array& x, None) { return std::pair(x + tanh(a * x), none); };
-    const auto outer = [&](const Array& x, None) { return scan(inner, x, none, {.length = 9}); };
-    return sum(scan(outer, x0, none, {.length = 11}).first);
+TEST(Scan, ACheckRunsThoughNothingReadsIt) {
+  const Array table = ones({3});
+  const auto inner = [&](const Array& i, const Array& x) {
+    (void)table[i];
+    return x;
   };
-  const std::string inner_line = at(__LINE__ - 3);
-  const std::string outer_line = at(__LINE__ - 3);
-  const Plan plan = jit(grad(loss)).plan(0.1, Spec{{2000, 1000}, f32});
-  EXPECT_LT(plan.peak_bytes(), (11 + 9 + 4) * 8'000'000);  // The product would be 99 states.
-  EXPECT_THAT(plan.text(), AllOf(HasSubstr("11: steps of the loop at " + outer_line +
-                                           "; 2000: axis 0 of argument 2"),
-                                 HasSubstr("9: steps of the loop at " + inner_line),
-                                 HasSubstr("saved for the gradient of the scan")));
+  const auto run = [&](int steps) {
+    const auto outer = [&](const Array& /*i*/, const Array& x) { return fori_loop(0, steps, inner, x); };
+    return jit([&](const Array& x) { return (void)fori_loop(0, 2, outer, x), x; })(1.0);
+  };
+  EXPECT_EQ(run(3).item<double>(), 1);
+  EXPECT_THROW(run(4), IndexError);
+}
+
+TEST(WhileLoop, RunsUntilItsConditionFails) {
+  int traces = 0;
+  const auto collatz = jit([&](const Array& start) {
+    const auto step = [&](const Pair& s) {
+      ++traces;
+      return Pair(where((s.first & 1) == 0, right_shift(s.first, 1), 3 * s.first + 1), s.second + 1);
+    };
+    return while_loop([&](const Pair& s) { return ++traces, s.first != 1; }, step, Pair(start, 0)).second;
+  });
+  EXPECT_EQ(collatz(Array(27)).item<int>(), 111);
+  EXPECT_EQ(collatz(Array(1)).item<int>(), 0);
+  EXPECT_EQ(traces, 2);
+  EXPECT_THAT(values(vmap(collatz)(arange(1, 8))), ElementsAre(0, 1, 7, 2, 5, 8, 16));
+}
+
+TEST(WhileLoop, ReachingItsBoundIsAnError) {
+  const auto count = [](int most) {
+    return while_loop([](const Array& n) { return n < 5; }, [](const Array& n) { return n + 1; }, Array(0), {.max_steps = most});
+  };
+  EXPECT_EQ(count(5).item<int>(), 5);
+  EXPECT_THAT(message_of<CheckError>([&] { return count(4); }),
+              AllOf(HasSubstr("loop_test.cc"), HasSubstr("while_loop: its condition still holds after max_steps = 4")));
+  EXPECT_THROW(count(0), ValueError);
+  const auto same = [](const Array& x) { return x; };
+  EXPECT_THAT(message_of<TypeError>([&] { return while_loop([](const Array& x) { return x > 0; }, same, ones({2})); }),
+              HasSubstr("Reduce it with any or all"));
+  EXPECT_THAT(message_of<ShapeError>([&] { return while_loop([](const Array& x) { return x < 1; }, [](const Array& x) { return x + 0.5; }, Array(0)); }),
+              HasSubstr("while_loop: carry enters as i64[] and leaves as f64[]"));
+}
+
+TEST(WhileLoop, CanBeCancelledFromAnotherThread) {
+  const auto always = [](const Array& x) { return all(x >= 0); };
+  const auto forever = [&](const Array& x) { return while_loop(always, [](const Array& v) { return v + 1; }, x); };
+  const auto in_chunks = [](const Array& x) {
+    return sum(fori_loop(0, std::int64_t{1} << 50, [](const Array&, const Array& v) { return sin(v); }, x));
+  };
+  const std::size_t held = cpu().memory().in_use;
+  for (const std::int64_t size : {1, 1'000'000}) {
+    for (const auto& run : {std::function<Array(const Array&)>(forever), {in_chunks}}) {
+      std::atomic<bool> stop = false;
+      const Array x = zeros({size});
+      const std::jthread other([&] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+        stop = true;
+      });
+      const CancelWhen scope(stop);
+      EXPECT_THROW(run(x), Cancelled);
+    }
+  }
+  EXPECT_EQ(cpu().memory().in_use, held);
+  EXPECT_EQ(sum(ones({1'000'000})).item<double>(), 1e6);
+}
+
+TEST(Cond, RunsOneArm) {
+  const Array table = array({5.0, 6.0});
+  const auto f = jit([&](const Array& i) {
+    return cond(i < 2, [&](const Array& j) { return table[j]; }, [](const Array&) { return -1; }, i);
+  });
+  EXPECT_EQ(f(Array(1)).item<double>(), 6);
+  EXPECT_EQ(f(Array(7)).item<double>(), -1);
+  EXPECT_THAT(values(vmap(f)(array({0, 9, 1}))), ElementsAre(5, -1, 6));
+
+  const auto swap = [](const Pair& p) { return Pair(p.second, p.first); };
+  const auto twice = [](const Pair& p) { return Pair(p.first, p.first); };
+  EXPECT_THAT(values(ravel(cond(true, swap, twice, Pair(ones({2}), zeros({2}))))), ElementsAre(0, 0, 1, 1));
+  EXPECT_THAT(values(ravel(cond(false, swap, twice, Pair(ones({2}), zeros({2}))))), ElementsAre(1, 1, 1, 1));
+}
+
+TEST(Cond, ItsArmsMustAgree) {
+  const auto run = [] { return cond(true, [] { return Pair(1, ones({2})); }, [] { return Pair(1, ones({3})); }); };
+  EXPECT_THAT(message_of<ShapeError>(run), HasSubstr("cond: result.1 is f64[2] if the predicate holds, and f64[3] if not"));
+  EXPECT_THROW((void)cond(1.0, [] { return 1; }, [] { return 2; }), TypeError);
+}
+
+TEST(Check, NamesItsLineAndStopsTheLoop) {
+  const auto body = [](const Array& x) {
+    check(x < 100, "the <state> has blown up");
+    return 2 * x;
+  };
+  const std::string line = at(__LINE__ - 3);
+  const auto run = [&](const Array& x) { return while_loop([](const Array& v) { return v != 64; }, body, x); };
+  EXPECT_EQ(run(1.0).item<double>(), 64);
+  for (const auto& f : {std::function<Array(const Array&)>(run), {jit(run)}, {grad(run)}, {body}}) {
+    EXPECT_THAT(message_of<CheckError>([&] { return f(Array(101.0)); }), HasSubstr(line + ": check: the <state> has blown up"));
+  }
+  EXPECT_THAT(values(vmap(run)(array({1.0, 64.0, 32.0}))), ElementsAre(64, 64, 64));
+  EXPECT_THROW((void)vmap(run)(array({1.0, 3.0})), CheckError);
+  EXPECT_THROW(check(ones({2}), "a number"), TypeError);
 }
 
 TEST(Scan, ErrorsNameTheLeafAndTheLine) {

@@ -22,7 +22,8 @@ struct Arm {
   const TreeLayout* layout;  ///< Of its result, once it has been called.
 };
 
-Leaves cond(const Operand& predicate, const Arm& if_true, const Arm& if_false, const Arguments& operands);
+Leaves cond(const Operand& predicate, const Arm& if_true, const Arm& if_false,
+            const Arguments& operands);
 
 /// An arm that returns a C++ number gives an array.
 template <class T>
@@ -30,8 +31,8 @@ using ArmResult = std::conditional_t<Number<std::decay_t<T>>, Array, std::decay_
 
 }  // namespace detail
 
-/// if_true(operands...) if the boolean scalar `predicate` holds, and otherwise if_false(operands...).
-/// Both are traced and must give the same types, but only one runs.
+/// if_true(operands...) if the boolean scalar `predicate` holds, and otherwise
+/// if_false(operands...). Both are traced and must give the same types, but only one runs.
 template <class IfTrue, class IfFalse, class... Operands>
 [[nodiscard]] auto cond(const Operand& predicate, const IfTrue& if_true, const IfFalse& if_false,
                         Operands&&... operands) {
@@ -51,7 +52,8 @@ template <class IfTrue, class IfFalse, class... Operands>
   };
   detail::TreeLayout first;
   detail::TreeLayout second;
-  detail::Leaves leaves = detail::cond(predicate, arm(if_true, first), arm(if_false, second), given);
+  detail::Leaves leaves =
+      detail::cond(predicate, arm(if_true, first), arm(if_false, second), given);
   return detail::rebuild(std::move(*result), std::move(leaves));
 }
 

@@ -56,30 +56,36 @@ WithRules<F, Attach> with_rules(F f, Attach attach) {
 /// tangent must be linear in dx, so that it serves reverse mode too.
 template <class F, class Rule>
 [[nodiscard]] auto custom_jvp(F f, Rule rule, Site site = Site::here()) {
-  const auto attach = [rule = std::move(rule), site]<class X, class Y>(const detail::FlatFunction& flat, const X& x,
-                                                                       const std::optional<Y>&, const auto&... rest) {
+  const auto attach = [rule = std::move(rule), site]<class X, class Y>(
+                          const detail::FlatFunction& flat, const X& x, const std::optional<Y>&,
+                          const auto&... rest) {
     const auto flat_rule = [&](detail::Leaves leaves) {
       X at = detail::rebuild(x, detail::take_front(leaves, leaves.size() / 2));
-      return detail::flatten(std::pair<Y, Y>(rule(std::move(at), detail::rebuild(x, std::move(leaves)), rest...)));
+      return detail::flatten(
+          std::pair<Y, Y>(rule(std::move(at), detail::rebuild(x, std::move(leaves)), rest...)));
     };
     return detail::custom_jvp(flat, flat_rule, detail::flatten(x), site);
   };
   return detail::with_rules(std::move(f), attach);
 }
 
-/// f, with a gradient of your own. `forward(x, rest...)` gives a pair of f(x) and any residuals, and
-/// `backward(residuals, cotangent)` gives the cotangent of x.
+/// f, with a gradient of your own. `forward(x, rest...)` gives a pair of f(x) and any residuals,
+/// and `backward(residuals, cotangent)` gives the cotangent of x.
 template <class F, class Forward, class Backward>
 [[nodiscard]] auto custom_vjp(F f, Forward forward, Backward backward, Site site = Site::here()) {
-  const auto attach = [forward = std::move(forward), backward = std::move(backward), site]<class X, class Y>(
-                          const detail::FlatFunction& flat, const X& x, const std::optional<Y>& y, const auto&... rest) {
-    using Residuals = typename std::invoke_result_t<const Forward&, X, decltype(rest)...>::second_type;
+  const auto attach = [forward = std::move(forward), backward = std::move(backward),
+                       site]<class X, class Y>(const detail::FlatFunction& flat, const X& x,
+                                               const std::optional<Y>& y, const auto&... rest) {
+    using Residuals =
+        typename std::invoke_result_t<const Forward&, X, decltype(rest)...>::second_type;
     std::optional<std::pair<Y, Residuals>> made;
     const auto flat_forward = [&](detail::Leaves leaves) {
-      return detail::flatten_result(std::pair<Y, Residuals>(forward(detail::rebuild(x, std::move(leaves)), rest...)), made);
+      return detail::flatten_result(
+          std::pair<Y, Residuals>(forward(detail::rebuild(x, std::move(leaves)), rest...)), made);
     };
     const auto flat_backward = [&](detail::Leaves leaves) {
-      std::pair<Y, Residuals> given = detail::rebuild(std::pair(*y, made->second), std::move(leaves));
+      std::pair<Y, Residuals> given =
+          detail::rebuild(std::pair(*y, made->second), std::move(leaves));
       return detail::flatten(X(backward(std::move(given.second), std::move(given.first))));
     };
     return detail::custom_vjp(flat, flat_forward, flat_backward, detail::flatten(x), site);

@@ -34,7 +34,8 @@ namespace detail {
 
 /// A ShapeError that names the leaf, unless a body returns the carry as it got it. C++ numbers in
 /// `next` are converted.
-void check_carry(const TreeLayout& before, const TreeLayout& after, Leaves& next, const char* operation, Site site);
+void check_carry(const TreeLayout& before, const TreeLayout& after, Leaves& next,
+                 const char* operation, Site site);
 
 /// `body` takes the carry's leaves and then x's, and gives the carry's and then y's.
 Leaves scan(const FlatFunction& body, const Arguments& init, const Leaves& xs,
@@ -114,7 +115,8 @@ template <class Body, class Init, class Xs>
     results.insert(results.end(), ys.begin(), ys.end());
     return results;
   };
-  detail::Leaves results = detail::scan(flat, carried.given, detail::flatten(xs), options, "scan", site);
+  detail::Leaves results =
+      detail::scan(flat, carried.given, detail::flatten(xs), options, "scan", site);
   Carry last = carried.take(results);
   return std::pair<Carry, Y>(std::move(last), detail::rebuild(*y, std::move(results)));
 }
@@ -124,16 +126,19 @@ template <class KeepGoing, class Body, class Init>
 [[nodiscard]] auto while_loop(const KeepGoing& keep_going, const Body& body, Init&& init,
                               const WhileOptions& options = {}, Site site = Site::here()) {
   const detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "while_loop", site);
-  const auto test = [&](detail::Leaves leaves) { return detail::Leaves{Array(keep_going(carried.take(leaves)))}; };
+  const auto test = [&](detail::Leaves leaves) {
+    return detail::Leaves{Array(keep_going(carried.take(leaves)))};
+  };
   const auto step = [&](detail::Leaves leaves) { return carried.advance(leaves, body); };
-  detail::Leaves results = detail::while_loop(test, step, carried.given, options, "while_loop", site);
+  detail::Leaves results =
+      detail::while_loop(test, step, carried.given, options, "while_loop", site);
   return carried.take(results);
 }
 
 /// Runs `carry = body(i, carry)` for i from `start` up to but without `stop`. i is an i64 Array.
 template <class Body, class Init>
-[[nodiscard]] auto fori_loop(std::integral auto start, std::integral auto stop, const Body& body, Init&& init,
-                             Site site = Site::here()) {
+[[nodiscard]] auto fori_loop(std::integral auto start, std::integral auto stop, const Body& body,
+                             Init&& init, Site site = Site::here()) {
   detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "fori_loop", site);
   const auto from = static_cast<std::int64_t>(start);
   const auto to = static_cast<std::int64_t>(stop);
@@ -146,14 +151,17 @@ template <class Body, class Init>
 
 /// The same, where a bound is an integer scalar that need not be known when the loop is traced.
 template <class Body, class Init>
-[[nodiscard]] auto fori_loop(const Operand& start, const Operand& stop, const Body& body, Init&& init,
-                             Site site = Site::here()) {
+[[nodiscard]] auto fori_loop(const Operand& start, const Operand& stop, const Body& body,
+                             Init&& init, Site site = Site::here()) {
   detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "fori_loop", site);
   const Array first = detail::loop_bound(start, site);
   const Array end = detail::loop_bound(stop, site);
   carried.given.add(first);
-  const auto test = [&](const detail::Leaves& leaves) { return detail::Leaves{less({leaves.back(), site}, end)}; };
-  detail::Leaves results = detail::while_loop(test, carried.counting(body), carried.given, {}, "fori_loop", site);
+  const auto test = [&](const detail::Leaves& leaves) {
+    return detail::Leaves{less({leaves.back(), site}, end)};
+  };
+  detail::Leaves results =
+      detail::while_loop(test, carried.counting(body), carried.given, {}, "fori_loop", site);
   return carried.take(results);
 }
 

@@ -1,5 +1,5 @@
-// Differential equations, linear systems and roots. The unknown is an array or a struct of them, and
-// derivatives reach whatever the functions close over.
+// Differential equations, linear systems and roots. The unknown is an array or a struct of them,
+// and derivatives reach whatever the functions close over.
 #pragma once
 
 #include <cstdint>
@@ -44,14 +44,16 @@ struct CgOptions {
 namespace detail {
 
 /// `rate` takes y's leaves and then the time.
-Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times, const OdeOptions& options, Site site);
+Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times,
+              const OdeOptions& options, Site site);
 
 /// `start` is empty for zeros.
-Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const CgOptions& options, Site site);
+Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const CgOptions& options,
+          Site site);
 
 using TangentSolve = std::function<Leaves(const FlatFunction&, Leaves)>;
-Leaves custom_root(const FlatFunction& f, const FlatFunction& solve, const TangentSolve& tangent_solve,
-                   const Leaves& start, Site site);
+Leaves custom_root(const FlatFunction& f, const FlatFunction& solve,
+                   const TangentSolve& tangent_solve, const Leaves& start, Site site);
 
 /// A function from structs like x to others, on their leaves.
 template <class X, class F>
@@ -65,8 +67,8 @@ FlatFunction on_leaves(const X& x, const F& f) {
 /// The solution of dy/dt = rate(y, t) at each of the `times`, which are in order, stacked along a
 /// first axis. It is y0 at the first. Derivatives are those of the steps that were taken.
 template <class Rate, class Y>
-[[nodiscard]] Y odeint(const Rate& rate, const Y& y0, const Array& times, const OdeOptions& options = {},
-                       Site site = Site::here()) {
+[[nodiscard]] Y odeint(const Rate& rate, const Y& y0, const Array& times,
+                       const OdeOptions& options = {}, Site site = Site::here()) {
   static_assert(!Number<Y>, "The state is an array, not a C++ number. Write weir::Array(x).");
   const auto flat = [&](detail::Leaves leaves) {
     const Array time = leaves.back();
@@ -78,30 +80,34 @@ template <class Rate, class Y>
 /// The x for which apply(x) = b, by conjugate gradients. `apply` must be linear, symmetric and
 /// positive definite. Derivatives come from further solves, and not from the iterations.
 template <class Apply, class X>
-[[nodiscard]] X cg(const Apply& apply, const X& b, const CgOptions& options = {}, Site site = Site::here()) {
-  return detail::rebuild(b, detail::cg(detail::on_leaves(b, apply), detail::flatten(b), {}, options, site));
+[[nodiscard]] X cg(const Apply& apply, const X& b, const CgOptions& options = {},
+                   Site site = Site::here()) {
+  return detail::rebuild(
+      b, detail::cg(detail::on_leaves(b, apply), detail::flatten(b), {}, options, site));
 }
 
 /// The same, from a first guess.
 template <class Apply, class X>
 [[nodiscard]] X cg(const Apply& apply, const X& b, const X& start, const CgOptions& options = {},
                    Site site = Site::here()) {
-  return detail::rebuild(b, detail::cg(detail::on_leaves(b, apply), detail::flatten(b), detail::flatten(start), options, site));
+  return detail::rebuild(b, detail::cg(detail::on_leaves(b, apply), detail::flatten(b),
+                                       detail::flatten(start), options, site));
 }
 
 /// solve(f, start), which is a root of f, with the derivatives that f(x) = 0 implies.
 /// tangent_solve(g, y) gives the x for which g(x) = y, where g is f's linearisation at the root. It
 /// must be linear in y, as `y / g(Array(1.0))` and `cg(g, y)` are.
 template <class F, class X, class Solve, class TangentSolve>
-[[nodiscard]] X custom_root(const F& f, const X& start, const Solve& solve, const TangentSolve& tangent_solve,
-                            Site site = Site::here()) {
+[[nodiscard]] X custom_root(const F& f, const X& start, const Solve& solve,
+                            const TangentSolve& tangent_solve, Site site = Site::here()) {
   const auto from = [&](X x) { return solve(f, std::move(x)); };
   const auto flat_tangent_solve = [&](const detail::FlatFunction& linear, detail::Leaves y) {
     const auto g = [&](const X& x) { return detail::rebuild(start, linear(detail::flatten(x))); };
     return detail::flatten(X(tangent_solve(g, detail::rebuild(start, std::move(y)))));
   };
-  return detail::rebuild(start, detail::custom_root(detail::on_leaves(start, f), detail::on_leaves(start, from),
-                                                    flat_tangent_solve, detail::flatten(start), site));
+  return detail::rebuild(
+      start, detail::custom_root(detail::on_leaves(start, f), detail::on_leaves(start, from),
+                                 flat_tangent_solve, detail::flatten(start), site));
 }
 
 }  // namespace weir

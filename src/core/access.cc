@@ -16,8 +16,8 @@ bool is_indirect(const Access& access) {
 Access normalised(Access access, const Shape& space) {
   for (Coordinate& c : access) {
     if (c.axis >= 0 && space[c.axis] == 1) {
- c = {.start = c.start, .index = c.index, .period = c.period};
- }
+      c = {.start = c.start, .index = c.index, .period = c.period};
+    }
   }
   return access;
 }

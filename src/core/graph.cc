@@ -63,9 +63,9 @@ bool is_literal(const Node& node, double value) {
 std::string name_of(const Op& op) {
   if (const auto* map = std::get_if<Map>(&op)) return info(map->fn).name;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
-  static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
-                                       "reshape",   "gather",  "scatter", "concat", "reduce",
-                                       "cumsum",    "matmul", "library", "scan",    "custom", "stream", "result"};
+  static constexpr std::array names = {
+      "parameter", "literal", "iota",   "map",     "view", "reshape", "gather", "scatter", "concat",
+      "reduce",    "cumsum",  "matmul", "library", "scan", "custom",  "stream", "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -85,7 +85,9 @@ void append_key(std::string& key, const Node& node) {
                    append_all(key, op.steps);
                    append(key, op.start);
                  },
-                 [&](const Map& op) { key += {static_cast<char>(op.fn), static_cast<char>(op.repeat)}; },
+                 [&](const Map& op) {
+                   key += {static_cast<char>(op.fn), static_cast<char>(op.repeat)};
+                 },
                  [&](const View& op) { append_access(key, op.access); },
                  [&](const Reshape&) {},
                  [&](const Gather& op) { append_access(key, op.access); },
@@ -103,7 +105,8 @@ void append_key(std::string& key, const Node& node) {
                  [&](const Matmul&) {},
                  [&](const Library& op) { key += static_cast<char>(op.routine); },
                  [&](const Scan& op) {
-                   append_all(key, Shape{op.length, op.reverse, static_cast<int>(op.trips), op.carries, op.xs});
+                   append_all(key, Shape{op.length, op.reverse, static_cast<int>(op.trips),
+                                         op.carries, op.xs});
                    key += key_of(op.body->graph);
                  },
                  [&](const Custom&) { broken("custom functions are expanded before they run"); },

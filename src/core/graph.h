@@ -55,8 +55,8 @@ struct View {
 /// (x): the same elements in row-major order.
 struct Reshape {};
 
-/// (x, indices...): a view with index terms or a period. The indices are i64, are in range, and have the
-/// result's shape. Those that are the same along an axis are run-time offsets.
+/// (x, indices...): a view with index terms or a period. The indices are i64, are in range, and
+/// have the result's shape. Those that are the same along an axis are run-time offsets.
 struct Gather {
   Access access;
 };
@@ -96,10 +96,10 @@ struct Matmul {};
 /// f32 or f64.
 struct Library {
   enum class Routine : std::uint8_t {
-    argsort,           ///< (x): the positions that order it, stably and with NaN last.
-    cholesky,          ///< (a): the lower factor, from the lower triangle. NaN if there is none.
-    lu,                ///< (a): [n, n + 1], with L below U, and then the row of a that each is from.
-    solve_lower,       ///< (a, b): the x for which the lower triangle of a, times x, is b.
+    argsort,      ///< (x): the positions that order it, stably and with NaN last.
+    cholesky,     ///< (a): the lower factor, from the lower triangle. NaN if there is none.
+    lu,           ///< (a): [n, n + 1], with L below U, and then the row of a that each is from.
+    solve_lower,  ///< (a, b): the x for which the lower triangle of a, times x, is b.
     solve_unit_lower,  ///< Likewise, with ones for the diagonal.
   };
   Routine routine;

@@ -184,8 +184,7 @@ double widest(const Graph& graph) {
 
 double work(const Graph& graph, const Node& node) {
   if (is_free(graph, node) || node.is<Parameter, Concat, Result>()) return 0;
-  if (const auto* scan = node.as<Scan>())
-    return scan->expected() * work(scan->body->graph);
+  if (const auto* scan = node.as<Scan>()) return scan->expected() * work(scan->body->graph);
   if (const auto* stream = node.as<Stream>()) {
     const Loop& loop = *stream->loop;
     if (loop.steps) return loop.steps->expected() * work(loop.body);
@@ -198,7 +197,9 @@ double work(const Graph& graph, const Node& node) {
           [](const Map& op) { return static_cast<double>(info(op.fn).cost); },
           [](const Reduce& op) { return op.monoid == Monoid::logsumexp ? 10.0 : 1.0; },
           [](const Matmul&) { return 0.3; },
-          [&](const Library& op) { return op.rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.type.shape[-2]); },
+          [&](const Library& op) {
+            return op.rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.type.shape[-2]);
+          },
           [&](const Gather&) { return moves_rows(graph, node, 1) ? 1.0 : 8.0; },
           [&](const Scatter&) { return moves_rows(graph, node, 2) ? 1.0 : 8.0; },
           [](const auto&) { return 8.0; },  // An element at a time.

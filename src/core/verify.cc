@@ -86,7 +86,8 @@ struct Checker {
     square.shape[-1] = square.shape[-2];
     Type result = node.operands.size() == 2 ? operand(1) : square;
     if (op.routine == Library::Routine::lu) ++result.shape[-1];
-    return operand(0) == square && node.type == result && (square.dtype == f32 || square.dtype == f64);
+    return operand(0) == square && node.type == result &&
+           (square.dtype == f32 || square.dtype == f64);
   }
   bool operator()(const Scan& op) const {
     verify(op.body->graph);

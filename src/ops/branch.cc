@@ -26,7 +26,8 @@ Array base_of(const ops::Function& arm, const Leaves& operands, std::size_t resu
   const core::Graph& graph = arm.graph();
   for (NodeId id = graph.outputs[result];;) {
     const core::Node& node = graph[id];
-    if (const auto* parameter = node.as<core::Parameter>()) return arm.inputs(operands)[parameter->index];
+    if (const auto* parameter = node.as<core::Parameter>())
+      return arm.inputs(operands)[parameter->index];
     const auto* of_loop = node.as<core::Result>();
     const auto* loop = of_loop != nullptr ? graph[node.operands[0]].as<core::Scan>() : nullptr;
     if (loop != nullptr && loop->is_carry(of_loop->index)) {
@@ -40,16 +41,18 @@ Array base_of(const ops::Function& arm, const Leaves& operands, std::size_t resu
 }
 
 /// The type that both arms give a result. A C++ number takes that of the other arm.
-core::Type common_result(const std::array<ops::Function, 2>& arms, std::size_t r, const std::string& path) {
+core::Type common_result(const std::array<ops::Function, 2>& arms, std::size_t r,
+                         const std::string& path) {
   std::array<core::Type, 2> types;
   for (std::size_t i = 0; i < 2; ++i) types[i] = arms[i].graph()[arms[i].graph().outputs[r]].type;
   for (std::size_t i = 0; i < 2; ++i) {
     const core::Type& other = types[1 - i];
-    const bool adapts = arms[i].weak[r] && (is_floating(other.dtype) || !is_floating(types[i].dtype));
+    const bool adapts =
+        arms[i].weak[r] && (is_floating(other.dtype) || !is_floating(types[i].dtype));
     if (types[i].shape == other.shape && (types[i] == other || adapts)) return other;
   }
-  core::fail<ShapeError>("result", path, " is ", types[0], " if the predicate holds, and ", types[1],
-                         " if not. Both arms must give the same type.");
+  core::fail<ShapeError>("result", path, " is ", types[0], " if the predicate holds, and ",
+                         types[1], " if not. Both arms must give the same type.");
 }
 
 /// The updates that lead from `base` to `updated`, the first one first. None if it is not made so.
@@ -74,15 +77,22 @@ Array ops::select(const Array& condition, const Array& a, const Array& b) {
       continue;
     }
     const NodeId base = trace.node_for(result);
-    const std::vector<NodeId> updates = updates_between(trace.graph(), base, trace.node_for(updated));
+    const std::vector<NodeId> updates =
+        updates_between(trace.graph(), base, trace.node_for(updated));
     for (const NodeId id : updates) {
       const core::Node node = trace.graph()[id];
       const auto& op = *node.as<core::Scatter>();
       Leaves indices;
-      for (std::size_t k = 2; k < node.operands.size(); ++k) indices.push_back(trace.tracer(node.operands[k]));
+      for (std::size_t k = 2; k < node.operands.size(); ++k)
+        indices.push_back(trace.tracer(node.operands[k]));
       const Array values = trace.tracer(node.operands[1]);
-      const Array idle = op.monoid ? emit(core::Literal{op.adds() ? core::Scalar::of(-0.0).as(values.dtype()) : identity(*op.monoid, values.dtype())}, {}, type_of(values)) : gather(result, op.access, indices, values.shape());
-      const Leaves sides = first_updates ? Leaves{condition, values, idle} : Leaves{condition, idle, values};
+      const Array idle =
+          op.monoid ? emit(core::Literal{op.adds() ? core::Scalar::of(-0.0).as(values.dtype())
+                                                   : identity(*op.monoid, values.dtype())},
+                           {}, type_of(values))
+                    : gather(result, op.access, indices, values.shape());
+      const Leaves sides =
+          first_updates ? Leaves{condition, values, idle} : Leaves{condition, idle, values};
       result = scatter(op, result, map(core::Fn::select, sides), indices);
     }
     if (!updates.empty()) return result;
@@ -90,14 +100,17 @@ Array ops::select(const Array& condition, const Array& a, const Array& b) {
   return map(core::Fn::select, {condition, a, b});
 }
 
-Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_false, const Arguments& operands) {
+Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_false,
+                    const Arguments& operands) {
   const ops::Call call{.name = "cond", .site = predicate.site(), .moved = operands.leaves};
   return ops::call_for_leaves(call, [&] {
     Leaves given;
     for (const Argument& argument : operands.leaves) given.push_back(*argument.array);
-    const std::array arms{ops::trace_function(if_true.function, given), ops::trace_function(if_false.function, given)};
+    const std::array arms{ops::trace_function(if_true.function, given),
+                          ops::trace_function(if_false.function, given)};
     if (if_true.layout->key != if_false.layout->key) {
-      core::fail<ShapeError>("the arms' results differ in their structure, or in a field that is not an array.");
+      core::fail<ShapeError>(
+          "the arms' results differ in their structure, or in a field that is not an array.");
     }
     Leaves bases;
     Leaves results;
@@ -106,7 +119,8 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
       Array base = base_of(arms[0], given, r);
       if (!base.has_value()) base = base_of(arms[1], given, r);
       bases.push_back(base.has_value() && type_of(base) == type ? base : Array());
-      results.push_back(bases[r].has_value() ? base : ops::emit(core::Literal{{type.dtype}, true}, {}, type));
+      results.push_back(
+          bases[r].has_value() ? base : ops::emit(core::Literal{{type.dtype}, true}, {}, type));
     }
     for (const ops::Function& arm : arms) {
       const Array taken = &arm == arms.data() ? *predicate : logical_not(*predicate);
@@ -118,7 +132,8 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
           if (found != bases.end()) input = carries[found - bases.begin()];
         }
         Leaves next = ops::call_program(*arm.program, inputs);
-        for (std::size_t r = 0; r < next.size(); ++r) next[r] = ops::cast(next[r], carries[r].dtype());
+        for (std::size_t r = 0; r < next.size(); ++r)
+          next[r] = ops::cast(next[r], carries[r].dtype());
         return next;
       });
     }
@@ -128,7 +143,8 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
 
 void check(const Operand& predicate, const std::string& message) {
   (void)ops::call({"check", predicate.site()}, [&] {
-    if (predicate->dtype() != boolean) core::fail<TypeError>("the predicate is ", type_of(*predicate), ", not boolean. Compare it.");
+    if (predicate->dtype() != boolean)
+      core::fail<TypeError>("the predicate is ", type_of(*predicate), ", not boolean. Compare it.");
     const Array holds = predicate->ndim() == 0 ? *predicate : all(*predicate);
     Array checked = ops::emit(core::Map{core::Fn::check}, {holds}, type_of(holds));
     ops::Trace::active().name(checked, message);

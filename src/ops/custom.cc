@@ -31,13 +31,14 @@ Leaves explicit_zeros(const Leaves& given, const std::vector<core::Type>& types)
 }
 
 /// Traces a rule, and checks the first of its results.
-Function trace_rule(const FlatFunction& rule, const Leaves& like, const Leaves& expected, const char* what,
-                    ops::Pending more, bool may_give_more = false) {
+Function trace_rule(const FlatFunction& rule, const Leaves& like, const Leaves& expected,
+                    const char* what, ops::Pending more, bool may_give_more = false) {
   const core::Caller caller = core::current_caller();
   const auto checked = [&](Leaves arguments) {
     const Leaves results = rule(std::move(arguments));
     const core::CallerScope scope(caller);
-    const std::size_t count = may_give_more ? std::min(expected.size(), results.size()) : results.size();
+    const std::size_t count =
+        may_give_more ? std::min(expected.size(), results.size()) : results.size();
     return joined(ops::matching(slice(results, 0, count), expected, what), slice(results, count));
   };
   return ops::trace_function(checked, like, more);
@@ -49,14 +50,17 @@ Leaves call_with_rule(const Function& f, const Leaves& x, Leaves operands, const
   const Subroutine body(f, operands);
   const std::vector<core::Type> types = ops::types_of(x);
   const std::size_t count = x.size();
-  CustomRules rules{{}, ops::result_types(f), [=](const Leaves& all) { return body(slice(all, 0, count), all); }};
+  CustomRules rules{
+      {}, ops::result_types(f), [=](const Leaves& all) { return body(slice(all, 0, count), all); }};
   rules.forward = [=](const Leaves& all, const Leaves& tangents) {
     const Leaves at = slice(all, 0, count);
     Leaves both = rule(at, explicit_zeros(tangents, types), all);
-    const Leaves closed_over = body.tangents(body.inputs(at, all), body.inputs(Leaves(count), tangents));
+    const Leaves closed_over =
+        body.tangents(body.inputs(at, all), body.inputs(Leaves(count), tangents));
     for (std::size_t r = 0; r < closed_over.size(); ++r) {
       Array& tangent = both[closed_over.size() + r];
-      tangent = is_floating(both[r].dtype()) ? ops::Backward::plus(tangent, closed_over[r]) : Array();
+      tangent =
+          is_floating(both[r].dtype()) ? ops::Backward::plus(tangent, closed_over[r]) : Array();
     }
     return both;
   };
@@ -65,22 +69,25 @@ Leaves call_with_rule(const Function& f, const Leaves& x, Leaves operands, const
 
 /// The map from dx to dy whose transpose is `backward`. Its operands are dx, the residuals, and
 /// those of the function itself.
-CustomRules tangent_map(const Subroutine& backward, std::size_t dx_count, std::size_t residual_count,
-                        const std::vector<core::Type>& results) {
+CustomRules tangent_map(const Subroutine& backward, std::size_t dx_count,
+                        std::size_t residual_count, const std::vector<core::Type>& results) {
   const auto inputs = [=](const Leaves& cotangents, const Leaves& all) {
     const std::size_t end = dx_count + residual_count;
     return backward.inputs(joined(cotangents, slice(all, dx_count, end)), slice(all, end));
   };
   CustomRules rules{{}, results, {}};
   rules.backward = [=](const Leaves& all, const Leaves& cotangents) {
-    Leaves terms = ops::call_program(backward.program(), inputs(explicit_zeros(cotangents, results), all));
+    Leaves terms =
+        ops::call_program(backward.program(), inputs(explicit_zeros(cotangents, results), all));
     terms.resize(all.size());
     return terms;
   };
   rules.body = [=](const Leaves& all) {
     const Leaves given = inputs(Leaves(results.size()), all);
     const ops::Known known = ops::evaluate_known(backward.program(), given);
-    return explicit_zeros(ops::transpose(backward.program(), known, slice(all, 0, dx_count), Leaves(given.size())), results);
+    return explicit_zeros(
+        ops::transpose(backward.program(), known, slice(all, 0, dx_count), Leaves(given.size())),
+        results);
   };
   return rules;
 }
@@ -97,10 +104,12 @@ Leaves custom_jvp(const FlatFunction& f, const FlatFunction& rule, const Leaves&
     const Function function = ops::trace_function(f, x);
     const Leaves y = specs_of(ops::result_types(function));
     Leaves operands = x;
-    const Subroutine traced(trace_rule(rule, joined(x, x), joined(y, y), "rule's pair", {.forward = -1}), operands);
-    return call_with_rule(function, x, operands, [=](const Leaves& at, const Leaves& dx, const Leaves& all) {
-      return traced(joined(at, dx), all);
-    });
+    const Subroutine traced(
+        trace_rule(rule, joined(x, x), joined(y, y), "rule's pair", {.forward = -1}), operands);
+    return call_with_rule(function, x, operands,
+                          [=](const Leaves& at, const Leaves& dx, const Leaves& all) {
+                            return traced(joined(at, dx), all);
+                          });
   });
 }
 
@@ -109,19 +118,22 @@ Leaves custom_vjp(const FlatFunction& f, const FlatFunction& forward, const Flat
   return ops::call_for_leaves({"custom_vjp", site}, [&] {
     const Function function = ops::trace_function(f, x);
     const std::vector<core::Type> results = ops::result_types(function);
-    const Function first = trace_rule(forward, x, specs_of(results), "forward function's result", {.forward = -1}, true);
-    const Function second = trace_rule(backward, specs_of(ops::result_types(first)), x, "backward function's result",
-                                       {.forward = -1, .transposed = 1});
+    const Function first = trace_rule(forward, x, specs_of(results), "forward function's result",
+                                      {.forward = -1}, true);
+    const Function second =
+        trace_rule(backward, specs_of(ops::result_types(first)), x, "backward function's result",
+                   {.forward = -1, .transposed = 1});
     Leaves operands = x;
     const Subroutine with_residuals(first, operands);
     const Subroutine pull(second, operands);
-    return call_with_rule(function, x, operands, [=](const Leaves& at, const Leaves& dx, const Leaves& all) {
-      const Leaves made = with_residuals(at, all);
-      const Leaves residuals = slice(made, results.size());
-      return joined(slice(made, 0, results.size()),
-                    ops::call_custom(tangent_map(pull, dx.size(), residuals.size(), results),
-                                     joined(joined(dx, residuals), all)));
-    });
+    return call_with_rule(
+        function, x, operands, [=](const Leaves& at, const Leaves& dx, const Leaves& all) {
+          const Leaves made = with_residuals(at, all);
+          const Leaves residuals = slice(made, results.size());
+          return joined(slice(made, 0, results.size()),
+                        ops::call_custom(tangent_map(pull, dx.size(), residuals.size(), results),
+                                         joined(joined(dx, residuals), all)));
+        });
   });
 }
 

@@ -188,9 +188,8 @@ Array bitwise_not(const Operand& x) {
 }
 
 Array where(const Operand& condition, const Operand& a, const Operand& b) {
-  return call({"where", condition.site(), {&condition, &a, &b}}, [&] {
-    return ops::select(*condition, *a, *b);
-  });
+  return call({"where", condition.site(), {&condition, &a, &b}},
+              [&] { return ops::select(*condition, *a, *b); });
 }
 
 Array& operator+=(Array& a, const Operand& b) { return a = add({std::move(a), b.site()}, b); }

@@ -22,8 +22,8 @@ using ops::slice;
 using ops::Subroutine;
 
 /// Traces a function whose result has the types of its first arguments.
-ops::Function trace_square(const FlatFunction& f, const Leaves& like, std::size_t count, const char* what,
-                           ops::Pending more = {}) {
+ops::Function trace_square(const FlatFunction& f, const Leaves& like, std::size_t count,
+                           const char* what, ops::Pending more = {}) {
   const core::Caller caller = core::current_caller();
   const auto checked = [&](const Leaves& arguments) {
     const Leaves results = f(arguments);
@@ -36,7 +36,8 @@ ops::Function trace_square(const FlatFunction& f, const Leaves& like, std::size_
 Leaves floating_unknowns(Leaves x) {
   if (x.empty()) core::fail<ValueError>("there is no array to solve for.");
   for (Array& leaf : x) {
-    if (!is_floating(leaf.dtype())) core::fail<TypeError>("it solves for floats, not for ", ops::type_of(leaf), ".");
+    if (!is_floating(leaf.dtype()))
+      core::fail<TypeError>("it solves for floats, not for ", ops::type_of(leaf), ".");
     leaf = ops::with_weakness(leaf, false);
   }
   return x;
@@ -44,7 +45,9 @@ Leaves floating_unknowns(Leaves x) {
 
 /// x + scale * direction
 Leaves moved(const Leaves& x, const Array& scale, const Leaves& direction) {
-  return tree_map([&](const Array& a, const Array& b) { return a + ops::cast(scale, a.dtype()) * b; }, x, direction);
+  return tree_map(
+      [&](const Array& a, const Array& b) { return a + ops::cast(scale, a.dtype()) * b; }, x,
+      direction);
 }
 
 /// Its operands are b, the start, and what the matrix closes over.
@@ -64,8 +67,11 @@ struct LinearSystem {
     const Leaves start = slice(operands, count(), 2 * count());
     std::int64_t unknowns = 0;
     for (const Array& leaf : b) unknowns += leaf.size();
-    const std::int64_t most = options.max_steps.value_or(std::max<std::int64_t>(10 * unknowns, 100));
-    const auto dot = [](const Leaves& u, const Leaves& v) { return ops::cast(weir::vdot(u, v), f64); };
+    const std::int64_t most =
+        options.max_steps.value_or(std::max<std::int64_t>(10 * unknowns, 100));
+    const auto dot = [](const Leaves& u, const Leaves& v) {
+      return ops::cast(weir::vdot(u, v), f64);
+    };
     const double rtol = options.rtol.value_or(ops::common_type(b) == f64 ? 1e-10 : 1e-5);
     const Array goal = maximum(rtol * rtol * dot(b, b), options.atol * options.atol);
     const core::Caller caller = core::current_caller();
@@ -79,15 +85,20 @@ struct LinearSystem {
       const Array length = s.squared / dot(s.direction, image);
       const Leaves residual = moved(s.residual, -length, image);
       const Array squared = dot(residual, residual);
-      return State{moved(s.x, length, s.direction), residual, moved(residual, squared / s.squared, s.direction), squared, s.steps + 1};
+      return State{moved(s.x, length, s.direction), residual,
+                   moved(residual, squared / s.squared, s.direction), squared, s.steps + 1};
     };
     // With b = 0 the goal may be 0 too, which no iteration from elsewhere would reach.
     const Leaves first = tree_map([&](const Array& x) { return where(goal > 0, x, 0); }, start);
     const Leaves residual = moved(b, -1.0, apply(first, operands));
-    const State last = weir::while_loop(unfinished, step, State{first, residual, residual, dot(residual, residual), 0});
-    check(~(last.squared > goal), core::cat("it has not converged in ", most, " steps. Is the matrix symmetric and positive definite?"));
+    const State last = weir::while_loop(
+        unfinished, step, State{first, residual, residual, dot(residual, residual), 0});
+    check(~(last.squared > goal),
+          core::cat("it has not converged in ", most,
+                    " steps. Is the matrix symmetric and positive definite?"));
     // A NaN in the matrix or in b ends the iteration, and must not leave a finite answer.
-    return tree_map([&](const Array& x) { return where(isnan(last.squared), std::nan(""), x); }, last.x);
+    return tree_map([&](const Array& x) { return where(isnan(last.squared), std::nan(""), x); },
+                    last.x);
   }
 
   /// The solution for another right-hand side, from zero.
@@ -105,7 +116,8 @@ struct LinearSystem {
     rules.forward = [*this](const Leaves& all, const Leaves& tangents) {
       const Leaves x = solve(all);
       Leaves b = apply.tangents(apply.inputs(x, all), apply.inputs(Leaves(count()), tangents));
-      for (std::size_t k = 0; k < count(); ++k) b[k] = ops::Backward::plus(tangents[k], b[k].has_value() ? -b[k] : Array());
+      for (std::size_t k = 0; k < count(); ++k)
+        b[k] = ops::Backward::plus(tangents[k], b[k].has_value() ? -b[k] : Array());
       return joined(x, solve_again(b, all));
     };
     rules.backward = [*this](const Leaves& all, const Leaves& cotangents) {
@@ -137,21 +149,27 @@ struct Root {
 
 }  // namespace
 
-Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const CgOptions& options, Site site) {
+Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const CgOptions& options,
+          Site site) {
   return ops::call_for_leaves({"cg", site}, [&] {
-    if (!(options.rtol.value_or(0) >= 0 && options.atol >= 0 && options.max_steps.value_or(0) >= 0)) {
+    if (!(options.rtol.value_or(0) >= 0 && options.atol >= 0 &&
+          options.max_steps.value_or(0) >= 0)) {
       core::fail<ValueError>("rtol, atol and max_steps cannot be negative.");
     }
     const Leaves given = floating_unknowns(b);
-    Leaves operands = joined(given, start.empty() ? tree_map([](const Array& x) { return ops::constant(0, ops::type_of(x)); }, given)
-                                                  : ops::matching(start, given, "start"));
-    const Subroutine traced(trace_square(apply, given, given.size(), "function's result"), operands);
+    Leaves operands = joined(
+        given,
+        start.empty()
+            ? tree_map([](const Array& x) { return ops::constant(0, ops::type_of(x)); }, given)
+            : ops::matching(start, given, "start"));
+    const Subroutine traced(trace_square(apply, given, given.size(), "function's result"),
+                            operands);
     return LinearSystem{traced, ops::types_of(given), options}.solve(operands);
   });
 }
 
-Leaves custom_root(const FlatFunction& f, const FlatFunction& solve, const TangentSolve& tangent_solve,
-                   const Leaves& start, Site site) {
+Leaves custom_root(const FlatFunction& f, const FlatFunction& solve,
+                   const TangentSolve& tangent_solve, const Leaves& start, Site site) {
   return ops::call_for_leaves({"custom_root", site}, [&] {
     const Leaves first = floating_unknowns(start);
     const std::size_t count = first.size();
@@ -167,14 +185,18 @@ Leaves custom_root(const FlatFunction& f, const FlatFunction& solve, const Tange
       const auto linear = [&](const Leaves& dx) {
         const core::CallerScope scope(caller);
         const Leaves at = slice(both, count);
-        Leaves dy = slice(ops::push_forward(*function.program, function.inputs(at), ops::matching(dx, at, "tangent")), count);
+        Leaves dy = slice(ops::push_forward(*function.program, function.inputs(at),
+                                            ops::matching(dx, at, "tangent")),
+                          count);
         for (std::size_t k = 0; k < count; ++k) dy[k] = ops::or_zeros(dy[k], ops::type_of(at[k]));
         return dy;
       };
       return tangent_solve(linear, slice(both, 0, count));
     };
     const Subroutine equation(function, operands);
-    const Subroutine linear_solver(trace_square(solve_at, joined(first, first), count, "tangent solver's result", {.forward = -1}), operands);
+    const Subroutine linear_solver(trace_square(solve_at, joined(first, first), count,
+                                                "tangent solver's result", {.forward = -1}),
+                                   operands);
     return Root{equation, linear_solver, ops::types_of(first)}.attach(operands);
   });
 }

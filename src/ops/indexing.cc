@@ -133,7 +133,8 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
     Shape shape = value->shape();
     while (shape.rank() > to.shape.rank() && shape[0] == 1) shape.erase(0);
     const Array values = ops::broadcast(ops::reshaped(ops::cast(*value, dtype), shape), to.shape);
-    return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x, values, to.indices);
+    return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x,
+                        values, to.indices);
   });
 }
 

@@ -26,7 +26,8 @@ ops::Leaves ops::scan(const detail::FlatFunction& body, const Leaves& init, cons
     return body(std::move(values));
   };
   const Function function = trace_function(on_behalf, like);
-  const core::Scan op{steps, function.program, static_cast<int>(init.size()), static_cast<int>(xs.size())};
+  const core::Scan op{steps, function.program, static_cast<int>(init.size()),
+                      static_cast<int>(xs.size())};
   const Array loop = steps.length > 0 ? emit(op, function.inputs(joined(init, xs)), {}) : Array();
   Leaves results;
   for (int r = 0; r < std::ssize(function.graph().outputs); ++r) {
@@ -48,9 +49,14 @@ Array ops::as_control(const Array& condition, const char* what) {
   return with_weakness(cast(condition, i64), false);
 }
 
-ops::Leaves ops::when(const Array& condition, const Leaves& values, const detail::FlatFunction& body) {
-  const auto once = [&](const Leaves& carries) { return joined({constant(0, {i64, {}})}, body(slice(carries, 1))); };
-  return slice(scan(once, joined({as_control(condition, "the predicate")}, values), {}, core::Steps::at_most_one()), 1);
+ops::Leaves ops::when(const Array& condition, const Leaves& values,
+                      const detail::FlatFunction& body) {
+  const auto once = [&](const Leaves& carries) {
+    return joined({constant(0, {i64, {}})}, body(slice(carries, 1)));
+  };
+  return slice(scan(once, joined({as_control(condition, "the predicate")}, values), {},
+                    core::Steps::at_most_one()),
+               1);
 }
 
 namespace detail {
@@ -155,7 +161,9 @@ Leaves while_loop(const FlatFunction& keep_going, const FlatFunction& body, cons
       const Array holds = ops::call_program(*condition.program, condition.inputs(state))[0];
       return joined({ops::as_control(holds, "the condition")}, state);
     };
-    const auto step = [&](const Leaves& state) { return with_control(call_users(body, slice(state, 1))); };
+    const auto step = [&](const Leaves& state) {
+      return with_control(call_users(body, slice(state, 1)));
+    };
     return slice(ops::scan(step, with_control(carries), {}, steps), 1);
   });
 }

@@ -45,7 +45,9 @@ Leaves increment(const Array& h, const Weights& weights, const Slopes& slopes) {
   for (std::size_t k = 0; k < total.size(); ++k) {
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (weights[i] == 0) continue;
-      const Array term = ops::map(core::Fn::multiply, {ops::constant(weights[i], {slopes[i][k].dtype(), {}}), slopes[i][k]});
+      const Array term =
+          ops::map(core::Fn::multiply,
+                   {ops::constant(weights[i], {slopes[i][k].dtype(), {}}), slopes[i][k]});
       total[k] = total[k].has_value() ? total[k] + term : term;
     }
     total[k] = ops::cast(h, total[k].dtype()) * total[k];
@@ -63,7 +65,8 @@ class Integrator {
   Leaves slope(const Leaves& y, const Array& t) const {
     Leaves slopes = ops::call_program(*rate_.program, rate_.inputs(ops::joined(y, {t})));
     for (std::size_t k = 0; k < std::min(slopes.size(), y.size()); ++k) {
-      if (rate_.weak[k]) slopes[k] = ops::broadcast(ops::cast(slopes[k], y[k].dtype()), y[k].shape());
+      if (rate_.weak[k])
+        slopes[k] = ops::broadcast(ops::cast(slopes[k], y[k].dtype()), y[k].shape());
     }
     return ops::matching(std::move(slopes), y, "rate");
   }
@@ -73,7 +76,8 @@ class Integrator {
     const auto step = [&](const Array& i, const Leaves& y) {
       const core::CallerScope scope(caller_);
       const Array t = from + ops::cast(i, h.dtype()) * h;
-      return plus(y, increment(h, {1. / 6, 1. / 3, 1. / 3, 1. / 6}, stages(rk4_stages(), y, slope(y, t), t, h)));
+      return plus(y, increment(h, {1. / 6, 1. / 3, 1. / 3, 1. / 6},
+                               stages(rk4_stages(), y, slope(y, t), t, h)));
     };
     return options_.substeps == 1 ? step(0, y0) : fori_loop(0, options_.substeps, step, y0);
   }
@@ -102,32 +106,42 @@ class Integrator {
     const auto attempt = [&](const State& state) {
       const core::CallerScope scope(caller_);
       check(state.steps < options_.max_steps,
-            core::cat("it needs more than max_steps = ", options_.max_steps, " between two times. The equation may be stiff, or blow up."));
+            core::cat("it needs more than max_steps = ", options_.max_steps,
+                      " between two times. The equation may be stiff, or blow up."));
       const auto& [y, first_slope, t, size] = state.at;
       const Array left = to - t;
       const Array is_last = ~(abs(left) > size);
       const Array h = where(is_last, left, sign(left) * size);
       const Slopes slopes = stages(dormand_prince_stages(), y, first_slope, t, h);
       const Leaves next = plus(y, increment(h, dormand_prince_stages().back(), slopes));
-      const Weights difference = {71. / 57600, 0, -71. / 16695, 71. / 1920, -17253. / 339200, 22. / 525, -1. / 40};
+      const Weights difference = {71. / 57600,      0,         -71. / 16695, 71. / 1920,
+                                  -17253. / 339200, 22. / 525, -1. / 40};
       const Array error = stop_gradient(scaled_norm(increment(h, difference, slopes), y, next));
       const Array factor = where(isnan(error), 0.2, clip(0.9 * pow(error, -0.2), 0.2, 10));
       const Array proposal = stop_gradient(abs(h) * ops::cast(factor, h.dtype()));
       // A NaN that no shorter step avoids is the answer, so that a sampler can reject the point.
-      const Array hopeless = isnan(error) & ((t + 0.2 * h == t) | isnan(h + weir::vdot(first_slope, first_slope)));
+      const Array hopeless =
+          isnan(error) & ((t + 0.2 * h == t) | isnan(h + weir::vdot(first_slope, first_slope)));
       const Array accepted = (error <= 1) | hopeless;
       const auto kept = [&](const Array& a, const Array& b) { return where(accepted, a, b); };
       const Array done = (accepted & is_last) | hopeless;
-      return State{{tree_map(kept, next, y), tree_map(kept, slopes.back(), first_slope), where(done, to, kept(t + h, t)),
-                    where(done, maximum(size, proposal), proposal)},
-                   state.steps + 1, done};
+      return State{
+          {tree_map(kept, next, y), tree_map(kept, slopes.back(), first_slope),
+           where(done, to, kept(t + h, t)), where(done, maximum(size, proposal), proposal)},
+          state.steps + 1,
+          done};
     };
-    const auto unfinished = [&](const State& state) { return logical_not({state.done, caller_.site}); };
-    return weir::while_loop(unfinished, attempt, State{first, 0, false}, {.max_steps = options_.max_steps + 1}).at;
+    const auto unfinished = [&](const State& state) {
+      return logical_not({state.done, caller_.site});
+    };
+    return weir::while_loop(unfinished, attempt, State{first, 0, false},
+                            {.max_steps = options_.max_steps + 1})
+        .at;
   }
 
  private:
-  Slopes stages(const std::vector<Weights>& rows, const Leaves& y, const Leaves& first, const Array& t, const Array& h) const {
+  Slopes stages(const std::vector<Weights>& rows, const Leaves& y, const Leaves& first,
+                const Array& t, const Array& h) const {
     Slopes slopes{first};
     for (const Weights& row : rows) {
       double place = 0;
@@ -156,12 +170,16 @@ class Integrator {
 
 void check_arguments(const Leaves& y0, const Array& times, const OdeOptions& options) {
   if (times.ndim() != 1 || times.size() == 0) {
-    core::fail<ShapeError>("the times are ", ops::type_of(times), ", not a vector that starts with that of y0.");
+    core::fail<ShapeError>("the times are ", ops::type_of(times),
+                           ", not a vector that starts with that of y0.");
   }
   for (const Array& leaf : y0) {
-    if (!is_floating(leaf.dtype())) core::fail<TypeError>("the state holds ", ops::type_of(leaf), ". Convert it to a float with astype.");
+    if (!is_floating(leaf.dtype()))
+      core::fail<TypeError>("the state holds ", ops::type_of(leaf),
+                            ". Convert it to a float with astype.");
   }
-  if (options.substeps < 1 || options.max_steps < 1) core::fail<ValueError>("substeps and max_steps are at least 1.");
+  if (options.substeps < 1 || options.max_steps < 1)
+    core::fail<ValueError>("substeps and max_steps are at least 1.");
   if (!(options.rtol >= 0 && options.atol >= 0 && options.rtol + options.atol > 0)) {
     core::fail<ValueError>("rtol and atol cannot be negative, or both 0.");
   }
@@ -169,7 +187,8 @@ void check_arguments(const Leaves& y0, const Array& times, const OdeOptions& opt
 
 }  // namespace
 
-Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times, const OdeOptions& options, Site site) {
+Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times,
+              const OdeOptions& options, Site site) {
   return ops::call_for_leaves({"odeint", site}, [&] {
     check_arguments(y0, times, options);
     const Leaves start = tree_map([](const Array& y) { return ops::with_weakness(y, false); }, y0);
@@ -193,7 +212,11 @@ Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times, co
       };
       later = weir::scan(interval, integrator.start(start, t[0]), ends).second;
     }
-    return tree_map([](const Array& y, const Array& rest) { return concatenate({y[newaxis], rest}); }, start, later);
+    return tree_map(
+        [](const Array& y, const Array& rest) {
+          return concatenate({y[newaxis], rest});
+        },
+        start, later);
   });
 }
 

@@ -31,7 +31,8 @@ Array extreme_tangent(const core::Scatter& op, const Forward& in) {
   const Array base_ties = in.primals[0] == in.result;
   const Array ties = in.primals[1] == gather(in.result, op.access, indices, in.primals[1].shape());
   const auto total = [&](const Array& base, const Array& values) {
-    return scatter({op.access, core::Monoid::sum}, where(base_ties, base, 0), where(ties, values, 0), indices);
+    return scatter({op.access, core::Monoid::sum}, where(base_ties, base, 0),
+                   where(ties, values, 0), indices);
   };
   const Array count = total(constant(1, in.node.type), constant(1, type_of(in.primals[1])));
   return map(core::Fn::over, {total(in.tangent(0), in.tangent(1)), count});

@@ -23,7 +23,8 @@ core::Type with_items(core::Type type, std::int64_t size) {
 }
 
 /// f for each item. Its arguments and results may lack values, and all results get the items.
-Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const Mask& mapped, std::int64_t size) {
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const Mask& mapped,
+                 std::int64_t size) {
   Leaves given;
   Leaves like;
   Mask given_mapped;
@@ -50,7 +51,8 @@ Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const M
   given_mapped.resize(given.size() + function.captures.size());
   Leaves results = map_items(*function.program, function.inputs(given), given_mapped, size);
   const std::vector<core::Type> types = result_types(function);
-  for (std::size_t r = 0; r < results.size(); ++r) results[r] = broadcast(results[r], with_items(types[r], size).shape);
+  for (std::size_t r = 0; r < results.size(); ++r)
+    results[r] = broadcast(results[r], with_items(types[r], size).shape);
   return fill_in(pattern, results);
 }
 
@@ -58,7 +60,9 @@ Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const M
 Leaves rule_for_items(const CustomRules::Rule& rule, const Leaves& first, const Leaves& second,
                       Mask mapped, const Mask& second_mapped, std::int64_t size) {
   mapped.insert(mapped.end(), second_mapped.begin(), second_mapped.end());
-  const auto flat = [&](const Leaves& both) { return rule(slice(both, 0, first.size()), slice(both, first.size())); };
+  const auto flat = [&](const Leaves& both) {
+    return rule(slice(both, 0, first.size()), slice(both, first.size()));
+  };
   return for_items(flat, joined(first, second), mapped, size);
 }
 
@@ -72,7 +76,8 @@ std::vector<core::Type> types_of(const Leaves& arrays) {
 
 std::vector<core::Type> result_types(const Function& function) {
   std::vector<core::Type> types;
-  for (const core::NodeId output : function.graph().outputs) types.push_back(function.graph()[output].type);
+  for (const core::NodeId output : function.graph().outputs)
+    types.push_back(function.graph()[output].type);
   return types;
 }
 
@@ -110,14 +115,18 @@ Leaves custom_backward(const core::Custom& op, const Leaves& operands, const Lea
   const Function body = traced_body(*op.rules, {.transposed = 1});
   const Leaves inputs = body.inputs(operands);
   const Known known = evaluate_known(*body.program, inputs);
-  return slice(transpose(*body.program, known, cotangents, Leaves(inputs.size())), 0, operands.size());
+  return slice(transpose(*body.program, known, cotangents, Leaves(inputs.size())), 0,
+               operands.size());
 }
 
-Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
+Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& mapped,
+                    std::int64_t size) {
   if (std::count(mapped.begin(), mapped.end(), true) == 0) return call_custom(op, operands);
   CustomRules rules;
   for (const core::Type& type : op.rules->results) rules.results.push_back(with_items(type, size));
-  rules.body = [=](const Leaves& values) { return for_items(op.rules->body, values, mapped, size); };
+  rules.body = [=](const Leaves& values) {
+    return for_items(op.rules->body, values, mapped, size);
+  };
   if (op.rules->forward) {
     rules.forward = [=](const Leaves& primals, const Leaves& tangents) {
       return rule_for_items(op.rules->forward, primals, tangents, mapped, mapped, size);
@@ -125,9 +134,11 @@ Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& 
   }
   if (op.rules->backward) {
     rules.backward = [=](const Leaves& known, const Leaves& cotangents) {
-      Leaves terms = rule_for_items(op.rules->backward, known, cotangents, mapped, Mask(cotangents.size(), true), size);
+      Leaves terms = rule_for_items(op.rules->backward, known, cotangents, mapped,
+                                    Mask(cotangents.size(), true), size);
       for (std::size_t k = 0; k < terms.size(); ++k) {
-        if (terms[k].has_value() && !mapped[k]) terms[k] = cast(reduce(core::Monoid::sum, terms[k], 1), terms[k].dtype());
+        if (terms[k].has_value() && !mapped[k])
+          terms[k] = cast(reduce(core::Monoid::sum, terms[k], 1), terms[k].dtype());
       }
       return terms;
     };
@@ -136,7 +147,9 @@ Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& 
 }
 
 Subroutine::Subroutine(const Function& function, Leaves& operands)
-    : program_(function.program), first_(operands.size()), last_(first_ + function.captures.size()) {
+    : program_(function.program),
+      first_(operands.size()),
+      last_(first_ + function.captures.size()) {
   operands = function.inputs(std::move(operands));
 }
 

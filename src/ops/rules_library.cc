@@ -13,7 +13,8 @@ using Routine = core::Library::Routine;
 /// Reverses the rows, and perhaps the columns too.
 Array reversed(const Array& x, int axes) {
   core::Access access = core::identity_access(x.ndim());
-  for (int axis = x.ndim() - 2; axis < x.ndim() - 2 + axes; ++axis) access[axis] = {axis, x.shape()[axis] - 1, -1};
+  for (int axis = x.ndim() - 2; axis < x.ndim() - 2 + axes; ++axis)
+    access[axis] = {axis, x.shape()[axis] - 1, -1};
   return view(x, access, x.shape());
 }
 
@@ -24,7 +25,8 @@ Array with_batch(const Array& x, Shape batch) {
 }
 
 /// inverse(left) x inverse(right), where `right` is given transposed, as a lower triangle.
-Array between_inverses(const Array& left, bool left_is_unit, const Array& x, const Array& right_transposed) {
+Array between_inverses(const Array& left, bool left_is_unit, const Array& x,
+                       const Array& right_transposed) {
   const Array half = solve_triangle(left, x, {.unit_diagonal = left_is_unit});
   return swapped(solve_triangle(right_transposed, swapped(half), {}));
 }
@@ -36,28 +38,33 @@ Array cholesky_tangent(const Array& factor, const Array& da) {
   return product(factor, where(offsets < 0, both, where(offsets == 0, 0.5 * both, 0)));
 }
 
-/// With P A = L U, inverse(L) P dA inverse(U) is inverse(L) dL below the diagonal, and dU inverse(U)
-/// from there on.
+/// With P A = L U, inverse(L) P dA inverse(U) is inverse(L) dL below the diagonal, and dU
+/// inverse(U) from there on.
 Array lu_tangent(const Array& packed, const Array& da) {
   const Factors factors(packed);
   const Array offsets = diagonal_offsets(da);
-  const Array both = between_inverses(factors.both, true, factors.reordered(da), swapped(factors.both));
+  const Array both =
+      between_inverses(factors.both, true, factors.reordered(da), swapped(factors.both));
   const Array lower = where(offsets < 0, factors.both, cast(offsets == 0, da.dtype()));
   const Array upper = where(offsets < 0, 0, factors.both);
-  const Array tangent = product(lower, where(offsets < 0, both, 0)) + product(where(offsets < 0, 0, both), upper);
+  const Array tangent =
+      product(lower, where(offsets < 0, both, 0)) + product(where(offsets < 0, 0, both), upper);
   return scatter({core::identity_access(da.ndim())}, constant(0, type_of(packed)), tangent, {});
 }
 
 }  // namespace
 
 Array solve_triangle(const Array& a, const Array& b, Triangle triangle) {
-  if (!triangle.lower) return reversed(solve_triangle(reversed(a, 2), reversed(b, 1), {true, triangle.unit_diagonal}), 1);
+  if (!triangle.lower)
+    return reversed(solve_triangle(reversed(a, 2), reversed(b, 1), {true, triangle.unit_diagonal}),
+                    1);
   // One matrix for a stack of right-hand sides is one wide solve, as in a product.
   if (a.ndim() == 2 && b.ndim() > 2) {
     const Array rows_first = moved_axis(b, b.ndim() - 2, 0);
     const std::int64_t rows = a.shape()[0];
     const Array wide = reshaped(rows_first, {rows, b.size() / std::max<std::int64_t>(rows, 1)});
-    return moved_axis(reshaped(solve_triangle(a, wide, triangle), rows_first.shape()), 0, b.ndim() - 2);
+    return moved_axis(reshaped(solve_triangle(a, wide, triangle), rows_first.shape()), 0,
+                      b.ndim() - 2);
   }
   Shape columns = b.shape();
   columns[-1] = a.shape()[-1];
@@ -98,18 +105,22 @@ Array rule(const core::Library& op, const Forward& in) {
   if (op.routine == Routine::cholesky) return cholesky_tangent(in.result, da);
   if (op.routine == Routine::lu) return lu_tangent(in.result, da);
   const bool unit = op.routine == Routine::solve_unit_lower;
-  const Array moved = da.has_value() ? -product(where(diagonal_offsets(da) < (unit ? 0 : 1), da, 0), in.result) : Array();
+  const Array moved = da.has_value()
+                          ? -product(where(diagonal_offsets(da) < (unit ? 0 : 1), da, 0), in.result)
+                          : Array();
   return solve_triangle(in.primals[0], Backward::plus(in.tangents[1], moved), {true, unit});
 }
 
 void rule(const core::Library& op, const Backward& in) {
   if (in.is_linear(0)) not_linear();
-  in.add(1, solve_triangle(swapped(in.known[0]), in.cotangent, {false, op.routine == Routine::solve_unit_lower}));
+  in.add(1, solve_triangle(swapped(in.known[0]), in.cotangent,
+                           {false, op.routine == Routine::solve_unit_lower}));
 }
 
 Array rule(const core::Library& op, const Batch& in) {
   if (in.operands.size() == 1) return in.lifted(op);
-  return solve_triangle(in.operands[0], in.operands[1], {true, op.routine == Routine::solve_unit_lower});
+  return solve_triangle(in.operands[0], in.operands[1],
+                        {true, op.routine == Routine::solve_unit_lower});
 }
 
 }  // namespace weir::ops

@@ -32,7 +32,8 @@ class LoopBuilder {
 
   /// body(values by key) gives the next carries, in the order in which they were added, and ys.
   /// With a `count`, the loop takes that many steps, under a control of its own.
-  Leaves run(const core::Steps& steps, const detail::FlatFunction& body, const Array& count = {}) const {
+  Leaves run(const core::Steps& steps, const detail::FlatFunction& body,
+             const Array& count = {}) const {
     const Leaves control = count.has_value() ? Leaves{count} : Leaves();
     const auto flat = [&](const Leaves& all) {
       const Leaves step = slice(all, control.size());
@@ -106,7 +107,8 @@ Leaves select_items(const Scan& op, const Leaves& operands, const Mask& mapped, 
     Shape shape = output_type(op, k).shape;
     shape.insert(0, size);
     const Array taken = broadcast(operands[0] > constant(0, {i64, {}}), {size});
-    results[k] = map(core::Fn::select, {view(taken, {core::Coordinate::along(0)}, shape), results[k], operands[k]});
+    results[k] = map(core::Fn::select,
+                     {view(taken, {core::Coordinate::along(0)}, shape), results[k], operands[k]});
   }
   return results;
 }
@@ -115,14 +117,15 @@ Leaves select_items(const Scan& op, const Leaves& operands, const Mask& mapped, 
 /// mask, and the loop over them has no carry and can be shared among threads.
 Leaves item_by_item(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
   LoopBuilder items;
-  for (std::size_t k = 0; k < operands.size(); ++k) mapped[k] ? items.x(operands[k]) : items.fixed(operands[k]);
+  for (std::size_t k = 0; k < operands.size(); ++k)
+    mapped[k] ? items.x(operands[k]) : items.fixed(operands[k]);
   return items.run({size}, [&](const Leaves& values) {
     return slice(scan_forward(op, values, Leaves(values.size())), 0, op.body->graph.outputs.size());
   });
 }
 
-/// The results that are known, and the known carries at the start of each step if there is a `tape`.
-/// With a `count`, the number of steps is known already.
+/// The results that are known, and the known carries at the start of each step if there is a
+/// `tape`. With a `count`, the number of steps is known already.
 Leaves run_known(const Scan& op, const Leaves& operands, Leaves* tape, const Array& count = {}) {
   const core::Spread unknown(op, without_value(operands));
   if (!op.is_fixed() && unknown.inputs[0]) not_linear();
@@ -133,7 +136,8 @@ Leaves run_known(const Scan& op, const Leaves& operands, Leaves* tape, const Arr
   }
   // A loop that is not fixed gives the number of its steps as one more result.
   const std::size_t results = unknown.results.size();
-  const auto counter = op.is_fixed() ? std::nullopt : std::optional(loop.carry(constant(0, {i64, {}})));
+  const auto counter =
+      op.is_fixed() ? std::nullopt : std::optional(loop.carry(constant(0, {i64, {}})));
   Places out(results + 1);
   Places saved(op.carries);
   const auto body = [&](const Leaves& values) {
@@ -179,7 +183,9 @@ Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
   Places sums(operands.size());
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (!linear[k]) {
-      known[k] = !op.is_carry(k) ? loop.like(op, k, operands[k]) : op.length == 1 ? loop.fixed(operands[k]) : loop.x(tape[k]);
+      known[k] = !op.is_carry(k)  ? loop.like(op, k, operands[k])
+                 : op.length == 1 ? loop.fixed(operands[k])
+                                  : loop.x(tape[k]);
     } else if (op.is_carry(k)) {
       seeds[k] = loop.carry(or_zeros(cotangents[k], output_type(op, k)));
     } else if (!op.is_x(k)) {
@@ -293,7 +299,8 @@ Leaves scan_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
   const auto reverse = [&](const Leaves& values) {
     Leaves states;
     repeating([&] { return run_known(op, operands, &states, count); });
-    const Leaves seeds = joined(slice(fetch(values, places), 0, op.carries), slice(cotangents, op.carries));
+    const Leaves seeds =
+        joined(slice(fetch(values, places), 0, op.carries), slice(cotangents, op.carries));
     Leaves terms = run_backward(op, operands, states, seeds, count);
     std::erase_if(terms, [](const Array& term) { return !term.has_value(); });
     return terms;

@@ -145,8 +145,9 @@ class Planned {
     if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
       core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
     }
-    core::fail<CheckError>("this derivative keeps each step of the loop, and without max_steps has room for ",
-                           failure.size, ". Give the loop its max_steps.");
+    core::fail<CheckError>(
+        "this derivative keeps each step of the loop, and without max_steps has room for ",
+        failure.size, ". Give the loop its max_steps.");
   }
 
   [[noreturn]] void refuse() const {
@@ -182,7 +183,8 @@ Plan plan(const Invocation& call) {
 
 namespace weir {
 
-CancelWhen::CancelWhen(const std::atomic<bool>& flag) : outer_(std::exchange(ops::cancel_flag, &flag)) {}
+CancelWhen::CancelWhen(const std::atomic<bool>& flag)
+    : outer_(std::exchange(ops::cancel_flag, &flag)) {}
 CancelWhen::~CancelWhen() { ops::cancel_flag = outer_; }
 
 }  // namespace weir

@@ -44,8 +44,9 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
     const Leaves primals = pick(values, node.operands);
     const Leaves given = pick(slopes, node.operands);
     if (node.is<core::Scan, core::Custom>()) {
-      const Leaves both = node.is<core::Scan>() ? scan_forward(*node.as<core::Scan>(), primals, given)
-                                                : custom_forward(*node.as<core::Custom>(), primals, given);
+      const Leaves both = node.is<core::Scan>()
+                              ? scan_forward(*node.as<core::Scan>(), primals, given)
+                              : custom_forward(*node.as<core::Custom>(), primals, given);
       set_results(values, id, both.begin(), both.size() / 2);
       set_results(slopes, id, both.begin() + std::ssize(both) / 2, both.size() / 2);
       return Array();
@@ -67,8 +68,9 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
     const Leaves operands = pick(values, node.operands);
     const std::vector<bool> flags = pick(marked, node.operands);
     if (node.is<core::Scan, core::Custom>()) {
-      const Leaves results = node.is<core::Scan>() ? scan_items(*node.as<core::Scan>(), operands, flags, size)
-                                                   : custom_items(*node.as<core::Custom>(), operands, flags, size);
+      const Leaves results = node.is<core::Scan>()
+                                 ? scan_items(*node.as<core::Scan>(), operands, flags, size)
+                                 : custom_items(*node.as<core::Custom>(), operands, flags, size);
       set_results(values, id, results.begin(), results.size());
       return Array();
     }
@@ -113,12 +115,14 @@ Leaves transpose(const core::Program& program, const Known& known, const Leaves&
     } else if (node.is<core::Scan, core::Custom>()) {
       const auto* loop = node.as<core::Scan>();
       const auto* custom = node.as<core::Custom>();
-      Leaves seeds(loop != nullptr ? loop->body->graph.outputs.size() : custom->rules->results.size());
+      Leaves seeds(loop != nullptr ? loop->body->graph.outputs.size()
+                                   : custom->rules->results.size());
       for (NodeId r = 0; r < std::ssize(seeds); ++r) seeds[r] = pass.total(id + 1 + r);
       if (std::none_of(seeds.begin(), seeds.end(), has_value)) continue;
       const Leaves operands = pick(known.values, node.operands);
-      const Leaves terms = loop != nullptr ? scan_backward(*loop, operands, known.tapes.at(id), seeds)
-                                           : custom_backward(*custom, operands, seeds);
+      const Leaves terms = loop != nullptr
+                               ? scan_backward(*loop, operands, known.tapes.at(id), seeds)
+                               : custom_backward(*custom, operands, seeds);
       for (std::size_t k = 0; k < terms.size(); ++k) pass.add(node.operands[k], terms[k]);
     } else if (!node.is<core::Result>()) {
       pass.pass_back(id);
@@ -147,8 +151,9 @@ Leaves matching(Leaves given, const Leaves& like, const char* what) {
 }
 
 void not_linear() {
-  core::fail<TypeError>("this is part of a custom derivative, but is not linear in the tangent, so "
-                        "it cannot be run in the other direction.");
+  core::fail<TypeError>(
+      "this is part of a custom derivative, but is not linear in the tangent, so "
+      "it cannot be run in the other direction.");
 }
 
 }  // namespace weir::ops

@@ -12,7 +12,8 @@ AxisOrigins::AxisOrigins(const core::Program& program) : origins_(program) {
   pass_names(program.graph, 0, {});
 }
 
-void AxisOrigins::pass_names(const core::Graph& graph, NodeId base, const std::vector<NodeId>& inputs) {
+void AxisOrigins::pass_names(const core::Graph& graph, NodeId base,
+                             const std::vector<NodeId>& inputs) {
   for (NodeId id = 0; id < graph.size(); ++id) named_.push_back(base + id);
   const auto inherit_name = [&](NodeId heir, NodeId from) {
     if (name(heir).empty()) named_[heir] = named_[from];
@@ -35,7 +36,8 @@ void AxisOrigins::pass_names(const core::Graph& graph, NodeId base, const std::v
         inherit_name(operands[r], inner + r);
       }
     }
-    for (int r = scan->carries; r < std::ssize(body.outputs); ++r) inherit_name(base + id + 1 + r, inner + body.outputs[r]);
+    for (int r = scan->carries; r < std::ssize(body.outputs); ++r)
+      inherit_name(base + id + 1 + r, inner + body.outputs[r]);
   }
 }
 

@@ -36,11 +36,12 @@ class AxisOrigins {
   static Sources inherit(const core::Graph& graph, const core::Node& node, core::NodeId origin,
                          const std::vector<Sources>& operands);
 
-  void pass_names(const core::Graph& graph, core::NodeId base, const std::vector<core::NodeId>& inputs);
+  void pass_names(const core::Graph& graph, core::NodeId base,
+                  const std::vector<core::NodeId>& inputs);
 
   core::Origins origins_;
   std::vector<core::NodeId> named_;  // For each origin, the one whose name it has.
-  std::vector<Sources> sources_;  // By origin.
+  std::vector<Sources> sources_;     // By origin.
 };
 
 }  // namespace weir::scheduler

@@ -27,7 +27,8 @@ class BodyBuilder {
       }
       const NodeId clone = add_clone({id, region_.result_axis(id)}, std::move(operands));
       if (!region_.is_whole(id)) continue;
-      body_.graph.outputs.push_back(region_.is_same(id) ? add_share(body_.graph, clone, first_unit_) : clone);
+      body_.graph.outputs.push_back(region_.is_same(id) ? add_share(body_.graph, clone, first_unit_)
+                                                        : clone);
       body_.results.push_back(id);
     }
     body_.graph.nodes[first_unit_].op = core::Parameter{static_cast<int>(body_.inputs.size())};
@@ -51,11 +52,14 @@ class BodyBuilder {
     const Node& node = graph_[id];
     if (node.is<core::Scan>()) {
       return built_[window] = region_.topology_.loops.at(id).add_piece(
-                 body_.graph, {region_.loop_[id], chunk_, region_.units()}, std::move(operands), first_unit_);
+                 body_.graph, {region_.loop_[id], chunk_, region_.units()}, std::move(operands),
+                 first_unit_);
     }
     NodeId clone = body_.graph.add({node.op, std::move(operands), type_of(window), node.origin});
     if (const auto* iota = node.as<core::Iota>(); iota != nullptr && axis >= 0) {
-      clone = add_shifted(body_.graph, clone, iota->steps[axis] * (node.type.shape[axis] / region_.units()), first_unit_);
+      clone =
+          add_shifted(body_.graph, clone,
+                      iota->steps[axis] * (node.type.shape[axis] / region_.units()), first_unit_);
     }
     return built_[window] = clone;
   }

@@ -126,9 +126,9 @@ Values Builder::loop(const core::Steps& steps, const Parts& operands, const Body
   for (const Value x : operands.xs) step.xs.push_back(inner.parameter(item_type(x.type())));
   Graph graph = inner.finish(body(inner, step));
   const std::size_t count = graph.outputs.size();
-  const core::Scan scan = with_body({steps, nullptr, static_cast<int>(step.carries.size()),
-                                     static_cast<int>(step.xs.size())},
-                                    std::move(graph));
+  const core::Scan scan = with_body(
+      {steps, nullptr, static_cast<int>(step.carries.size()), static_cast<int>(step.xs.size())},
+      std::move(graph));
   const Value node = add(scan, joined(joined(operands.carries, operands.xs), inner.captures_), {});
   Values results;
   for (int r = 0; std::cmp_less(r, count); ++r) {

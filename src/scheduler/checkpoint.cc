@@ -154,7 +154,8 @@ class Reversal {
   /// The forward body's outputs at step j.
   Values forward_step(Builder& b, const Values& state, Value j, Value length) const {
     const Value position =
-        forward_.reverse ? b.map(Fn::subtract, {b.map(Fn::subtract, {length, j}), b.integer(1)}) : j;
+        forward_.reverse ? b.map(Fn::subtract, {b.map(Fn::subtract, {length, j}), b.integer(1)})
+                         : j;
     Parts step{state, {}, given_.constants};
     for (const Value x : given_.xs) step.xs.push_back(b.item(x, position));
     return b.call(forward_.body->graph, step.all());

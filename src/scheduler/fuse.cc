@@ -67,8 +67,7 @@ class KernelBuilder {
           {value_of(node.operands[0]), seen(home, kept), no_value, reduce->monoid, true});
     } else if (const auto* scatter = node.as<core::Scatter>()) {
       kernel_.stores.push_back({value_of(node.operands[1]), seen(home, scatter->access),
-                                offset(home, scatter->access, &node.operands[1]),
-                                scatter->monoid});
+                                offset(home, scatter->access, &node.operands[1]), scatter->monoid});
     } else {
       const ValueId value = known_[id] = compute(node);
       if (home.buffer >= 0) kernel_.stores.push_back({value, home});
@@ -121,7 +120,8 @@ class KernelBuilder {
       if (access[axis].index < 0) continue;
       ValueId term = value_of(before[1 + access[axis].index]);
       if (access[axis].period > 0) {
-        term = with_constant(Fn::wrap, with_constant(Fn::add, term, access[axis].start), access[axis].period);
+        term = with_constant(Fn::wrap, with_constant(Fn::add, term, access[axis].start),
+                             access[axis].period);
       }
       if (const std::int64_t stride = array.layout.strides[axis]; stride != 1) {
         term = with_constant(Fn::multiply, term, stride);
@@ -216,7 +216,8 @@ class Fuser {
       }
       if (node.is<core::Scatter>()) homes_[node.operands[0]] = homes_[id];
       const auto* stream = node.as<core::Stream>();
-      const int overwrites = stream != nullptr ? stream->loop->carries : int{node.is<core::Scatter>()};
+      const int overwrites =
+          stream != nullptr ? stream->loop->carries : int{node.is<core::Scatter>()};
       for (int k = 0; k < overwrites; ++k) is_overwritten_[node.operands[k]] = true;
       if (const auto* result = node.as<core::Result>()) {
         const Node& loop = graph[node.operands[0]];
@@ -290,10 +291,16 @@ class Fuser {
 
   void add_library(const Node& node, const Ref& out) {
     const core::Library op = *node.as<core::Library>();
-    LibraryCall call{node.type.shape, op, {}, out,
-                     add_buffer(Role::scratch, {u8, {library_scratch(op, node.type, scratch_limit_)}}, node.origin)};
+    LibraryCall call{
+        node.type.shape,
+        op,
+        {},
+        out,
+        add_buffer(Role::scratch, {u8, {library_scratch(op, node.type, scratch_limit_)}},
+                   node.origin)};
     Step step{{}, node.origin, {}, {out.buffer, call.scratch}};
-    for (const NodeId operand : node.operands) step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
+    for (const NodeId operand : node.operands)
+      step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
     step.action = std::move(call);
     block_.steps.push_back(std::move(step));
   }

@@ -24,7 +24,8 @@ Linearity linearity(const Graph& graph, const Node& node, std::size_t operand) {
   if (node.is<core::Matmul>()) return Linearity::factor;
   if (const auto* reduce = node.as<core::Reduce>()) {
     // The shares of a narrower integer could wrap where their total does not.
-    const bool is_exact = is_floating(node.type.dtype) || graph[node.operands[0]].type.dtype == node.type.dtype;
+    const bool is_exact =
+        is_floating(node.type.dtype) || graph[node.operands[0]].type.dtype == node.type.dtype;
     return only(reduce->monoid == core::Monoid::sum && is_exact, Linearity::term);
   }
   switch (node.as<core::Map>()->fn) {
@@ -109,7 +110,8 @@ int LoopAxes::add_scope(const Node& loop, const std::vector<Axes>& operands) {
       const int inner = add_scope(node, inputs);
       scopes_[scope].inner[id] = inner;
     } else if (const auto* result = node.as<core::Result>()) {
-      axes_[first + id] = result_axes(scopes_[scopes_[scope].inner[node.operands[0]]], result->index);
+      axes_[first + id] =
+          result_axes(scopes_[scopes_[scope].inner[node.operands[0]]], result->index);
     } else {
       add_node(scope, id);
     }
@@ -133,8 +135,8 @@ void LoopAxes::add_node(int scope, NodeId id) {
     loops.push_back(add_axis(map.loops[loop]));
     const bool stays = AxisMap::axis_of(map.result, loop) >= 0;
     if (stays && map.can_cut(loop)) continue;
-    uses_.push_back(
-        {loops.back(), first + id, node.origin, map.can_cut(loop) && map.monoid == core::Monoid::sum});
+    uses_.push_back({loops.back(), first + id, node.origin,
+                     map.can_cut(loop) && map.monoid == core::Monoid::sum});
   }
   const auto follow = [&](const Axes& axes, const Shape& followed) {
     for (std::size_t axis = 0; axis < axes.size(); ++axis) {
@@ -162,7 +164,9 @@ int LoopAxes::axis_in(const Axes& axes, int class_id) const {
 }
 
 std::optional<Note> LoopAxes::obstacle(Class& cut) const {
-  const auto note = [&](Note::Kind kind, NodeId origin) { return Note{kind, origin, -1, cut.size}; };
+  const auto note = [&](Note::Kind kind, NodeId origin) {
+    return Note{kind, origin, -1, cut.size};
+  };
   const auto is_member = [&](int axis) { return find(axis) == cut.id; };
   cut.partial.assign(axes_.size(), -1);
   for (const Use& use : uses_) {
@@ -173,7 +177,8 @@ std::optional<Note> LoopAxes::obstacle(Class& cut) const {
   for (const Scope& scope : scopes_) {
     for (NodeId id = 0; id < scope.graph().size(); ++id) {
       const Axes& axes = axes_[scope.first + id];
-      if (std::count_if(axes.begin(), axes.end(), is_member) + (is_member(scope.steps) ? 1 : 0) > 1 ||
+      if (std::count_if(axes.begin(), axes.end(), is_member) + (is_member(scope.steps) ? 1 : 0) >
+              1 ||
           (is_member(scope.steps) && cut.partial[scope.first + id] >= 0)) {
         return note(Note::Kind::crosses, scope.graph()[id].origin);
       }
@@ -240,7 +245,8 @@ std::optional<NodeId> LoopAxes::misused_partial(const Class& cut, const Scope& s
     for (std::size_t k = 0; k < node.operands.size() && !node.is<core::Result>(); ++k) {
       if (sum_of(node.operands[k]) < 0) continue;
       const Linearity kind = linearity(graph, node, k);
-      if (kind == Linearity::none || (kind == Linearity::factor && ++factors > 1)) return sum_of(id);
+      if (kind == Linearity::none || (kind == Linearity::factor && ++factors > 1))
+        return sum_of(id);
     }
   }
   return std::nullopt;

@@ -1,8 +1,8 @@
 // The axis map of a loop: which of its axes can be cut, so that each piece takes all the steps.
 //
-// Axes that correspond anywhere in the loop, nested bodies included, form a class. A class can be cut
-// if nothing works across it. A sum over it is partial in each piece, which is fine as long as only
-// linear operations lie between that sum and the loop's results:
+// Axes that correspond anywhere in the loop, nested bodies included, form a class. A class can be
+// cut if nothing works across it. A sum over it is partial in each piece, which is fine as long as
+// only linear operations lie between that sum and the loop's results:
 //
 //   x = f(x);  y = mean(x * x);  total += y        each piece stacks its own share of y
 //   x = f(x) - mean(x)                             the mean feeds back, so there is no cut
@@ -78,7 +78,8 @@ class LoopAxes {
   Shape loops_of(const Axes& axes) const;
 
   std::optional<Note> obstacle(Class& cut) const;
-  bool spread_partials(Class& cut, const Scope& scope, const std::vector<core::NodeId>& operands) const;
+  bool spread_partials(Class& cut, const Scope& scope,
+                       const std::vector<core::NodeId>& operands) const;
   std::optional<core::NodeId> misused_partial(const Class& cut, const Scope& scope) const;
 
   const core::Node& node_;

@@ -14,7 +14,8 @@ NodeId add_share(Graph& body, NodeId value, NodeId first_unit) {
   const core::Type type = body[value].type;
   const NodeId origin = body[value].origin;
   const NodeId start = body.add({core::Literal{{i64}}, {}, {i64, {}}, origin});
-  const NodeId is_first = body.add({core::Map{Fn::equal}, {first_unit, start}, {boolean, {}}, origin});
+  const NodeId is_first =
+      body.add({core::Map{Fn::equal}, {first_unit, start}, {boolean, {}}, origin});
   const NodeId mask = body.add({core::View{}, {is_first}, {boolean, type.shape}, origin});
   const NodeId zero = body.add({core::Literal{{type.dtype}}, {}, type, origin});
   return body.add({core::Map{Fn::select}, {mask, value, zero}, type, origin});
@@ -53,11 +54,13 @@ class PieceBuilder {
     for (int k = 0; k < scan.carries; ++k) {
       const bool leaves_as_share = is_share(scope, full.outputs[k]);
       if (leaves_as_share && !shares[k]) operands[k] = add_share(outer, operands[k], first_unit);
-      if (!leaves_as_share && shares[k]) body.outputs[k] = add_share(body, body.outputs[k], inner_first_unit);
+      if (!leaves_as_share && shares[k])
+        body.outputs[k] = add_share(body, body.outputs[k], inner_first_unit);
     }
     if (axes_.find(scope.steps) == cut_.id) scan.length = shortened(scan.length);
     operands.push_back(first_unit);
-    return outer.add({with_body(scan, std::move(body)), std::move(operands), {}, scope.loop->origin});
+    return outer.add(
+        {with_body(scan, std::move(body)), std::move(operands), {}, scope.loop->origin});
   }
 
  private:
@@ -73,7 +76,8 @@ class PieceBuilder {
       const NodeId operand = source.operands[k];
       node.operands[k] = renamed[operand];
       shares.push_back(is_share(scope, operand));
-      const bool is_whole = !shares.back() && axes_.axis_in(axes_.axes_[scope.first + operand], cut_.id) < 0;
+      const bool is_whole =
+          !shares.back() && axes_.axis_in(axes_.axes_[scope.first + operand], cut_.id) < 0;
       if (is_share(scope, id) && is_whole && !source.is<core::Result>() &&
           linearity(scope.graph(), source, k) == Linearity::term) {
         node.operands[k] = add_share(body, node.operands[k], first_unit);
@@ -87,7 +91,8 @@ class PieceBuilder {
     const NodeId clone = body.add(std::move(node));
     const auto* iota = source.as<core::Iota>();
     if (iota == nullptr || axis < 0) return clone;
-    return add_shifted(body, clone, iota->steps[axis] * (source.type.shape[axis] / piece_.units), first_unit);
+    return add_shifted(body, clone, iota->steps[axis] * (source.type.shape[axis] / piece_.units),
+                       first_unit);
   }
 
   const LoopAxes& axes_;
@@ -98,7 +103,8 @@ class PieceBuilder {
 NodeId LoopAxes::add_piece(Graph& body, const Piece& piece, std::vector<NodeId> operands,
                            NodeId first_unit) const {
   const std::vector<bool> shares(operands.size());
-  return PieceBuilder(*this, piece).add_loop(body, scopes_[0], std::move(operands), shares, first_unit);
+  return PieceBuilder(*this, piece)
+      .add_loop(body, scopes_[0], std::move(operands), shares, first_unit);
 }
 
 }  // namespace weir::scheduler

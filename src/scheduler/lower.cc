@@ -27,7 +27,8 @@ Signature body_signature(const ChunkLoop& loop) {
     const bool may_alternate = loop.loop->steps && r < loop.loop->carries &&
                                type.bytes() > most_copied_bytes &&
                                strides(result) == core::dense_strides(type.shape);
-    signature.outputs.push_back({strides(result), result.overwrites, result.port.monoid, may_alternate});
+    signature.outputs.push_back(
+        {strides(result), result.overwrites, result.port.monoid, may_alternate});
   }
   return signature;
 }
@@ -43,7 +44,8 @@ std::size_t scalar_size(const Kernel& kernel) {
 }
 
 std::size_t scalar_size(const MatmulCall& call) {
-  const double points = static_cast<double>(call.shape.elements()) * static_cast<double>(call.depth);
+  const double points =
+      static_cast<double>(call.shape.elements()) * static_cast<double>(call.depth);
   return points <= 2 * small_state ? 5 * static_cast<std::size_t>(points) : 0;
 }
 
@@ -62,7 +64,8 @@ void lower_bodies(Block& block, int s, std::size_t scratch_limit) {
     block.buffers.push_back({Role::temporary, loop.loop->result_types[r], origin, s, s, id});
   }
   for (Step& step : loop.bodies.front().steps) {
-    const std::size_t size = std::visit([](const auto& action) { return scalar_size(action); }, step.action);
+    const std::size_t size =
+        std::visit([](const auto& action) { return scalar_size(action); }, step.action);
     if (loop.loop->steps && size <= max_scalar_size) step.scalar_size = size;
   }
 }
@@ -90,7 +93,8 @@ Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_l
   }
   block.alternating = std::move(alternating);
   for (int s = 0; s < std::ssize(block.steps); ++s) {
-    if (std::holds_alternative<ChunkLoop>(block.steps[s].action)) lower_bodies(block, s, scratch_limit);
+    if (std::holds_alternative<ChunkLoop>(block.steps[s].action))
+      lower_bodies(block, s, scratch_limit);
   }
   return block;
 }

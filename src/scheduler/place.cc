@@ -13,7 +13,8 @@ std::int64_t most_chunks(const Block& block) {
   std::int64_t most = 1;
   for (const Step& step : block.steps) {
     if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-      most = std::max(most, loop->loop->is_ordered() ? most_chunks(loop->bodies.front()) : loop->chunks());
+      most = std::max(
+          most, loop->loop->is_ordered() ? most_chunks(loop->bodies.front()) : loop->chunks());
     }
   }
   return most;

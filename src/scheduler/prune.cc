@@ -111,7 +111,8 @@ Graph prune(Graph graph) {
   for (auto& [id, loop] : loops) graph.nodes[id] = std::move(loop);
   for (NodeId id = 0; id < graph.size(); ++id) {
     auto* result = std::get_if<core::Result>(&graph.nodes[id].op);
-    if (result != nullptr && live[id]) result->index = positions[graph[id].operands[0]][result->index];
+    if (result != nullptr && live[id])
+      result->index = positions[graph[id].operands[0]][result->index];
   }
   return without_dead_nodes(std::move(graph));
 }

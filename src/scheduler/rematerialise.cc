@@ -118,7 +118,8 @@ class Rematerialiser {
     if (c.period > 0) {
       const NodeId moved = map(Fn::add, {read.indices[c.index], integer(c.start, read.space)});
       const NodeId wrapped = map(Fn::wrap, {moved, integer(c.period, read.space)});
-      return map(Fn::add, {integer(start, read.space), map(Fn::multiply, {wrapped, integer(step, read.space)})});
+      return map(Fn::add, {integer(start, read.space),
+                           map(Fn::multiply, {wrapped, integer(step, read.space)})});
     }
     const NodeId affine = add(iota, {}, i64, read.space);
     if (c.index < 0) return affine;
@@ -142,7 +143,8 @@ class Rematerialiser {
     Made made;
     if (is_at_hand(id)) {
       made = new_.add(reading(id, within));
-    } else if (!(node.is<core::Map>() && can_fail(node.as<core::Map>()->fn)) || within.access == read.access) {
+    } else if (!(node.is<core::Map>() && can_fail(node.as<core::Map>()->fn)) ||
+               within.access == read.access) {
       allowance_ -= node.is<core::Map>() ? info(node.as<core::Map>()->fn).cost : 1;
       if (allowance_ >= 0) made = computed(id, read);
     }
@@ -199,7 +201,8 @@ class Rematerialiser {
         if (!made) return {};
         index = *made;
       }
-      if (c.axis >= 0 && c.start == 0 && c.step == 1 && index < 0 && read.access[c.axis].period > 0) {
+      if (c.axis >= 0 && c.start == 0 && c.step == 1 && index < 0 &&
+          read.access[c.axis].period > 0) {
         const Coordinate& by = read.access[c.axis];  // It stays a wrap, which loads do best.
         inner.access[axis] = by;
         inner.access[axis].index = indexed(inner, read.indices[by.index]).index;
@@ -286,8 +289,8 @@ class Rematerialiser {
 
 Graph rematerialise(const Graph& graph, const std::vector<bool>& unwanted,
                     const Strategy& strategy) {
-  const Graph outer =
-      with_bodies(graph, [&](const Graph& body) { return rematerialise(body, unwanted, strategy); });
+  const Graph outer = with_bodies(
+      graph, [&](const Graph& body) { return rematerialise(body, unwanted, strategy); });
   return Rematerialiser(outer, unwanted, strategy).run();
 }
 

@@ -1,5 +1,5 @@
-// As traced, a gradient saves a loop's carries and repeats each step from them. Any value on the way
-// from there to the cotangents could be saved instead:
+// As traced, a gradient saves a loop's carries and repeats each step from them. Any value on the
+// way from there to the cotangents could be saved instead:
 //
 //   carry  ->  carry[i]  ->  tanh  ->  times the cotangent
 //
@@ -117,7 +117,8 @@ class Repeated {
     std::vector<bool> read(body_.nodes.size());
     for (const NodeId output : body_.outputs) read[output] = true;
     for (NodeId id = 0; id < body_.size(); ++id) {
-      for (const NodeId operand : body_[id].operands) read[operand] = read[operand] || !is_candidate(id);
+      for (const NodeId operand : body_[id].operands)
+        read[operand] = read[operand] || !is_candidate(id);
     }
     return read;
   }
@@ -129,7 +130,8 @@ class Repeated {
       if (!needed[id] || !is_candidate(id)) continue;
       const bool is_saved = std::binary_search(saved.begin(), saved.end(), id);
       time += is_saved ? cost_of_saving(id) : cost_of_repeating(id);
-      for (const NodeId operand : body_[id].operands) needed[operand] = needed[operand] || !is_saved;
+      for (const NodeId operand : body_[id].operands)
+        needed[operand] = needed[operand] || !is_saved;
     }
     return time;
   }
@@ -144,8 +146,9 @@ class Repeated {
       if (!is_candidate(id)) continue;
       if (read[id]) network.connect(Network::source, needed(id), infinite);
       network.connect(needed(id), computed(id), cost_of_saving(id));
-      network.connect(computed(id), Network::sink,
-                      body_[id].is<core::Parameter>() ? infinite : weight_of_work * cost_of_repeating(id));
+      network.connect(
+          computed(id), Network::sink,
+          body_[id].is<core::Parameter>() ? infinite : weight_of_work * cost_of_repeating(id));
       for (const NodeId operand : body_[id].operands) {
         if (is_candidate(operand)) network.connect(computed(id), needed(operand), infinite);
       }
@@ -236,7 +239,8 @@ class Rewriter {
     parts.xs = joined(parts.xs, change.stacked);
     return outer.loop(loop, parts, [&](Builder& inner, Builder::Parts step) {
       Values given(loop.body->graph.nodes.size());
-      for (std::size_t i = 0; i < change.saved.size(); ++i) given[change.saved[i]] = step.xs[loop.xs + i];
+      for (std::size_t i = 0; i < change.saved.size(); ++i)
+        given[change.saved[i]] = step.xs[loop.xs + i];
       step.xs.resize(loop.xs);
       return inner.call(loop.body->graph, step.all(), {}, given);
     });
@@ -250,7 +254,8 @@ class Rewriter {
 
 Graph choose_residuals(const Graph& graph, bool roomy) {
   Graph outer = Rewriter(graph, roomy).run();
-  return with_bodies(std::move(outer), [&](const Graph& body) { return choose_residuals(body, roomy); });
+  return with_bodies(std::move(outer),
+                     [&](const Graph& body) { return choose_residuals(body, roomy); });
 }
 
 }  // namespace weir::scheduler

@@ -75,8 +75,13 @@ class Planner {
  public:
   Planner(const core::Graph& graph, const Signature& signature, const Limits& limits,
           const Strategy& strategy, core::NodeId origin_count, double work_once)
-      : graph_(graph), signature_(signature), limits_(limits), strategy_(strategy), tapes_(graph),
-        origin_count_(origin_count), work_once_(work_once) {}
+      : graph_(graph),
+        signature_(signature),
+        limits_(limits),
+        strategy_(strategy),
+        tapes_(graph),
+        origin_count_(origin_count),
+        work_once_(work_once) {}
 
   bool has_tapes() const { return !tapes_.empty(); }
   bool allows(const Plan& plan) const { return plan.recomputation <= limits_.max_recomputation; }
@@ -112,13 +117,15 @@ class Planner {
     };
     for (int round = 0; round < 6; ++round) {
       const double low_bytes = tapes_.bytes_of(low.checkpoints);
-      const double part = (static_cast<double>(limits_.bytes) - peak(low)) / (high_peak - peak(low));
+      const double part =
+          (static_cast<double>(limits_.bytes) - peak(low)) / (high_peak - peak(low));
       const std::vector<Checkpoints> choice =
           tapes_.share(low_bytes + part * (high_bytes - low_bytes), repeats_);
       if (choice == low.checkpoints) break;
       take(choice);
     }
-    if (const auto fewer = tapes_.trimmed(low.checkpoints); fewer != low.checkpoints &&
+    if (const auto fewer = tapes_.trimmed(low.checkpoints);
+        fewer != low.checkpoints &&
         tapes_.bytes_of(fewer) >= tapes_.bytes_of(tapes_.share(0, repeats_))) {
       take(fewer);
     }
@@ -202,7 +209,8 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;
   const auto fits = [&](const Plan& plan, const Strategy& strategy, bool allowed) {
-    attempts.push_back({strategy, !plan.checkpoints.empty(), plan.peak_bytes(), plan.recomputation, allowed});
+    attempts.push_back(
+        {strategy, !plan.checkpoints.empty(), plan.peak_bytes(), plan.recomputation, allowed});
     if (!allowed || plan.peak_bytes() <= limits.bytes) return allowed;
     if (!smallest || plan.peak_bytes() < smallest->peak_bytes()) smallest = plan;
     return false;

@@ -74,7 +74,8 @@ class Simplifier {
     for (Coordinate& c : access) {
       if (c.index < 0) continue;
       const NodeId index = old[first_index + c.index];
-      if (const auto counted = as_coordinate(graph_[index]); counted && c.axis < 0 && c.period == 0) {
+      if (const auto counted = as_coordinate(graph_[index]);
+          counted && c.axis < 0 && c.period == 0) {
         c = {counted->axis, c.start + counted->start, counted->step};
       } else {
         c.index = static_cast<int>(node.operands.size() - first_index);

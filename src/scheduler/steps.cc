@@ -1,5 +1,6 @@
-// Turns a scan into a loop of steps. With a small state that will be scalar code, so the costly work
-// that does not lie between one carry and the next is taken out, and done for many steps at once:
+// Turns a scan into a loop of steps. With a small state that will be scalar code, so the costly
+// work that does not lie between one carry and the next is taken out, and done for many steps at
+// once:
 //
 //   for t:  v = a * v + exp(x[t]);  y[t] = log(v)
 //
@@ -66,7 +67,11 @@ std::vector<Phase> phases_of(const core::Scan& scan) {
 class BlockBuilder {
  public:
   BlockBuilder(const core::Scan& scan, const std::vector<Phase>& phases, std::int64_t length)
-      : scan_(scan), body_(scan.body->graph), phases_(phases), length_(length), stacked_(phases.size()) {}
+      : scan_(scan),
+        body_(scan.body->graph),
+        phases_(phases),
+        length_(length),
+        stacked_(phases.size()) {}
 
   Graph build(const Graph& graph, const Node& loop) && {
     builder_.origin = loop.origin;
@@ -79,8 +84,10 @@ class BlockBuilder {
     for (NodeId id = 0; id < body_.size(); ++id) {
       const Node& node = body_[id];
       const auto* parameter = node.as<core::Parameter>();
-      if (!node.operands.empty() || (parameter != nullptr && scan_.is_carry(parameter->index))) continue;
-      const Value value = parameter != nullptr ? operands[parameter->index] : builder_.clone(node, {});
+      if (!node.operands.empty() || (parameter != nullptr && scan_.is_carry(parameter->index)))
+        continue;
+      const Value value =
+          parameter != nullptr ? operands[parameter->index] : builder_.clone(node, {});
       const bool is_x = parameter != nullptr && scan_.is_x(parameter->index);
       stacked_[id] = is_x ? value : builder_.repeated(value, length_);
     }
@@ -98,7 +105,8 @@ class BlockBuilder {
       Node node = body_[id];
       node.type.shape.insert(0, length_);
       if (auto* reduce = std::get_if<core::Reduce>(&node.op)) reduce->axes <<= 1;
-      if (auto* view = std::get_if<core::View>(&node.op)) view->access = with_items(view->access, true);
+      if (auto* view = std::get_if<core::View>(&node.op))
+        view->access = with_items(view->access, true);
       stacked_[id] = builder_.clone(node, pick(stacked_, node.operands));
     }
   }
@@ -110,7 +118,8 @@ class BlockBuilder {
     std::vector<NodeId> given;
     for (NodeId id = 0; id < body_.size(); ++id) {
       if (phases_[id] == Phase::before && is_costly(body_[id])) taken.push_back(id);
-      if (!stacked_[id] && phases_[id] == Phase::during && !body_[id].is<core::Scan>()) given.push_back(id);
+      if (!stacked_[id] && phases_[id] == Phase::during && !body_[id].is<core::Scan>())
+        given.push_back(id);
     }
     Graph body{body_.nodes, {body_.outputs.begin(), body_.outputs.begin() + scan_.carries}};
     body.outputs.insert(body.outputs.end(), given.begin(), given.end());
@@ -158,13 +167,15 @@ core::Loop steps_of(const Graph& graph, const Node& node, const Strategy& strate
   loop.units = scan.length;
   loop.carries = scan.carries;
   loop.reverse = scan.reverse && scan.carries > 0;
-  for (std::size_t k = 0; k < node.operands.size(); ++k) loop.inputs.push_back({scan.is_x(k) ? 0 : -1});
+  for (std::size_t k = 0; k < node.operands.size(); ++k)
+    loop.inputs.push_back({scan.is_x(k) ? 0 : -1});
   for (int r = 0; r < std::ssize(scan.body->graph.outputs); ++r) {
     loop.results.push_back({scan.is_carry(r) ? -1 : 0});
     loop.result_types.push_back(scan.result_type(r));
   }
   loop.chunk = block_length(scan, strategy);
-  const std::vector<Phase> phases = loop.chunk >= shortest_block ? phases_of(scan) : std::vector<Phase>();
+  const std::vector<Phase> phases =
+      loop.chunk >= shortest_block ? phases_of(scan) : std::vector<Phase>();
   if (phases.empty()) {
     loop.chunk = 1;
     loop.steps = scan;

@@ -69,7 +69,8 @@ double least_units(const Topology& topology, const Region& region, const Strateg
   return least;
 }
 
-PassSize size_pass(const Topology& topology, const Region& region, int pass, const Strategy& strategy) {
+PassSize size_pass(const Topology& topology, const Region& region, int pass,
+                   const Strategy& strategy) {
   const Graph& graph = topology.graph;
   const Region::Body body = region.body(pass, region.units());
   // Windows pass through memory once. Each chunk combines its partial results, and packs the
@@ -198,7 +199,8 @@ class Streamer {
         continue;
       // A loop goes first, since a cut through it serves all of its steps.
       const double size = points(graph_, node);
-      if (const double weight = node.is<core::Scan>() && size >= large_points(strategy_) ? size * max_elements : size;
+      if (const double weight =
+              node.is<core::Scan>() && size >= large_points(strategy_) ? size * max_elements : size;
           weight > most) {
         best = id;
         most = weight;

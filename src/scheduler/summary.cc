@@ -110,7 +110,8 @@ class Summariser {
     const Shape& whole = origins_.node(buffer.origin).type.shape;
     Shape shape = buffer.type.shape;
     if (is_stack(buffer)) {
-      holding.axes.push_back(cat(shape[0], is_snapshots(buffer) ? ": snapshots" : ": steps", " of the loop at ",
+      holding.axes.push_back(cat(shape[0], is_snapshots(buffer) ? ": snapshots" : ": steps",
+                                 " of the loop at ",
                                  origin(origins_.loop_around(buffer.origin)).site));
       shape.erase(0);
     }
@@ -146,10 +147,12 @@ class Summariser {
     if (const auto* loop = std::get_if<ChunkLoop>(&last.action)) {
       for (int k = 0; k < std::ssize(loop->inputs); ++k) {
         const bool is_carry = k < loop->loop->carries;
-        if (is_carry && loop->results[k].twin == id) return "the second buffer of a carry of " + act(last.origin);
+        if (is_carry && loop->results[k].twin == id)
+          return "the second buffer of a carry of " + act(last.origin);
         if (loop->inputs[k].ref.buffer != id) continue;
         if (is_carry) return "a carry of " + act(last.origin);
-        if (loop->loop->is_ordered() && loop->inputs[k].port.axis == 0 && origin(last.origin).backward) {
+        if (loop->loop->is_ordered() && loop->inputs[k].port.axis == 0 &&
+            origin(last.origin).backward) {
           return "saved at each step for " + act(last.origin);
         }
       }
@@ -206,11 +209,11 @@ class Summariser {
         return cat(value(note.subject), " is kept whole, because ", act(note.cause),
                    " compares a value with its own extreme, which a repeated sum could miss.");
       case Note::Kind::couples:
-        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation, " over that axis at ",
-                   origin(note.subject).site, " feeds back into the loop.");
+        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation,
+                   " over that axis at ", origin(note.subject).site, " feeds back into the loop.");
       case Note::Kind::crosses:
-        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation, " at ",
-                   origin(note.subject).site, " works across that axis at each step.");
+        return cat("Not split along the ", note.units, ": the ", origin(note.subject).operation,
+                   " at ", origin(note.subject).site, " works across that axis at each step.");
       default:
         return cat("The ", note.units, " are passed over again after ", act(note.subject),
                    ", which feeds back into them.");
@@ -218,8 +221,8 @@ class Summariser {
   }
 
   std::string text_of(const Checkpoints& checkpoints) const {
-    const std::string start = cat("The gradient of the loop at ", origin(checkpoints.loop).site, " keeps ",
-                                  count_of(checkpoints.slots, "snapshot"));
+    const std::string start = cat("The gradient of the loop at ", origin(checkpoints.loop).site,
+                                  " keeps ", count_of(checkpoints.slots, "snapshot"));
     if (!checkpoints.steps.is_fixed()) return start + ", and takes the steps between them again.";
     return cat(start, " of its ", checkpoints.steps.length, " steps, and takes ",
                static_cast<std::int64_t>(checkpoints.repeated), " again.");
@@ -276,9 +279,10 @@ class Summariser {
     const Strategy& strategy = attempt.strategy;
     out_.attempts.push_back(cat(
         strategy.chunk_bytes == 0 ? "no chunks" : "chunks of " + format_bytes(strategy.chunk_bytes),
-        strategy.roomy ? ", keeping what is slow to repeat" : "", attempt.checkpointed ? ", with checkpoints: " : ": ",
-        format_bytes(attempt.peak_bytes), " with one worker, ", times(attempt.recomputation),
-        " the work", attempt.allowed ? "" : ", which is over max_recomputation"));
+        strategy.roomy ? ", keeping what is slow to repeat" : "",
+        attempt.checkpointed ? ", with checkpoints: " : ": ", format_bytes(attempt.peak_bytes),
+        " with one worker, ", times(attempt.recomputation), " the work",
+        attempt.allowed ? "" : ", which is over max_recomputation"));
   }
 
   static std::string text_of(const Kernel& kernel) {
@@ -296,7 +300,8 @@ class Summariser {
     return cat("matmul ", call.shape, " over ", call.depth);
   }
   static std::string text_of(const LibraryCall& call) {
-    static constexpr std::array names = {"sort", "cholesky", "lu", "triangular solve", "triangular solve"};
+    static constexpr std::array names = {"sort", "cholesky", "lu", "triangular solve",
+                                         "triangular solve"};
     return cat(names.at(static_cast<std::size_t>(call.op.routine)), ' ', call.shape);
   }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
@@ -319,7 +324,9 @@ class Summariser {
       const Step& step = block.steps[s];
       const std::size_t live = outside + copies * use[s];
       out_.steps.push_back(
-          {depth, (step.scalar_size > 1 ? "scalar " : "") + std::visit([](const auto& action) { return text_of(action); }, step.action),
+          {depth,
+           (step.scalar_size > 1 ? "scalar " : "") +
+               std::visit([](const auto& action) { return text_of(action); }, step.action),
            cat(origin(step.origin).site), live});
       if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
         const std::size_t arenas = copies * block.buffers[loop->scratch].type.bytes();

@@ -83,7 +83,8 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
   std::vector<std::int64_t> slots;
   for (const Entry& tape : tapes_) {
     const double allowed = (most_repeats - 1) * static_cast<double>(tape.steps.length);
-    slots.push_back(least(tape.most(), [&](std::int64_t n) { return tape.repeated(n) <= allowed; }));
+    slots.push_back(
+        least(tape.most(), [&](std::int64_t n) { return tape.repeated(n) <= allowed; }));
     bytes -= tape.bytes(slots.back());
   }
   for (;;) {
@@ -92,8 +93,10 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
     std::int64_t best_slots = 0;
     for (std::size_t i = 0; i < tapes_.size(); ++i) {
       const Entry& tape = tapes_[i];
-      const double affordable = std::clamp(bytes / tape.slot_bytes, 0.0, 1 + static_cast<double>(slots[i]) / 16);
-      const std::int64_t next = std::min(slots[i] + static_cast<std::int64_t>(affordable), tape.most());
+      const double affordable =
+          std::clamp(bytes / tape.slot_bytes, 0.0, 1 + static_cast<double>(slots[i]) / 16);
+      const std::int64_t next =
+          std::min(slots[i] + static_cast<std::int64_t>(affordable), tape.most());
       if (next == slots[i]) continue;
       const double gain = tape.step_work * (tape.repeated(slots[i]) - tape.repeated(next)) /
                           (static_cast<double>(next - slots[i]) * tape.slot_bytes);
@@ -109,7 +112,8 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
   std::vector<Checkpoints> choice;
   for (std::size_t i = 0; i < tapes_.size(); ++i) {
     const Entry& tape = tapes_[i];
-    if (slots[i] < tape.full()) choice.push_back({tape.loop, tape.steps, slots[i], tape.repeated(slots[i])});
+    if (slots[i] < tape.full())
+      choice.push_back({tape.loop, tape.steps, slots[i], tape.repeated(slots[i])});
   }
   return choice;
 }

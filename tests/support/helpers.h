@@ -57,6 +57,14 @@ std::size_t rise_during(Action action) {
   return cpu().memory().peak - before;
 }
 
+/// The points that kernels visit during `action`.
+template <class Action>
+double elements_during(Action action) {
+  const std::uint64_t before = cpu().counters().elements;
+  (void)action();
+  return static_cast<double>(cpu().counters().elements - before);
+}
+
 /// Until the end of the scope, leaves the CPU this much beyond what it holds now.
 class Room {
  public:

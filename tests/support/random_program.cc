@@ -151,10 +151,13 @@ class Generator {
     const int shift = roll_(3);
     const Array outside = partner(x);
     const auto body = [&](const std::pair<Array, Array>& carry, const Array& item) {
-      const Array next = 0.7 * roll(carry.first, shift, -1) + 0.3 * sin(outside * exp(item) + carry.first);
-      return std::pair(std::pair(next, 0.5 * carry.second + mean(next) + item), log1p(mean(square(next))));
+      const Array next =
+          0.7 * roll(carry.first, shift, -1) + 0.3 * sin(outside * exp(item) + carry.first);
+      return std::pair(std::pair(next, 0.5 * carry.second + mean(next) + item),
+                       log1p(mean(square(next))));
     };
-    const auto [last, ys] = scan(body, std::pair(x, mean(outside)), sin(arange(length) + mean(x)), {.reverse = reverse});
+    const auto [last, ys] = scan(body, std::pair(x, mean(outside)), sin(arange(length) + mean(x)),
+                                 {.reverse = reverse});
     return std::array{last.first, x + last.second, ys}.at(roll_(3));
   }
 
@@ -163,16 +166,25 @@ class Generator {
     const std::uint64_t seed = roll_(1000);
     const Array outside = partner(x);
     const auto choose = [&](const Array& draw, const Array& value) {
-      return cond(draw < 0.5, [&](const Array& v) { return like(seed, {outside, v}); },
-                  [&](const Array& v) { return seed % 2 == 0 ? v : update(v, 0, cos(v[-1])); }, value);
+      return cond(
+          draw < 0.5,
+          [&](const Array& v) {
+            return like(seed, {outside, v});
+          },
+          [&](const Array& v) { return seed % 2 == 0 ? v : update(v, 0, cos(v[-1])); }, value);
     };
     const auto repeat = [&](const Array& draw, const Array& value) {
       using State = std::pair<Array, Array>;
       return while_loop([](const State& s) { return s.first < 1; },
-                        [&](const State& s) { return State(s.first + 0.4, like(seed, {outside, s.second})); },
-                        State(draw * 1.3, value), {.max_steps = 3 + seed % 2 * 5}).second;
+                        [&](const State& s) {
+                          return State(s.first + 0.4, like(seed, {outside, s.second}));
+                        },
+                        State(draw * 1.3, value), {.max_steps = 3 + seed % 2 * 5})
+          .second;
     };
-    const auto either = [&](const Array& draw, const Array& value) { return (seed % 5 < 3 ? choose(draw, value) : repeat(draw, value)); };
+    const auto either = [&](const Array& draw, const Array& value) {
+      return (seed % 5 < 3 ? choose(draw, value) : repeat(draw, value));
+    };
     const Array key = random::key(roll_(100));
     if (x.size() > 600 || x.ndim() > 3 || roll_(2) == 0) return either(random::uniform(key), x);
     return vmap(either)(random::uniform(key, {3}), stack({x, sin(x), x * x}));

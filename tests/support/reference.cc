@@ -152,11 +152,14 @@ struct Evaluator {
     finish();
   }
   void operator()(const core::Library& op) {
-    if (op.routine != core::Library::Routine::argsort) throw std::logic_error("is tested by its residuals");
+    if (op.routine != core::Library::Routine::argsort)
+      throw std::logic_error("is tested by its residuals");
     const std::int64_t length = out.shape[-1];
     for (std::int64_t first = 0; first < std::ssize(out.values); first += length) {
       const auto row = out.values.begin() + first;
-      const auto value = [&](Real i) { return in[0]->values[first + static_cast<std::int64_t>(i)]; };
+      const auto value = [&](Real i) {
+        return in[0]->values[first + static_cast<std::int64_t>(i)];
+      };
       std::iota(row, row + length, 0);
       std::stable_sort(row, row + length, [&](Real i, Real j) {
         return value(i) < value(j) || (std::isnan(value(j)) && !std::isnan(value(i)));
@@ -180,10 +183,12 @@ std::vector<Tensor> run(const core::Scan& op, const std::vector<const Tensor*>& 
     results.push_back({type.dtype, type.shape, std::vector<Real>(type.shape.elements())});
   }
   for (std::int64_t step = 0;; ++step) {
-    const auto left = op.is_fixed() ? op.length - step : static_cast<std::int64_t>(inputs[0].values[0]);
+    const auto left =
+        op.is_fixed() ? op.length - step : static_cast<std::int64_t>(inputs[0].values[0]);
     if (left <= 0) return results;
     const std::int64_t i = op.reverse ? left - 1 : step;
-    if (i >= op.length && (op.trips == core::Trips::bounded || op.xs > 0 || std::ssize(results) > op.carries)) {
+    if (i >= op.length &&
+        (op.trips == core::Trips::bounded || op.xs > 0 || std::ssize(results) > op.carries)) {
       throw std::length_error("too many steps");
     }
     for (int k = op.carries; k < op.carries + op.xs; ++k) {

@@ -106,7 +106,8 @@ void check_index(const Instruction& instruction, Tile& tile) {
     if (HWY_UNLIKELY(!hn::AllTrue(d, valid)) && !*tile.failure) {
       const std::size_t bad = at + hn::FindFirstTrue(d, hn::Not(valid));
       hn::StoreU(given, d, out + at);
-      if (bad < tile.count) *tile.failure = Failure{Failure::Kind::index, instruction.origin, out[bad], size};
+      if (bad < tile.count)
+        *tile.failure = Failure{Failure::Kind::index, instruction.origin, out[bad], size};
     }
     hn::StoreU(hn::IfThenElseZero(valid, index), d, out + at);
     if ((at + lanes<T>) % granule == 0) in.next();

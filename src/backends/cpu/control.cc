@@ -20,7 +20,8 @@ void on_integers(const Instruction& instruction, Tile& tile) {
   using T = std::int64_t;
   std::byte* out = tile.registers[instruction.out];
   if (instruction.in[0].step == 0 && instruction.in[1].step == 0) {
-    const T value = Function(operand<T>(instruction, tile, 0, 0), operand<T>(instruction, tile, 1, 0));
+    const T value =
+        Function(operand<T>(instruction, tile, 0, 0), operand<T>(instruction, tile, 1, 0));
     return set_lanes<T>(out, 0, granule, [=](std::size_t) { return value; });
   }
   set_lanes<T>(out, 0, tile.count, [&](std::size_t i) {

@@ -17,7 +17,8 @@ std::atomic<bool> poisoning = false;
 /// The last step of the run of scalar ones that starts at `first`.
 int end_of_run(const Block& block, int first) {
   int last = first;
-  for (std::size_t size = block.steps[first].scalar_size; last + 1 < std::ssize(block.steps); ++last) {
+  for (std::size_t size = block.steps[first].scalar_size; last + 1 < std::ssize(block.steps);
+       ++last) {
     const std::size_t more = block.steps[last + 1].scalar_size;
     size += more;
     if (more == 0 || size > scheduler::max_scalar_size) break;

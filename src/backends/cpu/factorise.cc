@@ -61,7 +61,8 @@ class Routines {
     // Several columns go side by side in local memory, whatever the strides, and so in vectors.
     constexpr Size width = 8;
     Size first = 0;
-    for (; first + width <= columns; first += width) solve_small<width>(n, a, from(x, 0, first), unit);
+    for (; first + width <= columns; first += width)
+      solve_small<width>(n, a, from(x, 0, first), unit);
     for (; first < columns; ++first) solve_small<1>(n, a, from(x, 0, first), unit);
   }
 
@@ -72,7 +73,8 @@ class Routines {
       const Matrix below = from(a, half, 0);
       if (!cholesky(half, a)) return false;
       solve(half, n - half, a, transposed(below), false);
-      subtract_product(n - half, n - half, half, below, transposed(below), from(a, half, half), true);
+      subtract_product(n - half, n - half, half, below, transposed(below), from(a, half, half),
+                       true);
       return cholesky(n - half, from(a, half, half));
     }
     for (Size i = 0; i < n; ++i) {
@@ -94,8 +96,8 @@ class Routines {
       const Size rest = first + count - middle;
       eliminate(n, a, first, middle - first);
       solve(middle - first, rest, from(a, first, first), from(a, first, middle), true);
-      subtract_product(n - middle, rest, middle - first, from(a, middle, first), from(a, first, middle),
-                       from(a, middle, middle), false);
+      subtract_product(n - middle, rest, middle - first, from(a, middle, first),
+                       from(a, first, middle), from(a, middle, middle), false);
       return eliminate(n, a, middle, rest);
     }
     for (Size k = first; k < first + count; ++k) {
@@ -129,7 +131,8 @@ class Routines {
   }
 
   /// c -= a b, a tile at a time. With `lower`, the tiles above the diagonal are left out.
-  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c, bool lower) const {
+  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c,
+                        bool lower) const {
     if (std::abs(c.column_stride) > std::abs(c.row_stride) && !lower && n > 1) {
       return subtract_product(n, m, depth, transposed(b), transposed(a), transposed(c), false);
     }
@@ -142,7 +145,8 @@ class Routines {
         const Matrix tile{scratch_.data(), dtype_of<T>, columns, 1};
         gemm(rows, columns, depth, from(a, i, 0), from(b, 0, j), tile, packing);
         const Matrix part = from(c, i, j);
-        fill(rows, columns, part, [&](Size row, Size column) { return at(part, row, column) - at(tile, row, column); });
+        fill(rows, columns, part,
+             [&](Size row, Size column) { return at(part, row, column) - at(tile, row, column); });
       }
     }
   }
@@ -169,7 +173,8 @@ void cholesky(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
 
 void lu(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
   with_routines(out, scratch, [&]<class T>(const Routines<T>& r) {
-    r.fill(n, n + 1, out, [&](Size i, Size j) { return j < n ? r.value(a, i, j) : static_cast<T>(i); });
+    r.fill(n, n + 1, out,
+           [&](Size i, Size j) { return j < n ? r.value(a, i, j) : static_cast<T>(i); });
     r.eliminate(n, out, 0, n);
   });
 }

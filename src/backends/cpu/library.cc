@@ -49,18 +49,21 @@ void argsort(std::int64_t length, Matrix in, Matrix out, std::span<std::byte> sc
   auto* const entries = reinterpret_cast<Entry*>(scratch.data());
   const auto key = core::with_element(in.dtype, []<class T>(T) { return &sort_key<T>; });
   const std::int64_t step = in.column_stride * static_cast<std::int64_t>(size_of(in.dtype));
-  for (std::int64_t i = 0; i < length; ++i) std::construct_at(entries + i, key(in.data + i * step), i);
+  for (std::int64_t i = 0; i < length; ++i)
+    std::construct_at(entries + i, key(in.data + i * step), i);
   std::sort(entries, entries + length);
-  for (std::int64_t i = 0; i < length; ++i) core::write(out.data + i * out.column_stride * 8, entries[i].second);
+  for (std::int64_t i = 0; i < length; ++i)
+    core::write(out.data + i * out.column_stride * 8, entries[i].second);
 }
 
 }  // namespace
 
 void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame) {
-  using Routine = core::Library::Routine;
+  using Kind = core::Library::Routine;
   Shape batch = call.shape;
   for (int i = 0; i < call.op.rank(); ++i) batch.erase(-1);
-  const std::span scratch(frame.address(place_of(block, {call.scratch, {}})), block.buffers[call.scratch].type.bytes());
+  const std::span scratch(frame.address(place_of(block, {call.scratch, {}})),
+                          block.buffers[call.scratch].type.bytes());
   for_each_index(batch, [&](const std::int64_t* index) {
     const auto matrix = [&](const scheduler::Ref& ref) {
       return Matrix{element(ref, block, frame, index, batch.rank()), ref.layout.stored,
@@ -69,12 +72,12 @@ void run(const scheduler::LibraryCall& call, const scheduler::Block& block, cons
     const Matrix a = matrix(call.in[0]);
     const Matrix out = matrix(call.out);
     switch (call.op.routine) {
-      case Routine::argsort: return argsort(call.shape[-1], a, out, scratch);
-      case Routine::cholesky: return cholesky(call.shape[-2], a, out, scratch);
-      case Routine::lu: return lu(call.shape[-2], a, out, scratch);
+      case Kind::argsort: return argsort(call.shape[-1], a, out, scratch);
+      case Kind::cholesky: return cholesky(call.shape[-2], a, out, scratch);
+      case Kind::lu: return lu(call.shape[-2], a, out, scratch);
       default:
         return solve_lower(call.shape[-2], call.shape[-1], a, matrix(call.in[1]), out,
-                           call.op.routine == Routine::solve_unit_lower, scratch);
+                           call.op.routine == Kind::solve_unit_lower, scratch);
     }
   });
 }

@@ -113,7 +113,8 @@ void load_wrapped(const Instruction& instruction, Tile& tile) {
   constexpr std::int64_t size = sizeof(T);
   std::byte* row = address<T>(instruction, tile);
   const auto period = read<std::int64_t>(tile.registers[instruction.in[2].id]);
-  const std::int64_t first = wrapped(read<std::int64_t>(tile.registers[instruction.in[0].id]) + tile.start, period);
+  const std::int64_t first =
+      wrapped(read<std::int64_t>(tile.registers[instruction.in[0].id]) + tile.start, period);
   const auto count = static_cast<std::int64_t>(tile.count);
   if (is_compute_type<T> && first + count <= period && count % granule == 0) {
     tile.registers[instruction.out] = row + first * size;
@@ -122,7 +123,8 @@ void load_wrapped(const Instruction& instruction, Tile& tile) {
   std::byte* out = tile.registers[instruction.out] = tile.slots + instruction.slot;
   if (!is_compute_type<T> || count > period) {
     return set_lanes<Computed<T>>(out, 0, tile.count, [=](std::size_t i) {
-      return convert<Computed<T>>(read<T>(row + wrapped(first + static_cast<std::int64_t>(i), period) * size));
+      return convert<Computed<T>>(
+          read<T>(row + wrapped(first + static_cast<std::int64_t>(i), period) * size));
     });
   }
   const std::int64_t head = std::min(count, period - first);

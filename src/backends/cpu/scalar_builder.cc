@@ -15,7 +15,9 @@ using scheduler::BufferId;
 using Reg = ScalarBuilder::Reg;
 
 std::optional<Code> float_code(Fn fn, DType dtype) {
-  const auto either = [&](Code wide) { return Code(static_cast<int>(wide) + (dtype == f32 ? 1 : 0)); };
+  const auto either = [&](Code wide) {
+    return Code(static_cast<int>(wide) + (dtype == f32 ? 1 : 0));
+  };
   switch (fn) {
     case Fn::add: return either(Code::add_f64);
     case Fn::subtract: return either(Code::subtract_f64);
@@ -69,7 +71,8 @@ ScalarBuilder::ScalarBuilder(const scheduler::Block& block, const scheduler::Chu
     if (kernel == nullptr) continue;
     for (const scheduler::Value& value : kernel->values) {
       const auto* load = std::get_if<scheduler::Load>(&value.definition);
-      if (load != nullptr && load->offset != scheduler::no_value) carried_.erase(location(load->from, 0).first);
+      if (load != nullptr && load->offset != scheduler::no_value)
+        carried_.erase(location(load->from, 0).first);
     }
     for (const scheduler::Store& store : kernel->stores) {
       if (store.offset != scheduler::no_value) carried_.erase(location(store.to, 0).first);
@@ -100,7 +103,8 @@ Reg ScalarBuilder::constant(const core::Scalar& value) {
 
 std::optional<std::int64_t> ScalarBuilder::known(Reg x) const {
   const auto found = values_.find(x.id);
-  return x.dtype == i64 && found != values_.end() ? std::optional<std::int64_t>(found->second) : std::nullopt;
+  return x.dtype == i64 && found != values_.end() ? std::optional<std::int64_t>(found->second)
+                                                  : std::nullopt;
 }
 
 Register ScalarBuilder::emit(Code code, std::array<Register, 3> in, std::int64_t immediate) {
@@ -109,21 +113,27 @@ Register ScalarBuilder::emit(Code code, std::array<Register, 3> in, std::int64_t
   const bool once = loop_ != nullptr && code != Code::check_index &&
                     std::all_of(in.begin(), in.end(), [&](Register r) { return invariant_[r]; });
   found->second = add_register(once);
-  (once ? program_.before : program_.each_step).push_back({code, f64, found->second, in, immediate});
+  (once ? program_.before : program_.each_step)
+      .push_back({code, f64, found->second, in, immediate});
   return found->second;
 }
 
 ScalarBuilder::Points ScalarBuilder::emit_call(Routine routine, const std::vector<Points>& operands,
                                                DType dtype, int origin, bool can_fail) {
-  ScalarProgram::Call call{{.run = routine, .out = 3, .origin = origin}, compute_type(dtype), {},
-                           static_cast<int>(operands.size()), can_fail};
+  ScalarProgram::Call call{{.run = routine, .out = 3, .origin = origin},
+                           compute_type(dtype),
+                           {},
+                           static_cast<int>(operands.size()),
+                           can_fail};
   for (int k = 0; k < call.arity; ++k) {
     call.operands[k] = compute_type(operands[k][0].dtype);
-    call.instruction.in[k] = {static_cast<std::uint16_t>(k), static_cast<std::uint16_t>(granule_bytes(call.operands[k]))};
+    call.instruction.in[k] = {static_cast<std::uint16_t>(k),
+                              static_cast<std::uint16_t>(granule_bytes(call.operands[k]))};
   }
   Points results;
   for (std::size_t i = 0; i < operands[0].size(); ++i) {
-    ScalarInstruction instruction{Code::call, f64, add_register(false), {}, std::ssize(program_.calls)};
+    ScalarInstruction instruction{
+        Code::call, f64, add_register(false), {}, std::ssize(program_.calls)};
     for (int k = 0; k < call.arity; ++k) instruction.in[k] = operands[k][i].id;
     program_.each_step.push_back(instruction);
     results.push_back({instruction.out, dtype});
@@ -132,7 +142,8 @@ ScalarBuilder::Points ScalarBuilder::emit_call(Routine routine, const std::vecto
   return results;
 }
 
-ScalarBuilder::Points ScalarBuilder::apply(Fn fn, const std::vector<Points>& operands, DType dtype, int origin) {
+ScalarBuilder::Points ScalarBuilder::apply(Fn fn, const std::vector<Points>& operands, DType dtype,
+                                           int origin) {
   if (fn == Fn::convert) return convert(operands[0], dtype);
   Points results = operands[0];
   if (fn == Fn::bitcast) {
@@ -152,7 +163,8 @@ ScalarBuilder::Points ScalarBuilder::apply(Fn fn, const std::vector<Points>& ope
       for (std::size_t k = 0; k < operands.size(); ++k) in[k] = operands[k][i].id;
       results[i] = {emit(*code, in, can_fail(fn) ? origin : 0), unrounded};
     } else {
-      return convert(emit_call(function_routine(fn, held), operands, unrounded, origin, can_fail(fn)), dtype);
+      return convert(
+          emit_call(function_routine(fn, held), operands, unrounded, origin, can_fail(fn)), dtype);
     }
   }
   return convert(results, dtype);
@@ -164,12 +176,14 @@ ScalarBuilder::Points ScalarBuilder::convert(Points x, DType to) {
   if (!same && std::minmax(from, to) != std::minmax(f32, f64)) {
     return emit_call(convert_routine(from, to), {x}, to, -1, false);
   }
-  for (Reg& value : x) value = {same ? value.id : emit(to == f64 ? Code::widen : Code::narrow, {value.id}), to};
+  for (Reg& value : x)
+    value = {same ? value.id : emit(to == f64 ? Code::widen : Code::narrow, {value.id}), to};
   return x;
 }
 
 /// In a whole loop, a carry's input and its result are one piece of memory.
-ScalarBuilder::Location ScalarBuilder::location(const scheduler::Ref& ref, std::int64_t position) const {
+ScalarBuilder::Location ScalarBuilder::location(const scheduler::Ref& ref,
+                                                std::int64_t position) const {
   BufferId memory = block_.buffers[ref.buffer].storage;
   const int result = memory - block_.input_count;
   if (loop_ != nullptr && result >= 0 && result < loop_->loop->carries) memory = result;
@@ -194,7 +208,9 @@ ScalarInstruction ScalarBuilder::access(Code wide, Location at, DType stored, Re
   const Register indexed = scaled(offset.id, static_cast<std::int64_t>(size_of(stored)));
   const bool both = moved != ScalarProgram::zero && indexed != ScalarProgram::zero;
   const int variant = size_of(stored) == 8 ? 0 : size_of(stored) == 4 ? 1 : 2;
-  return {Code(static_cast<int>(wide) + variant), stored, ScalarProgram::zero,
+  return {Code(static_cast<int>(wide) + variant),
+          stored,
+          ScalarProgram::zero,
           {base->second, both ? emit(Code::add_i64, {moved, indexed}) : std::max(moved, indexed)},
           place.offset + at.second};
 }
@@ -206,14 +222,16 @@ Reg ScalarBuilder::emit_load(Location at, DType stored, Reg offset, bool is_inva
   return {instruction.out, stored};
 }
 
-void ScalarBuilder::emit_store(ScalarProgram::Instructions& list, Location at, Reg offset, Reg value) {
+void ScalarBuilder::emit_store(ScalarProgram::Instructions& list, Location at, Reg offset,
+                               Reg value) {
   ScalarInstruction instruction = access(Code::store_8, at, value.dtype, offset);
   instruction.in[2] = value.id;
   list.push_back(instruction);
 }
 
 Reg ScalarBuilder::carry_at(Location at, DType stored) {
-  if (const auto found = carries_.find(at); found != carries_.end()) return {found->second.id, stored};
+  if (const auto found = carries_.find(at); found != carries_.end())
+    return {found->second.id, stored};
   const Reg carry = carries_[at] = emit_load(at, stored, {}, true);
   invariant_[carry.id] = false;
   return carry;
@@ -221,7 +239,8 @@ Reg ScalarBuilder::carry_at(Location at, DType stored) {
 
 void ScalarBuilder::flush(BufferId memory) {
   for (auto& [at, cell] : cells_) {
-    if (at.first == memory && std::exchange(cell.dirty, false)) emit_store(program_.each_step, at, {}, cell.value);
+    if (at.first == memory && std::exchange(cell.dirty, false))
+      emit_store(program_.each_step, at, {}, cell.value);
   }
 }
 
@@ -233,10 +252,12 @@ Reg ScalarBuilder::load(const scheduler::Ref& ref, std::int64_t position, Reg of
     flush(at.first);
     return emit_load(at, stored, offset, false);
   }
-  if (const auto found = cells_.find(at); found != cells_.end()) return {found->second.value.id, stored};
+  if (const auto found = cells_.find(at); found != cells_.end())
+    return {found->second.value.id, stored};
   const bool is_constant = loop_ != nullptr && at.first >= loop_->loop->carries &&
                            at.first < block_.input_count && bytes_per_step(at.first) == 0;
-  const Reg value = is_carried(at.first) ? carry_at(at, stored) : emit_load(at, stored, {}, is_constant);
+  const Reg value =
+      is_carried(at.first) ? carry_at(at, stored) : emit_load(at, stored, {}, is_constant);
   cells_[at] = {value, false};
   return value;
 }
@@ -267,7 +288,8 @@ void ScalarBuilder::hand_on_carries() {
   for (auto& [carry, value] : moves) {
     if (targets.contains(value)) value = emit(Code::move, {value});
   }
-  for (const auto& [carry, value] : moves) program_.each_step.push_back({Code::move, f64, carry.id, {value}});
+  for (const auto& [carry, value] : moves)
+    program_.each_step.push_back({Code::move, f64, carry.id, {value}});
 }
 
 ScalarProgram ScalarBuilder::finish(int last_step) && {

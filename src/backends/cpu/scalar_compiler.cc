@@ -23,11 +23,13 @@ std::vector<std::int64_t> positions(const core::Layout& layout, const Shape& spa
 /// Each value is computed at all the points before the next, as in a tile.
 class Unroller {
  public:
-  Unroller(ScalarBuilder& builder, const scheduler::Kernel& kernel) : builder_(builder), kernel_(kernel) {}
+  Unroller(ScalarBuilder& builder, const scheduler::Kernel& kernel)
+      : builder_(builder), kernel_(kernel) {}
 
   void run() && {
     for (const scheduler::Value& value : kernel_.values) {
-      values_.push_back(std::visit([&](const auto& how) { return define(how, value); }, value.definition));
+      values_.push_back(
+          std::visit([&](const auto& how) { return define(how, value); }, value.definition));
     }
     for (const scheduler::Store& store : kernel_.stores) emit(store);
   }
@@ -92,19 +94,23 @@ void unroll(ScalarBuilder& builder, const scheduler::MatmulCall& call) {
     core::Layout layout = ref.layout;
     layout.offset += depth * std::exchange(layout.strides[axis], 0);
     Points points;
-    for (const std::int64_t at : positions(layout, call.shape)) points.push_back(builder.load(ref, at, {}));
+    for (const std::int64_t at : positions(layout, call.shape))
+      points.push_back(builder.load(ref, at, {}));
     return builder.convert(points, dtype);
   };
   Points sums;
   for (std::int64_t depth = 0; depth < call.depth; ++depth) {
-    const Points terms = builder.apply(Fn::multiply, {factors(call.a, -1, depth), factors(call.b, -2, depth)}, dtype);
+    const Points terms = builder.apply(
+        Fn::multiply, {factors(call.a, -1, depth), factors(call.b, -2, depth)}, dtype);
     sums = depth == 0 ? terms : builder.apply(Fn::add, {sums, terms}, dtype);
   }
   std::size_t point = 0;
-  for (const std::int64_t at : positions(call.out.layout, call.shape)) builder.store(call.out, at, {}, sums[point++]);
+  for (const std::int64_t at : positions(call.out.layout, call.shape))
+    builder.store(call.out, at, {}, sums[point++]);
 }
 
-ScalarProgram compile(const scheduler::Block& block, int first, int last, const scheduler::ChunkLoop* loop) {
+ScalarProgram compile(const scheduler::Block& block, int first, int last,
+                      const scheduler::ChunkLoop* loop) {
   ScalarBuilder builder(block, loop);
   for (int s = first; s <= last; ++s) {
     if (const auto* kernel = std::get_if<scheduler::Kernel>(&block.steps[s].action)) {

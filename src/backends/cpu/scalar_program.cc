@@ -20,7 +20,8 @@ T as(const Word& word) {
 template <class T>
 T zero_first(T a, T b) {
   const T product = a * b;
-  if (std::fabs(product) > 0) [[likely]] return product;
+  if (std::fabs(product) > 0) [[likely]]
+    return product;
   return a == 0 || b == 0 ? 0 : product;
 }
 
@@ -30,7 +31,8 @@ class Machine {
       : program_(program), progress_(*frame.progress), registers_(registers) {
     registers[ScalarProgram::zero] = registers[ScalarProgram::position] = 0;
     for (const auto& [to, word] : program.constants) registers[to] = word;
-    for (const auto& [to, place] : program.bases) registers[to] = reinterpret_cast<Word>(frame.address(place));
+    for (const auto& [to, place] : program.bases)
+      registers[to] = reinterpret_cast<Word>(frame.address(place));
   }
 
   [[gnu::always_inline]] void run(const ScalarProgram::Instructions& instructions) const {
@@ -43,13 +45,14 @@ class Machine {
         return reinterpret_cast<std::byte*>(in(0) + in(1) + at->immediate);  // NOLINT(*-int-to-ptr)
       };
       switch (at->code) {
-#define WEIR_CASE(code, T, result)                                                  \
-  case Code::code: {                                                                \
+#define WEIR_CASE(code, T, result)                                                 \
+  case Code::code: {                                                               \
     [[maybe_unused]] const T a = as<T>(in(0)), b = as<T>(in(1)), c = as<T>(in(2)); \
-    set(T(result));                                                                 \
-    break;                                                                          \
+    set(T(result));                                                                \
+    break;                                                                         \
   }
-#define WEIR_CASES(name, result) WEIR_CASE(name##_f64, double, result) WEIR_CASE(name##_f32, float, result)
+#define WEIR_CASES(name, result) \
+  WEIR_CASE(name##_f64, double, result) WEIR_CASE(name##_f32, float, result)
         WEIR_FLOAT_CODES(WEIR_CASES)  // NOLINT(readability-isolate-declaration)
 #undef WEIR_CASES
 #undef WEIR_CASE
@@ -79,7 +82,9 @@ class Machine {
     }
   }
 
-  [[gnu::noinline]] void run_once(const ScalarProgram::Instructions& instructions) const { run(instructions); }
+  [[gnu::noinline]] void run_once(const ScalarProgram::Instructions& instructions) const {
+    run(instructions);
+  }
 
  private:
   static Word load_narrow(const std::byte* from, DType stored) {
@@ -98,7 +103,8 @@ class Machine {
     const auto size = as<std::int64_t>(registers_[instruction.in[1]]);
     if (index < 0 && index >= -size) return index + size;
     if (!progress_.failure) {
-      progress_.failure = Failure{Failure::Kind::index, static_cast<int>(instruction.immediate), index, size};
+      progress_.failure =
+          Failure{Failure::Kind::index, static_cast<int>(instruction.immediate), index, size};
     }
     return 0;
   }
@@ -112,14 +118,17 @@ class Machine {
            first[count].immediate == first->immediate) {
       ++count;
     }
-    alignas(64) std::array<std::array<std::byte, granule * sizeof(Word)>, 4> slots;  // NOLINT(*-member-init)
-    std::array<std::byte*, 4> tiles{slots[0].data(), slots[1].data(), slots[2].data(), slots[3].data()};
+    alignas(64) std::array<std::array<std::byte, granule * sizeof(Word)>, 4>
+        slots;  // NOLINT(*-member-init)
+    std::array<std::byte*, 4> tiles{slots[0].data(), slots[1].data(), slots[2].data(),
+                                    slots[3].data()};
     for (int k = 0; k < call.arity; ++k) {
       const auto lane = [&](std::size_t i) -> const Word& { return registers_[first[i].in[k]]; };
       if (call.operands[k] == boolean) {
         set_lanes<bool>(tiles[k], 0, count, [&](std::size_t i) { return lane(i) != 0; });
       } else if (size_of(call.operands[k]) == 4) {
-        set_lanes<std::uint32_t>(tiles[k], 0, count, [&](std::size_t i) { return as<std::uint32_t>(lane(i)); });
+        set_lanes<std::uint32_t>(tiles[k], 0, count,
+                                 [&](std::size_t i) { return as<std::uint32_t>(lane(i)); });
       } else {
         set_lanes<Word>(tiles[k], 0, count, lane);
       }
@@ -143,7 +152,8 @@ class Machine {
 
 // The registers are bounded by max_scalar_size, and are a few KiB in practice.
 void ScalarProgram::run(const Frame& frame) const {
-  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word)))).run_once(each_step);
+  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word))))
+      .run_once(each_step);
 }
 
 void ScalarProgram::run(const Frame& frame, Stepper& stepper) const {

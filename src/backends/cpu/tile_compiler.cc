@@ -110,14 +110,16 @@ class Compiler {
   }
 
   const Apply* applying(Fn fn, ValueId id) const {
-    const auto* apply = id == no_value ? nullptr : std::get_if<Apply>(&kernel_.values[id].definition);
+    const auto* apply =
+        id == no_value ? nullptr : std::get_if<Apply>(&kernel_.values[id].definition);
     return apply != nullptr && apply->fn == fn ? apply : nullptr;
   }
 
   /// How much an index grows from one point of a row to the next, if that is known.
   std::optional<std::int64_t> slope(ValueId id, int depth = 0) const {
     const auto& definition = kernel_.values[id].definition;
-    if (const auto* at = std::get_if<scheduler::Position>(&definition)) return nest_.row_stride(at->layout);
+    if (const auto* at = std::get_if<scheduler::Position>(&definition))
+      return nest_.row_stride(at->layout);
     if (std::holds_alternative<core::Scalar>(definition)) return 0;
     if (const auto* load = std::get_if<Load>(&definition)) {
       if (load->offset == no_value && nest_.row_stride(load->from.layout) == 0) return 0;
@@ -135,7 +137,8 @@ class Compiler {
   Reg at_row_start(ValueId id) {
     if (slope(id) == 0) return reg(id);
     if (const Apply* sum = applying(Fn::add, id)) {
-      return emit_apply(Fn::add, {at_row_start(sum->operands[0]), at_row_start(sum->operands[1])}, i64);
+      return emit_apply(Fn::add, {at_row_start(sum->operands[0]), at_row_start(sum->operands[1])},
+                        i64);
     }
     scheduler::Position position = std::get<scheduler::Position>(kernel_.values[id].definition);
     position.layout.strides[nest_.row_axis] = 0;
@@ -147,12 +150,14 @@ class Compiler {
     if (nest_.row_axis < 0 || nest_.row_stride(load.from.layout) != 0) return std::nullopt;
     ValueId along = load.offset;
     ValueId across = no_value;
-    if (const Apply* sum = applying(Fn::add, along); sum != nullptr && slope(sum->operands[0]) == 0) {
+    if (const Apply* sum = applying(Fn::add, along);
+        sum != nullptr && slope(sum->operands[0]) == 0) {
       across = sum->operands[0];
       along = sum->operands[1];
     }
     const Apply* wrap = applying(Fn::wrap, along);
-    if (wrap == nullptr || slope(wrap->operands[0]) != 1 || slope(wrap->operands[1]) != 0) return std::nullopt;
+    if (wrap == nullptr || slope(wrap->operands[0]) != 1 || slope(wrap->operands[1]) != 0)
+      return std::nullopt;
     Instruction instruction = access(load.from, across == no_value ? Reg{} : reg(across));
     instruction.run = memory_routines(load.from.layout.stored).load_wrapped;
     instruction.in[0] = at_row_start(wrap->operands[0]).operand();
