@@ -95,7 +95,7 @@ TEST(Scan, AStencilAlternatesBetweenTwoBuffers) {
     const std::size_t bytes = x.nbytes();
     const auto copied = cpu().counters().bytes_copied;
     EXPECT_LT(rise_during([&] { x = fori_loop(0, length, smooth, std::move(x)); }), bytes + 64 * KiB);
-    EXPECT_EQ(cpu().counters().bytes_copied - copied, length % 2 * bytes);
+    EXPECT_EQ(cpu().counters().bytes_copied - copied, length % 2 * bytes + sizeof(std::int64_t));
     EXPECT_TRUE(all(x == expected).item<bool>());
   }
 }

@@ -73,7 +73,7 @@ Array cube(const Array& x) {
 }
 
 Array scaled_exp(const Array& x, const Array& scale) {
-  return custom_vjp([](const Array& v, const Array& s) { return s * exp(stop_gradient(v)); },
+  return custom_vjp([](const Array& v, const Array& s) { return s * exp(v); },
                     [](const Array& v, const Array& s) { return Pair(scaled_exp(v, s), scaled_exp(v, s)); },
                     [](const Array& y, const Array& cotangent) { return y * cotangent; })(x, scale);
 }

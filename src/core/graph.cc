@@ -85,9 +85,7 @@ void append_key(std::string& key, const Node& node) {
                    append_all(key, op.steps);
                    append(key, op.start);
                  },
-                 [&](const Map& op) {
-                   key += {static_cast<char>(op.fn), static_cast<char>(op.repeat)};
-                 },
+                 [&](const Map& op) { key += static_cast<char>(op.fn); },
                  [&](const View& op) { append_access(key, op.access); },
                  [&](const Reshape&) {},
                  [&](const Gather& op) { append_access(key, op.access); },

@@ -44,7 +44,6 @@ struct Iota {
 /// A scalar function of operands that have the result's shape.
 struct Map {
   Fn fn;
-  bool repeat = false;  ///< It is a check that has been made before, and so may be dropped.
 };
 
 /// (x): a broadcast, transpose or slice.

@@ -51,6 +51,21 @@ Graph numbered(Graph graph, NodeId& count) {
   return with_bodies(std::move(graph), [&](const Graph& body) { return numbered(body, count); });
 }
 
+std::vector<NodeId> update_chain(const Graph& graph, NodeId last) {
+  for (std::vector<NodeId> chain{last};;) {
+    const Node& node = graph[chain.back()];
+    const auto* result = node.as<Result>();
+    const auto* loop = result != nullptr ? graph[node.operands[0]].as<Scan>() : nullptr;
+    if (loop != nullptr && loop->is_carry(result->index)) {
+      chain.push_back(graph[node.operands[0]].operands[result->index]);
+    } else if (node.is<Scatter>()) {
+      chain.push_back(node.operands[0]);
+    } else {
+      return chain;
+    }
+  }
+}
+
 bool has_loops(const Graph& graph) {
   return std::any_of(graph.nodes.begin(), graph.nodes.end(),
                      [](const Node& node) { return node.is<Scan>(); });

@@ -43,6 +43,9 @@ class Origins {
 /// from `count`, which is advanced past them.
 Graph numbered(Graph graph, NodeId& count);
 
+/// A node, and then those whose memory it would be made in: a scatter's base, a loop's first carry.
+std::vector<NodeId> update_chain(const Graph& graph, NodeId last);
+
 bool has_loops(const Graph& graph);
 
 /// The same loop with another body.

@@ -155,7 +155,7 @@ AxisMap axis_map(const Graph& graph, const Node& node) {
 
 Effect effect_of(const Node& node) {
   const auto* map = node.as<Map>();
-  return map != nullptr && can_fail(map->fn) && !map->repeat ? Effect::replayable : Effect::pure;
+  return map != nullptr && can_fail(map->fn) ? Effect::replayable : Effect::pure;
 }
 
 double points(const Graph& graph, const Node& node) {

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "core/caller.h"
+#include "core/nesting.h"
 #include "ops/call.h"
 #include "ops/primitives.h"
 #include "ops/transforms.h"
@@ -24,20 +25,8 @@ using ops::type_of;
 /// The input of which a result is an update, if there is one.
 Array base_of(const ops::Function& arm, const Leaves& operands, std::size_t result) {
   const core::Graph& graph = arm.graph();
-  for (NodeId id = graph.outputs[result];;) {
-    const core::Node& node = graph[id];
-    if (const auto* parameter = node.as<core::Parameter>())
-      return arm.inputs(operands)[parameter->index];
-    const auto* of_loop = node.as<core::Result>();
-    const auto* loop = of_loop != nullptr ? graph[node.operands[0]].as<core::Scan>() : nullptr;
-    if (loop != nullptr && loop->is_carry(of_loop->index)) {
-      id = graph[node.operands[0]].operands[of_loop->index];
-    } else if (node.is<core::Scatter>()) {
-      id = node.operands[0];
-    } else {
-      return {};
-    }
-  }
+  const auto* parameter = graph[update_chain(graph, graph.outputs[result]).back()].as<core::Parameter>();
+  return parameter != nullptr ? arm.inputs(operands)[parameter->index] : Array();
 }
 
 /// The type that both arms give a result. A C++ number takes that of the other arm.
@@ -55,49 +44,36 @@ core::Type common_result(const std::array<ops::Function, 2>& arms, std::size_t r
                          types[1], " if not. Both arms must give the same type.");
 }
 
-/// The updates that lead from `base` to `updated`, the first one first. None if it is not made so.
-std::vector<NodeId> updates_between(const core::Graph& graph, NodeId base, NodeId updated) {
-  std::vector<NodeId> updates;
-  for (; updated != base; updated = graph[updated].operands[0]) {
-    if (!graph[updated].is<core::Scatter>()) return {};
-    updates.push_back(updated);
+/// `updated` where the condition holds and `base` elsewhere, if the one is made from the other by
+/// scatters alone.
+Array updated_if(const Array& condition, bool negated, const Array& updated, Array base) {
+  ops::Trace& trace = ops::Trace::active();
+  if (!trace.owns(updated) || !trace.graph()[trace.node_for(updated)].is<core::Scatter>()) return {};
+  const NodeId first = trace.node_for(base);
+  std::vector<NodeId> scatters;
+  for (NodeId id = trace.node_for(updated); id != first; id = trace.graph()[id].operands[0]) {
+    if (!trace.graph()[id].is<core::Scatter>()) return {};
+    scatters.push_back(id);
   }
-  return {updates.rbegin(), updates.rend()};
+  const Array holds = negated ? logical_not(condition) : condition;
+  for (auto id = scatters.rbegin(); id != scatters.rend(); ++id) {
+    const core::Node node = trace.graph()[*id];
+    Leaves operands;
+    for (const NodeId operand : node.operands) operands.push_back(trace.tracer(operand));
+    base = ops::scatter_if(holds, *node.as<core::Scatter>(), base, operands[1], ops::slice(operands, 2));
+  }
+  return base;
 }
 
 }  // namespace
 
 Array ops::select(const Array& condition, const Array& a, const Array& b) {
-  Trace& trace = Trace::active();
-  for (const bool first_updates : {true, false}) {
-    const Array& updated = first_updates ? a : b;
-    Array result = first_updates ? b : a;
-    if (condition.ndim() > 0 || !trace.owns(updated) || type_of(a) != type_of(b) ||
-        !trace.graph()[trace.node_for(updated)].is<core::Scatter>()) {
-      continue;
-    }
-    const NodeId base = trace.node_for(result);
-    const std::vector<NodeId> updates =
-        updates_between(trace.graph(), base, trace.node_for(updated));
-    for (const NodeId id : updates) {
-      const core::Node node = trace.graph()[id];
-      const auto& op = *node.as<core::Scatter>();
-      Leaves indices;
-      for (std::size_t k = 2; k < node.operands.size(); ++k)
-        indices.push_back(trace.tracer(node.operands[k]));
-      const Array values = trace.tracer(node.operands[1]);
-      const Array idle =
-          op.monoid ? emit(core::Literal{op.adds() ? core::Scalar::of(-0.0).as(values.dtype())
-                                                   : identity(*op.monoid, values.dtype())},
-                           {}, type_of(values))
-                    : gather(result, op.access, indices, values.shape());
-      const Leaves sides =
-          first_updates ? Leaves{condition, values, idle} : Leaves{condition, idle, values};
-      result = scatter(op, result, map(core::Fn::select, sides), indices);
-    }
-    if (!updates.empty()) return result;
+  Array result;
+  if (condition.ndim() == 0 && type_of(a) == type_of(b)) {
+    result = updated_if(condition, false, a, b);
+    if (!result.has_value()) result = updated_if(condition, true, b, a);
   }
-  return map(core::Fn::select, {condition, a, b});
+  return result.has_value() ? result : map(core::Fn::select, {condition, a, b});
 }
 
 Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_false,
@@ -120,7 +96,7 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
       if (!base.has_value()) base = base_of(arms[1], given, r);
       bases.push_back(base.has_value() && type_of(base) == type ? base : Array());
       results.push_back(
-          bases[r].has_value() ? base : ops::emit(core::Literal{{type.dtype}, true}, {}, type));
+          bases[r].has_value() ? base : ops::arbitrary(type));
     }
     for (const ops::Function& arm : arms) {
       const Array taken = &arm == arms.data() ? *predicate : logical_not(*predicate);

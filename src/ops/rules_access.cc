@@ -25,6 +25,14 @@ std::optional<Access> inverse(const Access& access, const Shape& array, const Sh
   return back;
 }
 
+/// Whether two points of a space could touch the same element.
+bool may_repeat(const Access& access, Shape space) {
+  for (const Coordinate& c : access) {
+    if (c.axis >= 0 && c.index < 0) space[c.axis] = 1;
+  }
+  return space.elements() > 1;
+}
+
 /// The mean of the tangents of what ties for each maximum or minimum, the base included.
 Array extreme_tangent(const core::Scatter& op, const Forward& in) {
   const Leaves indices = from(in.primals, 2);
@@ -112,10 +120,10 @@ void rule(const core::Scatter& op, const Backward& in) {
   const core::Type& values = in.type(1);
   if (in.is_linear(1)) {
     Array part = gather(in.cotangent, op.access, indices, values.shape);
-    if (!op.adds() && !indices.empty() && values.shape.elements() > 1) {
+    if (!op.adds() && may_repeat(op.access, values.shape)) {
       // Of duplicate writes only the last counts. Writing the positions shows which that is.
       const Array own = positions(values.shape);
-      const Array winners = scatter(op, constant(0, {i64, in.node.type.shape}), own, indices);
+      const Array winners = scatter(op, arbitrary({i64, in.node.type.shape}), own, indices);
       part = where(gather(winners, op.access, indices, values.shape) == own, part, 0);
     }
     in.add(1, part);

@@ -17,45 +17,6 @@ Function traced_body(const CustomRules& rules, Pending more) {
   return trace_function(rules.body, like, more);
 }
 
-core::Type with_items(core::Type type, std::int64_t size) {
-  type.shape.insert(0, size);
-  return type;
-}
-
-/// f for each item. Its arguments and results may lack values, and all results get the items.
-Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const Mask& mapped,
-                 std::int64_t size) {
-  Leaves given;
-  Leaves like;
-  Mask given_mapped;
-  for (std::size_t k = 0; k < arguments.size(); ++k) {
-    if (!arguments[k].has_value()) continue;
-    Shape shape = arguments[k].shape();
-    if (mapped[k]) shape.erase(0);
-    given.push_back(arguments[k]);
-    like.emplace_back(Spec{shape, arguments[k].dtype()});
-    given_mapped.push_back(mapped[k]);
-  }
-  const auto fill_in = [](Leaves pattern, const Leaves& values) {
-    auto next = values.begin();
-    for (Array& leaf : pattern) leaf = leaf.has_value() ? *next++ : Array();
-    return pattern;
-  };
-  Leaves pattern;
-  const auto without_gaps = [&](const Leaves& values) {
-    Leaves results = pattern = f(fill_in(arguments, values));
-    std::erase_if(results, [](const Array& result) { return !result.has_value(); });
-    return results;
-  };
-  const Function function = trace_function(without_gaps, like);
-  given_mapped.resize(given.size() + function.captures.size());
-  Leaves results = map_items(*function.program, function.inputs(given), given_mapped, size);
-  const std::vector<core::Type> types = result_types(function);
-  for (std::size_t r = 0; r < results.size(); ++r)
-    results[r] = broadcast(results[r], with_items(types[r], size).shape);
-  return fill_in(pattern, results);
-}
-
 /// A rule for each item, where the second list has the items if `second_mapped` says so.
 Leaves rule_for_items(const CustomRules::Rule& rule, const Leaves& first, const Leaves& second,
                       Mask mapped, const Mask& second_mapped, std::int64_t size) {
@@ -123,7 +84,8 @@ Leaves custom_items(const core::Custom& op, const Leaves& operands, const Mask& 
                     std::int64_t size) {
   if (std::count(mapped.begin(), mapped.end(), true) == 0) return call_custom(op, operands);
   CustomRules rules;
-  for (const core::Type& type : op.rules->results) rules.results.push_back(with_items(type, size));
+  rules.results = op.rules->results;
+  for (core::Type& type : rules.results) type.shape.insert(0, size);
   rules.body = [=](const Leaves& values) {
     return for_items(op.rules->body, values, mapped, size);
   };

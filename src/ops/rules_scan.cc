@@ -88,31 +88,6 @@ const core::Type& output_type(const Scan& op, std::size_t r) {
   return op.body->graph[op.body->graph.outputs[r]].type;
 }
 
-/// Whether a loop is a branch that can be taken where it should not be, at no more cost than its
-/// results and with no risk.
-bool is_harmless_branch(const Scan& op) {
-  const core::Graph& body = op.body->graph;
-  const auto is_harmful = [](const core::Node& node) {
-    return node.is<Scan, core::Custom, core::Gather, core::Scatter>() ||
-           (node.is<core::Map>() && can_fail(node.as<core::Map>()->fn));
-  };
-  return is_literal(body[body.outputs[0]], 0) && op.xs == 0 &&
-         std::cmp_equal(op.carries, body.outputs.size()) &&
-         std::none_of(body.nodes.begin(), body.nodes.end(), is_harmful);
-}
-
-Leaves select_items(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
-  Leaves results = map_items(*op.body, operands, mapped, size);
-  for (std::size_t k = 0; k < results.size(); ++k) {
-    Shape shape = output_type(op, k).shape;
-    shape.insert(0, size);
-    const Array taken = broadcast(operands[0] > constant(0, {i64, {}}), {size});
-    results[k] = map(core::Fn::select,
-                     {view(taken, {core::Coordinate::along(0)}, shape), results[k], operands[k]});
-  }
-  return results;
-}
-
 /// Items that take different numbers of steps run apart, each only for its own. So none needs a
 /// mask, and the loop over them has no carry and can be shared among threads.
 Leaves item_by_item(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
@@ -247,7 +222,7 @@ Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangent
 Leaves scan_items(const Scan& op, const Leaves& operands, const Mask& mapped, std::int64_t size) {
   const core::Spread spread(op, mapped);
   if (!op.is_fixed() && spread.inputs[0]) {
-    return (is_harmless_branch(op) ? select_items : item_by_item)(op, operands, mapped, size);
+    return (can_mask(op) ? masked_items : item_by_item)(op, operands, mapped, size);
   }
   const auto with_items = [size](const Array& x, Shape shape) {
     shape.insert(0, size);

@@ -95,7 +95,7 @@ class Trace {
   /// Whether new nodes are part of a backward pass.
   bool backward = false;
 
-  /// Whether new nodes repeat work that has been done, and whose checks have passed.
+  /// Whether new nodes repeat work that has been done, and so need no checks.
   bool repeats = false;
 
  private:

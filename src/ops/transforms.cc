@@ -80,6 +80,41 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
   return pick(values, program.graph.outputs);
 }
 
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const std::vector<bool>& mapped,
+                 std::int64_t size) {
+  Leaves given;
+  Leaves like;
+  std::vector<bool> given_mapped;
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    if (!arguments[k].has_value()) continue;
+    Shape shape = arguments[k].shape();
+    if (mapped[k]) shape.erase(0);
+    given.push_back(arguments[k]);
+    like.emplace_back(Spec{shape, arguments[k].dtype()});
+    given_mapped.push_back(mapped[k]);
+  }
+  const auto fill_in = [](Leaves pattern, const Leaves& values) {
+    auto next = values.begin();
+    for (Array& leaf : pattern) leaf = leaf.has_value() ? *next++ : Array();
+    return pattern;
+  };
+  Leaves pattern;
+  const auto without_gaps = [&](const Leaves& values) {
+    Leaves results = pattern = f(fill_in(arguments, values));
+    std::erase_if(results, [](const Array& result) { return !result.has_value(); });
+    return results;
+  };
+  const Function function = trace_function(without_gaps, like);
+  given_mapped.resize(given.size() + function.captures.size());
+  Leaves results = map_items(*function.program, function.inputs(given), given_mapped, size);
+  for (std::size_t r = 0; r < results.size(); ++r) {
+    Shape shape = function.graph()[function.graph().outputs[r]].type.shape;
+    shape.insert(0, size);
+    results[r] = broadcast(results[r], shape);
+  }
+  return fill_in(pattern, results);
+}
+
 Known evaluate_known(const core::Program& program, const Leaves& inputs) {
   Known known;
   replay(program, strong(inputs), known.values, [&](NodeId id, const Node& node) {

@@ -17,6 +17,9 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
 Leaves map_items(const core::Program& program, const Leaves& inputs,
                  const std::vector<bool>& mapped, std::int64_t size);
 
+/// f for each item. Its arguments and results may lack values, and all other results get the items.
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const std::vector<bool>& mapped, std::int64_t size);
+
 /// The part of a program that depends on none of the inputs that have no value.
 struct Known {
   Leaves values;
@@ -58,5 +61,11 @@ Leaves scan_items(const core::Scan& op, const Leaves& operands, const std::vecto
 Leaves scan_known(const core::Scan& op, const Leaves& operands, Leaves& tape);
 Leaves scan_backward(const core::Scan& op, const Leaves& operands, const Leaves& tape,
                      const Leaves& cotangents);
+
+/// Whether a loop is a branch with nothing in it that could run long where it is not taken.
+bool can_mask(const core::Scan& op);
+
+/// scan_items() for such a branch. All items run it, and those that do not take it keep their values.
+Leaves masked_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped, std::int64_t size);
 
 }  // namespace weir::ops

@@ -69,6 +69,13 @@ class Hoister {
                                               : Value{};
   }
 
+  /// A branch keeps its work, but for a small read of a large array and the index that it needs. If
+  /// the array is on a tape, that read can then be saved in its place.
+  bool narrows(const Node& node) const {
+    if (node.is<core::Gather>()) return 4 * node.type.bytes() <= body_[node.operands[0]].type.bytes();
+    return node.is<core::Map>() && node.type.dtype == i64 && node.type.bytes() <= negligible_bytes;
+  }
+
   void move_out(NodeId id) {
     const Node& node = body_[id];
     if (const auto* parameter = node.as<core::Parameter>()) {
@@ -76,15 +83,14 @@ class Hoister {
       return;
     }
     const Values operands = pick(outside_, node.operands);
-    const auto* map = node.as<core::Map>();
     // A check stays, since a loop may take no step.
     if (!std::all_of(operands.begin(), operands.end(), [](Value x) { return bool(x); }) ||
         node.is<core::Scan, core::Result>() || node.applies(core::Fn::copy) ||
-        (map != nullptr && can_fail(map->fn))) {
+        effect_of(node) != core::Effect::pure) {
       return;
     }
     const bool free = is_free(body_, node);
-    if (!free && (scan_.length == 1 || node.type.bytes() > most_bytes_)) return;
+    if (!free && !(scan_.length == 1 ? narrows(node) : node.type.bytes() <= most_bytes_)) return;
     outside_[id] = outer_.clone(node, operands);
     // The body keeps its free nodes, but for slices, which would stop a cut through the loop.
     const bool is_slice = node.is<core::View>() && axis_map(body_, node).mixed != 0;

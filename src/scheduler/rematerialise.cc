@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "core/nesting.h"
+#include "core/properties.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -143,7 +144,7 @@ class Rematerialiser {
     Made made;
     if (is_at_hand(id)) {
       made = new_.add(reading(id, within));
-    } else if (!(node.is<core::Map>() && can_fail(node.as<core::Map>()->fn)) ||
+    } else if (effect_of(node) == core::Effect::pure ||
                within.access == read.access) {
       allowance_ -= node.is<core::Map>() ? info(node.as<core::Map>()->fn).cost : 1;
       if (allowance_ >= 0) made = computed(id, read);

@@ -78,7 +78,7 @@ class Repeated {
  private:
   static std::string key(Node node) {
     if (node.is<core::Scan>()) return {};
-    if (auto* map = std::get_if<core::Map>(&node.op)) map->repeat = false;
+    if (auto* map = std::get_if<core::Map>(&node.op)) map->fn = unchecked(map->fn);
     std::string text;
     append_key(text, node);
     return text;

@@ -80,6 +80,11 @@ class Resolver {
       if (!reads_pointwise(node, k) && root_of(node.operands[k]).is<core::Literal, core::Iota>()) {
         node.operands[k] = copy(node.operands[k], true);
       }
+      // Matrix routines convert only floats as they read them.
+      const bool takes_floats = node.is<core::Matmul, core::Library>() && is_floating(node.type.dtype);
+      if (takes_floats && !is_floating(out_.sources[node.operands[k]].layout.stored)) {
+        node.operands[k] = copy(node.operands[k], true);
+      }
     }
     if (node.is<core::Reshape>() && !reshaped(node))
       node.operands[0] = copy(node.operands[0], false);

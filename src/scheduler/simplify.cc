@@ -233,6 +233,7 @@ class Simplifier {
         return scaling(fn, a, b, node.type);
       case Fn::divide:
       case Fn::over: return scaling(fn, a, b, node.type);
+      case Fn::wrap:
       case Fn::check_index: {
         const auto counted = as_coordinate(graph_[a]);
         const auto size = static_cast<std::int64_t>(constant(b).value_or(0));
@@ -241,7 +242,7 @@ class Simplifier {
       case Fn::check: return constant(a).value_or(0) != 0 ? Rewrite(a) : Rewrite();
       case Fn::select:
         if (const auto c = constant(a)) return node.operands[*c != 0 ? 1 : 2];
-        return {};
+        return node.operands[1] == b ? Rewrite(b) : Rewrite();
       default: return {};
     }
   }

@@ -15,7 +15,9 @@ using Computed = std::conditional_t<
     std::conditional_t<sizeof(T) == 1 && !std::is_same_v<T, bool>, std::int32_t, T>>;
 
 inline std::int64_t wrapped(std::int64_t index, std::int64_t size) {
-  if (index >= 0 && index < 2 * size) return index < size ? index : index - size;
+  if (index >= 0 && index < size) return index;
+  if (index >= -size && index < 2 * size) return index < 0 ? index + size : index - size;
+  if (size == 0) return 0;
   return (index % size + size) % size;
 }
 

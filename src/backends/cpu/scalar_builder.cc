@@ -47,6 +47,7 @@ std::optional<Code> code_of(Fn fn, DType dtype) {
     case Fn::equal: return Code::equal_i64;
     case Fn::bit_and: return Code::bit_and;
     case Fn::bit_xor: return Code::bit_xor;
+    case Fn::wrap: return Code::wrap;
     case Fn::check_index: return Code::check_index;
     default: return std::nullopt;
   }

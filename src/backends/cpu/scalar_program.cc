@@ -69,6 +69,7 @@ class Machine {
         case Code::move: set(in(0)); break;
         case Code::widen: set(static_cast<double>(as<float>(in(0)))); break;
         case Code::narrow: set(static_cast<float>(as<double>(in(0)))); break;
+        case Code::wrap: set(wrapped(as<std::int64_t>(in(0)), as<std::int64_t>(in(1)))); break;
         case Code::check_index: set(in(0) < in(1) ? in(0) : checked(*at)); break;
         case Code::call: at = call(at, end) - 1; break;
         case Code::load_8: set(read<Word>(address())); break;
