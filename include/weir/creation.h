@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -91,18 +92,50 @@ template <Element T>
                           Site site = Site::here());
 [[nodiscard]] Array ones(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},
                          Site site = Site::here());
+
+/// The same as zeros(): no array has values that are left to chance.
+[[nodiscard]] Array empty(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},
+                          Site site = Site::here());
+
+// These have the shape and the device of x, and its type unless full_like() is given another.
+[[nodiscard]] Array full_like(const Operand& x, const Operand& value,
+                              std::optional<DType> dtype = {});
 [[nodiscard]] Array zeros_like(const Operand& x);
 [[nodiscard]] Array ones_like(const Operand& x);
+[[nodiscard]] Array empty_like(const Operand& x);
 
 /// start, start + step, ... up to but without stop. Integers give i64, and fractions f64.
 [[nodiscard]] Array arange(const Operand& start, const Operand& stop, const Operand& step = 1,
                            std::optional<DType> dtype = {});
 [[nodiscard]] Array arange(const Operand& stop, std::optional<DType> dtype = {});
 
-/// `count` evenly spaced values, with both ends exact.
+struct LinspaceOptions {
+  bool endpoint = true;  ///< Whether stop is the last value, or would be the next.
+  DType dtype = f64;
+};
+
+/// `count` evenly spaced values, with both ends exact. If the ends are arrays, the values run along
+/// a new first axis.
 [[nodiscard]] Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
                              DType dtype = f64);
+[[nodiscard]] Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
+                             const LinspaceOptions& options);
+
+/// Ones on a diagonal, which lies `offset` above the main one.
 [[nodiscard]] Array eye(std::int64_t size, DType dtype = f64, Site site = Site::here());
+[[nodiscard]] Array eye(std::int64_t rows, std::int64_t columns, std::int64_t offset = 0,
+                        DType dtype = f64, Site site = Site::here());
+
+struct MeshgridOptions {
+  /// "ij" gives each vector the axis of its own position. "xy" swaps the first two axes.
+  std::string_view indexing = "xy";
+  bool sparse = false;  ///< Leaves the other axes with size 1.
+};
+
+/// Each vector broadcast to the grid that they span. Eagerly, these are views.
+[[nodiscard]] std::vector<Array> meshgrid(const std::vector<Array>& vectors,
+                                          const MeshgridOptions& options = {},
+                                          Site site = Site::here());
 
 /// The same values in row-major storage of their own, on `device` if one is given.
 [[nodiscard]] Array copy(const Operand& x, std::optional<Device> device = {});

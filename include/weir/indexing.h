@@ -36,7 +36,8 @@ struct Ellipsis {};
 inline constexpr Ellipsis ellipsis;
 
 /// What selects along one axis. Negative positions count from the end, and one out of range is an
-/// IndexError.
+/// IndexError. A boolean array selects where it is true, along as many axes as it has, and cannot
+/// be traced.
 struct Index {
   template <std::integral T>
     requires(!std::same_as<T, bool>)
@@ -68,13 +69,42 @@ class Indices {
   Site site_;
 };
 
+/// What an integer or an index array does where it is out of range. Slices never are.
+enum class OutOfRange : std::uint8_t {
+  error,        ///< An IndexError.
+  clamp,        ///< It stands for the nearest position in range.
+  fill,         ///< A read gives the fill value, and a write is left out.
+  drop = fill,  ///< The same, by the name that suits a write.
+};
+
+struct IndexOptions {
+  OutOfRange out_of_range = OutOfRange::error;
+
+  /// Whether a negative index counts from the end. If not, it is out of range.
+  bool wrap_negative = true;
+
+  /// By default NaN, the least signed integer, the greatest unsigned one, or true.
+  Array fill_value{};
+};
+
+/// x[indices], with options.
+[[nodiscard]] Array at(const Operand& x, const Indices& indices, const IndexOptions& options = {});
+
 /// x with x[indices] = value. Move x in to update it in place. Of duplicate writes the last wins.
-[[nodiscard]] Array update(const Operand& x, const Indices& indices, const Operand& value);
+[[nodiscard]] Array update(const Operand& x, const Indices& indices, const Operand& value,
+                           const IndexOptions& options = {});
 
 /// x with x[indices] += value. Duplicates all count.
-[[nodiscard]] Array update_add(const Operand& x, const Indices& indices, const Operand& value);
+[[nodiscard]] Array update_add(const Operand& x, const Indices& indices, const Operand& value,
+                               const IndexOptions& options = {});
 
 /// x[indices] along one axis.
-[[nodiscard]] Array take(const Operand& x, const Operand& indices, int axis = 0);
+[[nodiscard]] Array take(const Operand& x, const Operand& indices, int axis = 0,
+                         const IndexOptions& options = {});
+
+/// Takes from each lane along an axis the elements that the matching lane of `indices` names. The
+/// two have equally many axes, and the other axes are broadcast.
+[[nodiscard]] Array take_along_axis(const Operand& x, const Operand& indices, int axis = -1,
+                                    const IndexOptions& options = {});
 
 }  // namespace weir

@@ -24,6 +24,22 @@ inline constexpr KeepDims keepdims = KeepDims::yes;
 [[nodiscard]] Array logsumexp(const Operand& x, const Axes& axes = {},
                               KeepDims keep = KeepDims::no);
 
+struct LogsumexpOptions {
+  Array where{};  ///< A mask that broadcasts to x. The elements that it leaves out may be anything.
+  bool keepdims = false;
+};
+[[nodiscard]] Array logsumexp(const Operand& x, const Axes& axes, const LogsumexpOptions& options);
+
+struct SoftmaxOptions {
+  Array where{};  ///< As for logsumexp. What it leaves out has probability 0.
+};
+
+// exp(x) scaled to a sum of 1, and its logarithm, without overflow.
+[[nodiscard]] Array softmax(const Operand& x, const Axes& axes = -1,
+                            const SoftmaxOptions& options = {});
+[[nodiscard]] Array log_softmax(const Operand& x, const Axes& axes = -1,
+                                const SoftmaxOptions& options = {});
+
 [[nodiscard]] Array any(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
 
 /// As a function, whether all elements are true. As an index, a whole axis.
@@ -36,10 +52,19 @@ inline constexpr All all;
 /// Running sums along an axis, or by default over the flattened array.
 [[nodiscard]] Array cumsum(const Operand& x, std::optional<int> axis = {});
 
-/// The differences of neighbours along an axis.
-[[nodiscard]] Array diff(const Operand& x, int axis = -1);
+struct DiffOptions {
+  int n = 1;  ///< How many times to take differences.
+  int axis = -1;
+  Array prepend{};  ///< Joined to x first. A scalar is broadcast.
+  Array append{};
+};
 
-/// The integral of y by the trapezoid rule, at points x given along that axis or in y's shape.
+/// The differences of neighbours along an axis. Booleans give whether they differ.
+[[nodiscard]] Array diff(const Operand& x, int axis = -1);
+[[nodiscard]] Array diff(const Operand& x, const DiffOptions& options);
+
+/// The integral of y by the trapezoid rule, at points x given along that axis or in y's shape. A
+/// scalar x is the spacing.
 [[nodiscard]] Array trapezoid(const Operand& y, const Operand& x, int axis = -1);
 
 }  // namespace weir

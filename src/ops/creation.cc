@@ -2,10 +2,9 @@
 
 #include <cmath>
 
-#include "core/caller.h"
-#include "ops/call.h"
-#include "ops/primitives.h"
+#include "ops/compose.h"
 #include "weir/elementwise.h"
+#include "weir/manipulation.h"
 
 namespace weir {
 namespace {
@@ -18,10 +17,13 @@ Array filled(const char* name, double value, const core::Type& type, std::option
               [&] { return ops::constant(value, type); });
 }
 
+std::optional<Device> device_like(const Array& x) {
+  return ops::Trace::current() == nullptr ? x.device() : std::nullopt;
+}
+
 Array filled_like(const char* name, double value, const Operand& x) {
   const core::CallerScope scope(name, x.site());
-  const bool eager = ops::Trace::current() == nullptr;
-  return filled(name, value, ops::type_of(*x), eager ? x->device() : std::nullopt, x.site());
+  return filled(name, value, ops::type_of(*x), device_like(*x), x.site());
 }
 
 /// The number of values from start towards stop.
@@ -58,8 +60,18 @@ Array ones(const Shape& shape, DType dtype, std::optional<Device> device, Site s
   return filled("ones", 1, {dtype, shape}, device, site);
 }
 
+Array empty(const Shape& shape, DType dtype, std::optional<Device> device, Site site) {
+  return filled("empty", 0, {dtype, shape}, device, site);
+}
+
+Array full_like(const Operand& x, const Operand& value, std::optional<DType> dtype) {
+  const core::CallerScope scope("full_like", x.site());
+  return full(x->shape(), value, dtype.value_or(x->dtype()), device_like(*x));
+}
+
 Array zeros_like(const Operand& x) { return filled_like("zeros_like", 0, x); }
 Array ones_like(const Operand& x) { return filled_like("ones_like", 1, x); }
+Array empty_like(const Operand& x) { return filled_like("empty_like", 0, x); }
 
 Array arange(const Operand& start, const Operand& stop, const Operand& step,
              std::optional<DType> dtype) {
@@ -78,19 +90,46 @@ Array arange(const Operand& start, const Operand& stop, const Operand& step,
 Array arange(const Operand& stop, std::optional<DType> dtype) { return arange(0, stop, 1, dtype); }
 
 Array linspace(const Operand& start, const Operand& stop, std::int64_t count, DType dtype) {
+  return linspace(start, stop, count, LinspaceOptions{.dtype = dtype});
+}
+
+Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
+               const LinspaceOptions& options) {
   return call({"linspace", start.site()}, [&] {
-    const Array index = ops::positions({count});
+    Shape shape = ops::broadcast_shapes(start->shape(), stop->shape());
+    shape.insert(0, count);
+    const Array index = ops::positions_along(shape, 0);
     const Array low = ops::cast(*start, f64);
     const Array high = ops::cast(*stop, f64);
-    const std::int64_t gaps = std::max<std::int64_t>(count - 1, 1);
-    return ops::cast(where(index == gaps, high, index * ((high - low) / gaps) + low), dtype);
+    const std::int64_t gaps = std::max<std::int64_t>(options.endpoint ? count - 1 : count, 1);
+    return ops::cast(where(index == gaps, high, index * ((high - low) / gaps) + low),
+                     options.dtype);
   });
 }
 
-Array eye(std::int64_t size, DType dtype, Site site) {
+Array eye(std::int64_t size, DType dtype, Site site) { return eye(size, size, 0, dtype, site); }
+
+Array eye(std::int64_t rows, std::int64_t columns, std::int64_t offset, DType dtype, Site site) {
   return call({"eye", site}, [&] {
-    return ops::cast(ops::emit(core::Iota{{1, -1}}, {}, {i64, {size, size}}) == 0, dtype);
+    return ops::cast(ops::emit(core::Iota{{-1, 1}}, {}, {i64, {rows, columns}}) == offset, dtype);
   });
+}
+
+std::vector<Array> meshgrid(const std::vector<Array>& vectors, const MeshgridOptions& options,
+                            Site site) {
+  const core::CallerScope scope("meshgrid", site);
+  if (options.indexing != "xy" && options.indexing != "ij") {
+    core::fail<ValueError>(R"(indexing is "xy" or "ij", not )", core::in_quotes(options.indexing),
+                           ".");
+  }
+  const bool swap = options.indexing == "xy" && vectors.size() > 1;
+  std::vector<Array> grids;
+  for (std::size_t i = 0; i < vectors.size(); ++i) {
+    Shape shape(std::vector<int>(vectors.size(), 1));
+    shape[swap && i < 2 ? 1 - i : i] = vectors[i].size();
+    grids.push_back(reshape(vectors[i], shape));
+  }
+  return options.sparse ? grids : broadcast_arrays(grids);
 }
 
 Array copy(const Operand& x, std::optional<Device> device) {

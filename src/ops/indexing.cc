@@ -1,164 +1,140 @@
 #include "weir/indexing.h"
 
-#include <algorithm>
 #include <limits>
 
-#include "core/caller.h"
-#include "ops/call.h"
-#include "ops/primitives.h"
+#include "ops/compose.h"
+#include "ops/selection.h"
 #include "weir/elementwise.h"
 
 namespace weir {
 namespace {
 
-using core::Coordinate;
-using ops::Leaves;
+using ops::Selection;
 
-/// What a list of indices selects: the access that a gather or a scatter makes.
-struct Selection {
-  Shape shape;
-  core::Access access;
-  Leaves indices;
-};
-
-template <class Kind>
-bool is(const Index& index) {
-  return std::holds_alternative<Kind>(index.value);
-}
-
-/// The list with whole slices for its ellipsis, or for the axes that it leaves out.
-std::vector<Index> spelled_out(std::vector<Index> list, const core::Type& type) {
-  const auto dots = std::count_if(list.begin(), list.end(), is<Ellipsis>);
-  const auto given = std::ssize(list) - dots - std::count_if(list.begin(), list.end(), is<NewAxis>);
-  if (dots > 1) core::fail<IndexError>("there is more than one ellipsis.");
-  if (given > type.shape.rank())
-    core::fail<IndexError>(given, " indices are too many for ", type, ".");
-  // An ellipsis stays in the list, since even an empty one separates index arrays.
-  list.insert(std::find_if(list.begin(), list.end(), is<Ellipsis>), type.shape.rank() - given, all);
-  return list;
-}
-
-std::int64_t checked(std::int64_t position, std::int64_t size) {
-  if (position < -size || position >= size) {
-    core::fail<IndexError>("index ", position, " is out of range for an axis of size ", size, ".");
+/// `value` in the type of `x`, if that narrows nothing.
+Array fitted(const Array& value, const Array& x, bool add = false) {
+  const DType dtype = x.dtype();
+  if (ops::common_type({ops::with_weakness(x, false), value}) != dtype ||
+      (add && dtype == boolean)) {
+    core::fail<TypeError>("a value of ", value.dtype(), " cannot ", add ? "be added to" : "go into",
+                          " an array of ", dtype, ". Convert one with astype.");
   }
-  return position < 0 ? position + size : position;
+  return ops::cast(value, dtype);
 }
 
-Array checked(const Array& positions, std::int64_t size) {
-  if (!is_integer(positions.dtype())) {
-    core::fail<TypeError>("indices are integers, not ", positions.dtype(),
-                          positions.dtype() == boolean ? ". For a mask, use weir::where." : ".");
+Array fill_for(const Array& x, const Array& given) {
+  if (given.has_value()) return fitted(given, x);
+  using Limits = std::numeric_limits<double>;
+  const DType dtype = x.dtype();
+  const double extreme = is_unsigned(dtype) ? Limits::infinity() : -Limits::infinity();
+  return ops::constant(is_floating(dtype) ? Limits::quiet_NaN() : extreme, {dtype, {}});
+}
+
+Array gathered(const Array& x, const Selection& from) {
+  return ops::gather(x, from.access, from.spread_indices(), from.shape);
+}
+
+Array selected(const Array& x, const Indices& indices, const IndexOptions& options) {
+  if (options.fill_value.has_value() && options.out_of_range != OutOfRange::fill) {
+    core::fail<ValueError>("a fill_value needs .out_of_range = OutOfRange::fill.");
   }
-  if (size == 0 && positions.size() > 0)
-    core::fail<IndexError>("an axis of size 0 has no elements.");
-  constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
-  const Array wide =
-      ops::cast(positions.dtype() == u64 ? minimum(positions, largest) : positions, i64);
-  const core::Type type{i64, positions.shape()};
-  return ops::emit(core::Map{core::Fn::check_index},
-                   {wide, ops::constant(static_cast<double>(size), type)}, type);
+  const Selection from = ops::select(ops::type_of(x), indices, options, false);
+  if (!from.in_range.has_value()) return gathered(x, from);
+  const Array fill = ops::broadcast(fill_for(x, options.fill_value), from.shape);
+  if (x.size() == 0) return fill;
+  return where(from.spread(from.in_range), gathered(x, from), fill);
 }
 
-/// Adds the axis that a slice leaves.
-Coordinate sliced(const Slice& slice, std::int64_t size, Shape& shape) {
-  if (slice.step == 0) core::fail<ValueError>("a slice's step is 0.");
-  const std::int64_t step = std::clamp(slice.step, -size - 1, size + 1);
-  const std::int64_t low = step < 0 ? -1 : 0;
-  const auto end = [&](const Bound& bound, bool at_front) {
-    if (!bound.value) return at_front ? low : size + low;
-    return std::clamp(*bound.value < 0 ? *bound.value + size : *bound.value, low, size + low);
+/// Makes the writes that are out of range harmless, at the cost of the values and not of x. Each
+/// becomes a copy of the last write that is in range, which wins at its place in any case. If none
+/// is, they write back what is there. Gives the values, and changes the indices.
+Array redirect_dropped(const Array& x, Selection& to, const Array& values) {
+  const Array kept = to.spread(to.in_range);
+  const std::int64_t count = to.picked.elements();
+  if (count == 1) return where(kept, values, gathered(x, to));
+  const auto flat = [&](const Array& picks) {
+    return ops::reshaped(ops::broadcast(picks, to.picked), {count});
   };
-  const std::int64_t start = end(slice.start, step > 0);
-  const std::int64_t span = end(slice.stop, step < 0) - start;
-  shape.push_back(std::max<std::int64_t>((span + step + (step > 0 ? -1 : 1)) / step, 0));
-  return {shape.rank() - 1, shape[-1] > 0 ? start : 0, step};
-}
-
-/// `run_time` makes integers arguments of the program, so that one plan serves all of them.
-Selection select(const core::Type& type, const Indices& given, bool run_time) {
-  const std::vector<Index> list = spelled_out(given.list(), type);
-  // As in NumPy, index arrays are broadcast together. Their axes go where the arrays stand if
-  // nothing separates those, and otherwise first.
-  const auto picks = [](const Index& index) { return is<Array>(index) || is<std::int64_t>(index); };
-  const auto first = std::find_if(list.begin(), list.end(), picks);
-  const bool together = std::none_of(std::find_if_not(first, list.end(), picks), list.end(), picks);
-  Shape picked;
-  for (const Index& index : list) {
-    if (is<Array>(index))
-      picked = ops::broadcast_shapes(picked, std::get<Array>(index.value).shape());
+  const Array found = max(where(flat(to.in_range), ops::positions({count}), -1));
+  const Array last = maximum(found, 0);
+  for (Array& indices : to.indices) {
+    indices = where(to.in_range, indices, ops::look_up(flat(indices), last));
   }
-  Selection selection;
-  int picked_end = 0;
-  for (auto index = list.begin(); index != list.end(); ++index) {
-    if (index == (together ? first : list.begin())) {
-      for (const std::int64_t size : picked) selection.shape.push_back(size);
-      picked_end = selection.shape.rank();
-    }
-    if (is<NewAxis>(*index)) selection.shape.push_back(1);
-    if (is<NewAxis>(*index) || is<Ellipsis>(*index)) continue;
-    const std::int64_t size = type.shape[selection.access.size()];
-    const auto* position = std::get_if<std::int64_t>(&index->value);
-    if (const auto* slice = std::get_if<Slice>(&index->value)) {
-      selection.access.push_back(sliced(*slice, size, selection.shape));
-    } else if (position != nullptr && !run_time) {
-      selection.access.push_back({.start = checked(*position, size)});
-    } else {
-      selection.access.push_back({.index = static_cast<int>(selection.indices.size())});
-      selection.indices.push_back(position != nullptr
-                                      ? Array(checked(*position, size))
-                                      : checked(std::get<Array>(index->value), size));
-    }
-  }
-  for (Array& indices : selection.indices) {
-    Shape padded = indices.shape();
-    for (int axis = picked_end; axis < selection.shape.rank(); ++axis) padded.push_back(1);
-    indices = ops::broadcast(ops::reshaped(indices, padded), selection.shape);
-  }
-  return selection;
+  Shape merged = to.shape;
+  for (int axis = 1; axis < to.picked.rank(); ++axis) merged.erase(to.first_picked);
+  merged[to.first_picked] = count;
+  Shape one = to.shape;
+  for (int axis = 0; axis < to.picked.rank(); ++axis) one[to.first_picked + axis] = 1;
+  const Array winner = take(ops::reshaped(values, merged), last, to.first_picked);
+  return where(kept, values, where(found >= 0, ops::reshaped(winner, one), gathered(x, to)));
 }
 
 Array updated(const char* name, const Operand& x, const Indices& indices, const Operand& value,
-              bool add) {
+              const IndexOptions& options, bool add) {
   const bool eager = ops::Trace::current() == nullptr;
   return ops::call({name, x.site(), {&x, &value}}, [&] {
-    const DType dtype = x->dtype();
-    if (ops::common_type({ops::with_weakness(*x, false), *value}) != dtype ||
-        (add && dtype == boolean)) {
-      core::fail<TypeError>("a value of ", value->dtype(), " cannot ",
-                            add ? "be added to" : "go into", " an array of ", dtype,
-                            ". Convert one with astype.");
-    }
-    const Selection to = select(ops::type_of(*x), indices, eager);
-    Shape shape = value->shape();
+    const Array given = fitted(*value, *x, add);
+    Selection to = ops::select(ops::type_of(*x), indices, options, eager);
+    Shape shape = given.shape();
     while (shape.rank() > to.shape.rank() && shape[0] == 1) shape.erase(0);
-    const Array values = ops::broadcast(ops::reshaped(ops::cast(*value, dtype), shape), to.shape);
-    return ops::scatter({to.access, add}, *x, values, to.indices);
+    Array values = ops::broadcast(ops::reshaped(given, shape), to.shape);
+    if (to.in_range.has_value()) {
+      if (x->size() == 0 || values.size() == 0) return *x;
+      // Adding -0 changes nothing, not even the sign of a zero.
+      values = add ? where(to.spread(to.in_range), values, ops::constant(-0.0, {x->dtype(), {}}))
+                   : redirect_dropped(*x, to, values);
+    }
+    return ops::scatter({to.access, add}, *x, values, to.spread_indices());
   });
 }
 
 }  // namespace
 
 Array Array::operator[](const Indices& indices) const {
-  return ops::call({.name = "index", .site = indices.site(), .may_view = true}, [&] {
-    const Selection from = select(ops::type_of(*this), indices, false);
-    return ops::gather(*this, from.access, from.indices, from.shape);
+  return ops::call({.name = "index", .site = indices.site(), .may_view = true},
+                   [&] { return selected(*this, indices, {}); });
+}
+
+Array at(const Operand& x, const Indices& indices, const IndexOptions& options) {
+  // A fill may be all that is read, and the result is no view of that.
+  const bool may_view = options.out_of_range != OutOfRange::fill;
+  return ops::call({"at", x.site(), {&x}, may_view},
+                   [&] { return selected(*x, indices, options); });
+}
+
+Array update(const Operand& x, const Indices& indices, const Operand& value,
+             const IndexOptions& options) {
+  return updated("update", x, indices, value, options, false);
+}
+
+Array update_add(const Operand& x, const Indices& indices, const Operand& value,
+                 const IndexOptions& options) {
+  return updated("update_add", x, indices, value, options, true);
+}
+
+Array take(const Operand& x, const Operand& indices, int axis, const IndexOptions& options) {
+  return ops::call({"take", x.site(), {&x, &indices}}, [&] {
+    ops::check_indices(*indices);
+    return selected(*x, ops::on_axis(*x, axis, *indices), options);
   });
 }
 
-Array update(const Operand& x, const Indices& indices, const Operand& value) {
-  return updated("update", x, indices, value, false);
-}
-
-Array update_add(const Operand& x, const Indices& indices, const Operand& value) {
-  return updated("update_add", x, indices, value, true);
-}
-
-Array take(const Operand& x, const Operand& indices, int axis) {
-  return ops::call({"take", x.site(), {&x, &indices}}, [&] {
-    std::vector<Index> list(core::resolve_axis(axis, x->ndim()), all);
-    list.emplace_back(*indices);
-    return (*x)[list];
+Array take_along_axis(const Operand& x, const Operand& indices, int axis,
+                      const IndexOptions& options) {
+  return ops::call({"take_along_axis", x.site(), {&x, &indices}}, [&] {
+    ops::check_indices(*indices);
+    if (indices->ndim() != x->ndim()) {
+      core::fail<ShapeError>("the indices are ", ops::type_of(*indices),
+                             ", and need as many axes as ", ops::type_of(*x), ".");
+    }
+    const int taken = core::resolve_axis(axis, x->ndim());
+    std::vector<Index> list;
+    for (int other = 0; other < x->ndim(); ++other) {
+      Shape lane(std::vector<int>(x->ndim(), 1));
+      lane[other] = x->shape()[other];
+      list.emplace_back(other == taken ? *indices : ops::positions(lane));
+    }
+    return selected(*x, list, options);
   });
 }
 

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "core/caller.h"
-#include "ops/call.h"
-#include "ops/primitives.h"
+#include "ops/compose.h"
 
 namespace weir {
 namespace {
@@ -57,6 +55,23 @@ Array broadcast_to(const Operand& x, const Shape& shape) {
   return call_view("broadcast_to", x, [&] { return ops::broadcast(*x, shape); });
 }
 
+Shape broadcast_shapes(const std::vector<Shape>& shapes, Site site) {
+  const core::CallerScope scope("broadcast_shapes", site);
+  Shape common;
+  for (const Shape& shape : shapes) common = ops::broadcast_shapes(common, shape);
+  (void)common.elements();
+  return common;
+}
+
+std::vector<Array> broadcast_arrays(const std::vector<Array>& arrays, Site site) {
+  const core::CallerScope scope("broadcast_arrays", site);
+  Shape common;
+  for (const Array& x : arrays) common = ops::broadcast_shapes(common, x.shape());
+  std::vector<Array> results = arrays;
+  for (Array& x : results) x = broadcast_to(x, common);
+  return results;
+}
+
 Array transpose(const Operand& x, const Axes& order) {
   return call_view("transpose", x, [&] {
     Shape axes = order.resolve(x->ndim());
@@ -73,6 +88,46 @@ Array moveaxis(const Operand& x, int source, int destination) {
   return call_view("moveaxis", x, [&] {
     return ops::moved_axis(*x, resolve_axis(source, x->ndim()),
                            resolve_axis(destination, x->ndim()));
+  });
+}
+
+Array moveaxis(const Operand& x, const Axes& sources, const Axes& destinations) {
+  return call_view("moveaxis", x, [&] {
+    const Shape from = sources.resolve(x->ndim());
+    const Shape to = destinations.resolve(x->ndim());
+    if (from.rank() != to.rank()) {
+      core::fail<ShapeError>("there are ", from.rank(), " sources for ", to.rank(),
+                             " destinations.");
+    }
+    Shape order;
+    for (int axis = 0; axis < x->ndim(); ++axis) {
+      if (std::count(from.begin(), from.end(), axis) == 0) order.push_back(axis);
+    }
+    for (int axis = 0; axis < x->ndim(); ++axis) {
+      const auto* moved = std::find(to.begin(), to.end(), axis);
+      if (moved != to.end()) order.insert(axis, from[moved - to.begin()]);
+    }
+    return ops::permuted(*x, order);
+  });
+}
+
+Array permute_dims(const Operand& x, const Axes& order) {
+  const core::CallerScope scope("permute_dims", x.site());
+  return transpose(x, order);
+}
+
+Array swapaxes(const Operand& x, int first, int second) {
+  return call_view("swapaxes", x, [&] {
+    Shape order = Axes().resolve(x->ndim());
+    std::swap(order[resolve_axis(first, x->ndim())], order[resolve_axis(second, x->ndim())]);
+    return ops::permuted(*x, order);
+  });
+}
+
+Array matrix_transpose(const Operand& x) {
+  return call_view("matrix_transpose", x, [&] {
+    ops::check_matrices(*x);
+    return ops::swapped(*x);
   });
 }
 
@@ -120,6 +175,11 @@ Array concatenate(const std::vector<Array>& parts, int axis, Site site) {
     check_some(parts);
     return side_by_side(parts, resolve_axis(axis, parts[0].ndim()));
   });
+}
+
+Array concat(const std::vector<Array>& parts, int axis, Site site) {
+  const core::CallerScope scope("concat", site);
+  return concatenate(parts, axis);
 }
 
 Array stack(const std::vector<Array>& parts, int axis, Site site) {

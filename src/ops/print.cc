@@ -1,58 +1,112 @@
-// Printing arrays.
-#include <array>
-#include <charconv>
+#include "weir/print.h"
+
 #include <ostream>
 
+#include "core/caller.h"
+#include "ops/number_text.h"
 #include "ops/primitives.h"
 
 namespace weir {
 namespace {
 
-constexpr std::int64_t most_elements = 1000;  // Beyond this, only the ends of each axis are shown.
-constexpr std::int64_t edge = 3;
-
-/// The shortest text that reads back as the same value.
-std::string element_text(const std::byte* at, DType stored, DType dtype) {
-  core::Scalar scalar{dtype};
-  core::convert_elements(at, stored, scalar.bytes.data(), dtype, 1);
-  if (dtype == boolean) return scalar.get<bool>() ? "true" : "false";
-  std::array<char, 32> text{};
-  const auto write = [&](auto value) {
-    return std::string(text.data(),
-                       std::to_chars(text.data(), text.data() + text.size(), value).ptr);
-  };
-  if (is_floating(dtype))
-    return dtype == f64 ? write(scalar.get<double>()) : write(scalar.get<float>());
-  return dtype == u64 ? write(scalar.get<std::uint64_t>()) : write(scalar.get<std::int64_t>());
+std::string without_trailing_spaces(std::string text) {
+  text.resize(text.find_last_not_of(' ') + 1);
+  return text;
 }
 
-std::string values_text(const Array& x, const std::byte* at, int axis) {
-  const core::Layout& layout = x.state()->layout;
-  if (axis == x.ndim()) return element_text(at, layout.stored, x.dtype());
-  const std::int64_t size = x.shape()[axis];
-  const std::int64_t step =
-      layout.strides[axis] * static_cast<std::int64_t>(size_of(layout.stored));
-  const std::string separator = axis + 1 == x.ndim() ? ", " : ",\n" + std::string(axis + 1, ' ');
-  std::string text = "[";
-  for (std::int64_t i = 0; i < size; ++i) {
-    if (i == edge && size > 2 * edge && x.size() > most_elements) {
-      text += separator + "...";
-      i = size - edge;
-    }
-    text += (i > 0 ? separator : "") + values_text(x, at + i * step, axis + 1);
+/// Reads the elements that are shown, and then lays their texts out in brackets.
+class Printer {
+ public:
+  Printer(const Array& x, const PrintOptions& options)
+      : x_(x), options_(options), line_end_(without_trailing_spaces(options.separator)) {
+    collect(core::data(x), 0);
   }
-  return text + "]";
+
+  std::string alone() const { return ops::scalar_text(numbers_[0]); }
+
+  std::string text() {
+    if (x_.ndim() == 0 && x_.dtype() == boolean) return alone();
+    words_ = ops::aligned_texts(numbers_, options_);
+    return block(0);
+  }
+
+ private:
+  bool is_abridged(int axis) const {
+    return x_.size() > options_.threshold &&
+           x_.shape()[axis] - options_.edgeitems > options_.edgeitems;
+  }
+
+  void collect(const std::byte* start, int axis) {
+    const core::Layout& layout = x_.state()->layout;
+    if (axis == x_.ndim()) {
+      core::Scalar& number = numbers_.emplace_back(core::Scalar{x_.dtype()});
+      core::convert_elements(start, layout.stored, number.bytes.data(), x_.dtype(), 1);
+      return;
+    }
+    const std::int64_t size = x_.shape()[axis];
+    const auto step = layout.strides[axis] * static_cast<std::int64_t>(size_of(layout.stored));
+    for (std::int64_t i = 0; i < size; ++i) {
+      if (i == options_.edgeitems && is_abridged(axis)) i = size - options_.edgeitems;
+      collect(start + i * step, axis + 1);
+    }
+  }
+
+  std::string block(int axis) {
+    if (axis == x_.ndim()) return words_[next_word_++];
+    const bool abridged = is_abridged(axis);
+    const std::int64_t count = abridged ? 2 * options_.edgeitems + 1 : x_.shape()[axis];
+    const int axes_below = x_.ndim() - axis - 1;
+    const std::string indent(axis + 1, ' ');
+    // Each line leaves room for the brackets that may close on it.
+    const std::ptrdiff_t room =
+        options_.linewidth - axis - std::max<std::ptrdiff_t>(std::ssize(line_end_), 1);
+    std::string done;
+    std::string line = indent;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const std::string item = abridged && i == options_.edgeitems ? "..." : block(axis + 1);
+      if (i > 0 && axes_below > 0) {
+        done += std::exchange(line, indent) + line_end_ + std::string(axes_below, '\n');
+      } else if (i > 0) {
+        line += options_.separator;
+        if (std::ssize(line) + std::ssize(item) > room) {
+          done += without_trailing_spaces(std::exchange(line, indent)) + '\n';
+        }
+      }
+      line += item;
+    }
+    return '[' + (done + line).substr(indent.size()) + ']';
+  }
+
+  const Array& x_;
+  const PrintOptions& options_;
+  std::string line_end_;
+  std::vector<core::Scalar> numbers_;
+  std::vector<std::string> words_;
+  std::size_t next_word_ = 0;
+};
+
+/// What stands for an array that has no elements to show.
+std::optional<std::string> stand_in(const Array& x) {
+  if (!x.has_value()) return "(no array)";
+  if (core::storage_if<core::Tracer>(x) != nullptr) return core::cat(ops::type_of(x), " (traced)");
+  if (core::storage_if<core::Abstract>(x) != nullptr) return core::cat(ops::type_of(x));
+  if (x.size() == 0) return "[]";
+  return std::nullopt;
 }
 
 }  // namespace
 
+std::string array2string(const Operand& x, const PrintOptions& options) {
+  const core::CallerScope scope("array2string", x.site());
+  if (options.precision < 0) core::fail<ValueError>("the precision cannot be negative.");
+  if (options.edgeitems < 1) core::fail<ValueError>("edgeitems is at least 1.");
+  if (std::optional<std::string> text = stand_in(*x)) return std::move(*text);
+  return Printer(*x, options).text();
+}
+
 std::ostream& operator<<(std::ostream& out, const Array& array) {
-  if (!array.has_value()) return out << "(no array)";
-  const core::Type& type = ops::type_of(array);
-  if (core::storage_if<core::Tracer>(array) != nullptr) return out << type << " (traced)";
-  if (core::storage_if<core::Abstract>(array) != nullptr || array.size() == 0) return out << type;
-  if (array.ndim() > 0) out << type << (array.ndim() > 1 ? '\n' : ' ');
-  return out << values_text(array, core::data(array), 0);
+  if (stand_in(array) || array.ndim() > 0) return out << array2string(array);
+  return out << Printer(array, {}).alone();
 }
 
 }  // namespace weir

@@ -1,17 +1,22 @@
 #include "weir/reduce.h"
 
-#include "core/caller.h"
-#include "ops/call.h"
-#include "ops/primitives.h"
+#include <limits>
+
+#include "ops/compose.h"
 #include "weir/elementwise.h"
-#include "weir/indexing.h"
+#include "weir/manipulation.h"
 
 namespace weir {
 namespace {
 
 using core::Monoid;
+using ops::along;
 using ops::call;
 using ops::cast;
+using ops::floating;
+using ops::sum_type;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The result has the accumulator type, so that the caller rounds it once.
 Array reduced(Monoid monoid, const Array& x, const Axes& axes, KeepDims keep) {
@@ -28,16 +33,23 @@ Array reduced(Monoid monoid, const Array& x, const Axes& axes, KeepDims keep) {
   return keep == keepdims ? ops::reshaped(result, kept) : result;
 }
 
-DType floating(DType dtype) { return is_floating(dtype) ? dtype : f64; }
-
-DType sum_type(DType dtype) {
-  return is_floating(dtype) ? dtype : accumulator_type(Monoid::sum, dtype);
+/// x as floats, with `otherwise` where there is a mask and it is false.
+Array masked(const Array& x, const Array& mask, double otherwise) {
+  const Array floats = cast(x, floating(x.dtype()));
+  return mask.has_value() ? where(ops::mask_for(mask, x.shape()), floats, otherwise) : floats;
 }
 
-Array along(const Array& x, int axis, Slice slice) {
-  std::vector<Index> indices(core::resolve_axis(axis, x.ndim()), all);
-  indices.emplace_back(slice);
-  return x[indices];
+/// x less its maximum, in the type that it is computed in.
+Array below_maximum(const Array& x, const Axes& axes, const Array& mask) {
+  const Array wide = cast(masked(x, mask, -infinity), core::compute_type(floating(x.dtype())));
+  return x.size() == 0 ? wide : wide - stop_gradient(max(wide, axes, keepdims));
+}
+
+/// What diff() joins to one end of x.
+Array end_piece(const Array& piece, Shape shape, int axis) {
+  shape[axis] = 1;
+  if (piece.ndim() > 0) return piece;
+  return ops::broadcast(piece, shape);
 }
 
 }  // namespace
@@ -50,8 +62,7 @@ Array sum(const Operand& x, const Axes& axes, KeepDims keep) {
 Array mean(const Operand& x, const Axes& axes, KeepDims keep) {
   return call("mean", x, [&] {
     const DType dtype = floating(x->dtype());
-    std::int64_t count = 1;
-    for (const std::int64_t axis : axes.resolve(x->ndim())) count *= x->shape()[axis];
+    const std::int64_t count = ops::reduced_count(x->shape(), axes);
     return cast(reduced(Monoid::sum, cast(*x, dtype), axes, keep) / count, dtype);
   });
 }
@@ -71,6 +82,28 @@ Array logsumexp(const Operand& x, const Axes& axes, KeepDims keep) {
   });
 }
 
+Array logsumexp(const Operand& x, const Axes& axes, const LogsumexpOptions& options) {
+  return call("logsumexp", x, [&] {
+    return logsumexp(masked(*x, options.where, -infinity), axes, KeepDims{options.keepdims});
+  });
+}
+
+Array softmax(const Operand& x, const Axes& axes, const SoftmaxOptions& options) {
+  return call("softmax", x, [&] {
+    const Array weights = exp(below_maximum(*x, axes, options.where));
+    const Array shares = weights / sum(weights, axes, keepdims);
+    return cast(masked(shares, options.where, 0), floating(x->dtype()));
+  });
+}
+
+Array log_softmax(const Operand& x, const Axes& axes, const SoftmaxOptions& options) {
+  return call("log_softmax", x, [&] {
+    const Array shifted = below_maximum(*x, axes, options.where);
+    const Array logs = shifted - log(sum(exp(shifted), axes, keepdims));
+    return cast(masked(logs, options.where, -infinity), floating(x->dtype()));
+  });
+}
+
 Array any(const Operand& x, const Axes& axes, KeepDims keep) {
   return call("any", x, [&] { return sum(cast(*x, boolean), axes, keep) > 0; });
 }
@@ -87,17 +120,42 @@ Array cumsum(const Operand& x, std::optional<int> axis) {
   });
 }
 
-Array diff(const Operand& x, int axis) {
-  return call("diff", x, [&] { return along(*x, axis, {1}) - along(*x, axis, {none, -1}); });
+Array diff(const Operand& x, int axis) { return diff(x, DiffOptions{.axis = axis}); }
+
+Array diff(const Operand& x, const DiffOptions& options) {
+  return call("diff", x, [&] {
+    if (options.n < 0) core::fail<ValueError>("n is ", options.n, ", and cannot be negative.");
+    const int axis = core::resolve_axis(options.axis, x->ndim());
+    if (options.n == 0) return *x;
+    std::vector<Array> parts;
+    for (const Array& part : {options.prepend, *x, options.append}) {
+      if (part.has_value()) parts.push_back(part);
+    }
+    const DType dtype = ops::common_type(parts);
+    for (Array& part : parts) part = end_piece(cast(part, dtype), x->shape(), axis);
+    Array result = parts.size() > 1 ? concatenate(parts, axis) : *x;
+    for (int i = 0; i < options.n && result.shape()[axis] > 0; ++i) {
+      const Array after = along(result, axis, {1});
+      const Array before = along(result, axis, {none, -1});
+      result = dtype == boolean ? after ^ before : after - before;
+    }
+    return result;
+  });
 }
 
 Array trapezoid(const Operand& y, const Operand& x, int axis) {
   return call({"trapezoid", y.site(), {&y, &x}}, [&] {
+    const DType dtype = floating(ops::common_type({*y, *x}));
     const auto last = [&](const Array& a) {
       return ops::moved_axis(a, core::resolve_axis(axis, a.ndim()), a.ndim() - 1);
     };
-    const Array heights = last(*y);
-    const Array widths = diff(x->ndim() == 1 ? *x : last(*x));
+    const Array heights = last(cast(*y, dtype));
+    const Array points = cast(x->ndim() <= 1 ? *x : last(*x), dtype);
+    if (x->ndim() > 0 && points.shape()[-1] != heights.shape()[-1]) {
+      core::fail<ShapeError>("there are ", points.shape()[-1], " points for ", heights.shape()[-1],
+                             " values.");
+    }
+    const Array widths = x->ndim() == 0 ? points : diff(points);
     return sum(widths * (along(heights, -1, {1}) + along(heights, -1, {none, -1})), -1) / 2;
   });
 }

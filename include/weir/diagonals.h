@@ -1,0 +1,30 @@
+// The diagonals and triangles of matrices. An offset counts diagonals above the main one.
+#pragma once
+
+#include <cstdint>
+
+#include "weir/array.h"
+
+namespace weir {
+
+// The matrices in the last two axes, with zeros above or below a diagonal.
+[[nodiscard]] Array tril(const Operand& x, std::int64_t offset = 0);
+[[nodiscard]] Array triu(const Operand& x, std::int64_t offset = 0);
+
+/// By default the matrices are the last two axes, as in the array API standard.
+struct DiagonalOptions {
+  std::int64_t offset = 0;
+  int axis1 = -2;
+  int axis2 = -1;
+};
+
+/// The diagonal of each matrix, along a last axis that replaces the matrix's two. A view, eagerly.
+[[nodiscard]] Array diagonal(const Operand& x, const DiagonalOptions& options = {});
+
+/// The sum of the diagonal of each matrix.
+[[nodiscard]] Array trace(const Operand& x, const DiagonalOptions& options = {});
+
+/// The square matrix with a vector on a diagonal, or the diagonal of a matrix.
+[[nodiscard]] Array diag(const Operand& x, std::int64_t offset = 0);
+
+}  // namespace weir

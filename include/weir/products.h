@@ -1,0 +1,36 @@
+// Products of vectors and tensors. As in matmul, f16 and bf16 are multiplied and summed in f32.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "weir/array.h"
+
+namespace weir {
+
+/// Sums over the last axis of a and the last but one of b, or its only one. A scalar multiplies.
+[[nodiscard]] Array dot(const Operand& a, const Operand& b);
+
+/// Sums over the last axis of each. A scalar multiplies.
+[[nodiscard]] Array inner(const Operand& a, const Operand& b);
+
+/// The matrix of the products of each element of a with each of b.
+[[nodiscard]] Array outer(const Operand& a, const Operand& b);
+
+/// The dot products of the vectors along an axis. The other axes are broadcast.
+[[nodiscard]] Array vecdot(const Operand& a, const Operand& b, int axis = -1);
+
+/// The cross products of the vectors of three elements along an axis. The others are broadcast.
+[[nodiscard]] Array cross(const Operand& a, const Operand& b, int axis = -1);
+
+/// Sums over the last `count` axes of a and the first of b, or over the axes that are listed.
+[[nodiscard]] Array tensordot(const Operand& a, const Operand& b, int count = 2);
+[[nodiscard]] Array tensordot(const Operand& a, const Operand& b, const Axes& of_a,
+                              const Axes& of_b);
+
+/// Einstein summation in NumPy's notation, as in einsum("...ij,jk->...ik", {a, b}). Operands are
+/// contracted two at a time, the cheapest pair first, and by matmul where there is a matrix.
+[[nodiscard]] Array einsum(std::string_view subscripts, const std::vector<Array>& operands,
+                           Site site = Site::here());
+
+}  // namespace weir

@@ -1,0 +1,54 @@
+// Finding and comparing elements. Positions and counts are i64.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "weir/array.h"
+#include "weir/reduce.h"
+
+namespace weir {
+
+// The first position of the extreme, or of a NaN, along an axis or by default in the flattened
+// array.
+[[nodiscard]] Array argmax(const Operand& x, std::optional<int> axis = {},
+                           KeepDims keep = KeepDims::no);
+[[nodiscard]] Array argmin(const Operand& x, std::optional<int> axis = {},
+                           KeepDims keep = KeepDims::no);
+
+[[nodiscard]] Array count_nonzero(const Operand& x, const Axes& axes = {},
+                                  KeepDims keep = KeepDims::no);
+
+struct NonzeroOptions {
+  /// How many positions to give, whatever the number that there are. A traced x needs this.
+  std::optional<std::int64_t> size{};
+  std::int64_t fill_value = 0;  ///< What follows the positions, if there are too few.
+};
+
+/// For each axis, the positions of the elements that are not zero, in row-major order.
+[[nodiscard]] std::vector<Array> nonzero(const Operand& x, const NonzeroOptions& options = {});
+
+/// Whether a value goes before or after the elements that equal it.
+enum class Side : std::uint8_t { left, right };
+
+/// Where each value would go in a vector that rises, with any NaNs last. The order is not checked.
+[[nodiscard]] Array searchsorted(const Operand& sorted, const Operand& values,
+                                 Side side = Side::left);
+
+/// Whether each element of x equals one of `candidates`. It compares all pairs, without a buffer.
+[[nodiscard]] Array isin(const Operand& x, const Operand& candidates);
+
+/// Whether the shapes are the same and all elements are equal, as a boolean scalar.
+[[nodiscard]] Array array_equal(const Operand& a, const Operand& b);
+
+struct CloseOptions {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+/// Whether |a - b| <= atol + rtol |b| everywhere. An infinity is close only to itself.
+[[nodiscard]] Array allclose(const Operand& a, const Operand& b, const CloseOptions& options = {});
+
+}  // namespace weir

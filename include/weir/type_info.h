@@ -1,0 +1,34 @@
+// The ranges of the element types, and which of them convert safely.
+#pragma once
+
+#include <cstdint>
+
+#include "weir/dtype.h"
+#include "weir/error.h"
+
+namespace weir {
+
+/// Whether an operation would convert `from` to `to` by itself. This is NumPy's "safe" casting, in
+/// which f64 holds every type.
+[[nodiscard]] bool can_cast(DType from, DType to);
+
+struct FloatInfo {
+  int bits;
+  double eps;  ///< The distance from 1 to the next value above it.
+  double max;
+  double min;  ///< The negative of max.
+  double smallest_normal;
+  double smallest_subnormal;
+};
+
+struct IntegerInfo {
+  int bits;
+  std::uint64_t max;
+  std::int64_t min;
+};
+
+// A type of the other kind is a TypeError.
+[[nodiscard]] FloatInfo finfo(DType dtype, Site site = Site::here());
+[[nodiscard]] IntegerInfo iinfo(DType dtype, Site site = Site::here());
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+#include "ops/compose.h"
+
+namespace weir::ops {
+
+std::vector<Index> on_axis(const Array& x, int axis, const Index& index) {
+  std::vector<Index> list(core::resolve_axis(axis, x.ndim()), all);
+  list.push_back(index);
+  return list;
+}
+
+Array positions_along(const Shape& shape, int axis) {
+  core::Strides steps = core::zero_strides(shape.rank());
+  steps[axis] = 1;
+  return emit(core::Iota{steps}, {}, {i64, shape});
+}
+
+std::int64_t reduced_count(const Shape& shape, const Axes& axes) {
+  std::int64_t count = 1;
+  for (const std::int64_t axis : axes.resolve(shape.rank())) count *= shape[axis];
+  return count;
+}
+
+Lanes lanes_of(const Array& x, std::optional<int> axis) {
+  if (!axis) return {reshaped(x, {x.size()}), 0};
+  return {x, core::resolve_axis(*axis, x.ndim())};
+}
+
+void check_matrices(const Array& x) {
+  if (x.ndim() < 2) core::fail<ShapeError>("it needs two axes or more, and got ", type_of(x), ".");
+}
+
+Array mask_for(const Array& mask, const Shape& shape) {
+  if (mask.dtype() != boolean) {
+    core::fail<TypeError>("a mask is boolean, not ", mask.dtype(), ". Compare it with something.");
+  }
+  return broadcast(mask, shape);
+}
+
+void check_known(const Array& x, const char* what, const char* remedy) {
+  if (core::storage_if<core::Tracer>(x) == nullptr) return;
+  core::fail<TraceError>("the result's size depends on the values of ", what, ", but this ",
+                         type_of(x), " is traced, as in jit, grad, vmap or a loop. ", remedy);
+}
+
+}  // namespace weir::ops

@@ -1,0 +1,61 @@
+// What the composed operations share. Like the primitives' builders, these record in the active
+// trace.
+#pragma once
+
+#include <optional>
+
+#include "core/caller.h"
+#include "ops/call.h"
+#include "ops/primitives.h"
+#include "weir/indexing.h"
+
+namespace weir::ops {
+
+/// The type of a mean of `dtype`.
+inline DType floating(DType dtype) { return is_floating(dtype) ? dtype : f64; }
+
+/// The type of a sum or a product of `dtype`.
+inline DType sum_type(DType dtype) {
+  return is_floating(dtype) ? dtype : accumulator_type(core::Monoid::sum, dtype);
+}
+
+/// `x` in a type of its own, which no longer follows that of the array beside it.
+inline Array strong(const Array& x, DType dtype) { return with_weakness(cast(x, dtype), false); }
+
+/// The indices that apply `index` to one axis, and leave the others whole.
+std::vector<Index> on_axis(const Array& x, int axis, const Index& index);
+
+inline Array along(const Array& x, int axis, Slice slice) { return x[on_axis(x, axis, slice)]; }
+
+/// Each element's position along one axis.
+Array positions_along(const Shape& shape, int axis);
+
+/// The number of elements that a reduction over `axes` combines into each result.
+std::int64_t reduced_count(const Shape& shape, const Axes& axes);
+
+/// An array and one of its axes, counted from the front.
+struct Lanes {
+  Array array;
+  int axis;
+
+  std::int64_t size() const { return array.shape()[axis]; }
+};
+
+/// `x` with that axis, or flattened if none is given.
+Lanes lanes_of(const Array& x, std::optional<int> axis);
+
+/// A ShapeError unless `x` has two axes or more.
+void check_matrices(const Array& x);
+
+/// A TypeError unless `mask` is boolean, and otherwise `mask` in the shape.
+Array mask_for(const Array& mask, const Shape& shape);
+
+/// A TraceError if the values of `x`, on which a result's shape depends, are not known yet.
+void check_known(const Array& x, const char* what, const char* remedy);
+
+/// vector[indices], for i64 indices that are known to be in range.
+inline Array look_up(const Array& vector, const Array& indices) {
+  return gather(vector, {{.index = 0}}, {indices}, indices.shape());
+}
+
+}  // namespace weir::ops

@@ -1,0 +1,24 @@
+// Sums of products over labelled axes, which einsum and the dot products all come down to.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weir/array.h"
+
+namespace weir::ops {
+
+/// An array with a label for each axis. Any character may be one.
+struct Term {
+  Array array;
+  std::string labels;
+
+  bool has(char label) const { return labels.find(label) != std::string::npos; }
+  std::int64_t size_along(char label) const { return array.shape()[labels.find(label)]; }
+};
+
+/// The product of the terms, summed over the labels that are not in `output`. Axes with one label
+/// have one size, or size 1 to be broadcast. A label that repeats in a term takes a diagonal.
+Array contract(std::vector<Term> terms, const std::string& output);
+
+}  // namespace weir::ops

@@ -1,0 +1,43 @@
+#include "weir/interpolate.h"
+
+#include "ops/compose.h"
+#include "weir/elementwise.h"
+#include "weir/searching.h"
+
+namespace weir {
+namespace {
+
+/// From a at t = 0 to b at t = 1. It is exact at both ends and where a equals b. An infinite end,
+/// as in a table of logarithms, counts wherever its weight is not zero.
+Array blend(const Array& a, const Array& b, const Array& t) {
+  const Array rise = b - a;
+  const Array weighted = ops::map(core::Fn::times, {1 - t, a}) + ops::map(core::Fn::times, {t, b});
+  return where(isfinite(rise), where(t < 0.5, a + t * rise, b - (1 - t) * rise), weighted);
+}
+
+}  // namespace
+
+Array interp(const Operand& x, const Operand& xp, const Operand& fp, const InterpOptions& options) {
+  return ops::call({"interp", x.site(), {&x, &xp, &fp}}, [&] {
+    if (xp->ndim() != 1 || xp->shape() != fp->shape() || xp->size() == 0) {
+      core::fail<ShapeError>("xp and fp are ", ops::type_of(*xp), " and ", ops::type_of(*fp),
+                             ", and should be vectors of one length that are not empty.");
+    }
+    const DType dtype = ops::floating(ops::common_type({*x, *xp, *fp}));
+    const auto wide = [&](const Array& a) { return ops::strong(a, core::compute_type(dtype)); };
+    const Array place = wide(*x);
+    const Array knots = wide(*xp);
+    const Array heights = wide(*fp);
+    const Array before = searchsorted(knots[Slice{1, -1}], place, Side::right);
+    const Array after = xp->size() > 1 ? before + 1 : before;
+    const Array low = ops::look_up(knots, before);
+    const Array width = ops::look_up(knots, after) - low;
+    const Array t = where((width == 0) & (place == low), 1, (place - low) / width);
+    const Array inside = blend(ops::look_up(heights, before), ops::look_up(heights, after), t);
+    const Array left = options.left.has_value() ? wide(options.left) : heights[0];
+    const Array right = options.right.has_value() ? wide(options.right) : heights[-1];
+    return ops::cast(where(place < knots[0], left, where(place > knots[-1], right, inside)), dtype);
+  });
+}
+
+}  // namespace weir
