@@ -209,11 +209,5 @@ TEST(Placement, ScalarsAndBorrowedMemoryFollowTheOtherOperands) {
   EXPECT_EQ(cpu(1).memory().in_use, 64);
 }
 
-TEST(Printing, ShowsTypesAndValues) {
-  EXPECT_EQ(testing::PrintToString(Array(0.1)), "0.1");
-  EXPECT_EQ(testing::PrintToString(counting({2, 2})), "f64[2,2]\n[[0, 1],\n [2, 3]]");
-  EXPECT_EQ(testing::PrintToString(arange(2000)), "i64[2000] [0, 1, 2, ..., 1997, 1998, 1999]");
-}
-
 }  // namespace
 }  // namespace weir::test

@@ -21,7 +21,7 @@ TEST(Indexing, IndexArraysGoWhereNumpyPutsThem) {
               ElementsAre(1, 3, 9, 11, 13, 15, 21, 23));
   EXPECT_THAT(values(x[{1, all, array({0, 2})}]), ElementsAre(12, 16, 20, 14, 18, 22));
   EXPECT_THAT(values(take(x[0], array({3}), 1)), ElementsAre(3, 7, 11));
-  EXPECT_THAT(message_of<TypeError>([&] { return x[x > 1]; }), HasSubstr("where"));
+  EXPECT_THAT(message_of<TypeError>([&] { return x[x]; }), HasSubstr("indices are integers"));
 }
 
 TEST(Indexing, OutOfRangeNamesTheLineTheIndexAndTheSize) {

@@ -1,0 +1,77 @@
+#include "tests/support/numpy_fixture.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <stdexcept>
+
+#include "weir/creation.h"
+#include "weir/io.h"
+
+namespace weir::test {
+namespace {
+
+/// It is kept on the host, so that the tests of the ledger do not see it.
+struct Fixture {
+  std::vector<double> floats;
+  std::vector<std::int64_t> integers;
+  std::string lines;
+};
+
+const Fixture& fixture() {
+  static const Fixture loaded = [] {
+    const Npz file(std::filesystem::path(__FILE__).parent_path() / "../numpy/operations.npz");
+    const auto text = file.load("lines").to_vector<std::uint8_t>();
+    return Fixture{file.load("floats").to_vector<double>(),
+                   file.load("integers").to_vector<std::int64_t>(),
+                   {text.begin(), text.end()}};
+  }();
+  return loaded;
+}
+
+}  // namespace
+
+DType Record::next_dtype() {
+  const std::string name = next();
+  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64}) {
+    if (name_of(dtype) == name) return dtype;
+  }
+  throw std::runtime_error("the fixture has no type " + name);
+}
+
+Record::Values Record::next_values() {
+  const auto rank = next<int>();
+  if (rank < 0) return {};
+  Shape shape;
+  while (shape.rank() < rank) shape.push_back(next<std::int64_t>());
+  const DType dtype = next_dtype();
+  const auto start = next<std::size_t>();
+  const auto taken = [&](const auto& pool) {
+    return array(std::span(pool).subspan(start, shape.elements()), shape);
+  };
+  return {is_floating(dtype) ? taken(fixture().floats) : taken(fixture().integers), dtype};
+}
+
+Array Record::next_array() {
+  const Values values = next_values();
+  return copy(astype(values.wide, values.dtype));
+}
+
+std::string Record::rest() {
+  std::string text;
+  std::getline(words_.ignore(), text);
+  std::replace(text.begin(), text.end(), '|', '\n');
+  return text;
+}
+
+std::vector<Record> records(std::string_view kind) {
+  const std::string& lines = fixture().lines;
+  const std::string start = '\n' + std::string(kind) + ' ';
+  std::vector<Record> found;
+  for (std::size_t i = lines.find(start); i != std::string::npos; i = lines.find(start, i)) {
+    i += start.size();
+    found.emplace_back(lines.substr(i, lines.find('\n', i) - i));
+  }
+  return found;
+}
+
+}  // namespace weir::test
