@@ -122,7 +122,7 @@ def cases(row: Row, pools: Pools) -> Iterator[str]:
 
 def printed(pools: Pools) -> Iterator[str]:
     rng = np.random.default_rng(0)
-    numbers = [0.0, -0.0, 1, 0.1, 1 / 3, 1e-4, 9e-5, 999, 1234.5, 1e6, 1e8, 1e15, 1e16, 1e-310]
+    numbers = [0.0, -0.0, 1, 1 / 3, 2**-6, 1e-4, 9e-5, 999, 1234.5, 1e6, 1e8, 1e15, 1e16, 1e-310]
     arrays: list[Array] = [np.array(x) for x in [*numbers, *EDGES[:3], True, -7]]
     arrays += [np.array([1.5, x]) for x in [*numbers, *EDGES[:3], -1e100, 0.999999999]]
     arrays += [np.array(EDGES[:3]), np.array([1e-5, np.nan, -np.inf]), np.zeros((2, 0))]

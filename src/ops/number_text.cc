@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "weir/type_info.h"
+
 namespace weir::ops {
 namespace {
 
@@ -30,9 +32,13 @@ double shortest(Scalar x) {
   const auto value = x.get<double>();
   if (x.dtype == f64) return value;
   if (x.dtype == f32) return parsed(written(x.get<float>(), chars_format::scientific));
+  // More rounds to a power of two from above than from below, so the nearest may not be the one.
+  const double above = value * (1 + finfo(x.dtype).eps / 2);
   for (int digits = 0;; ++digits) {
-    const double decimal = parsed(written(value, chars_format::scientific, digits));
-    if (rounded(decimal, x.dtype) == value) return decimal;
+    for (const double near : {value, above}) {
+      const double decimal = parsed(written(near, chars_format::scientific, digits));
+      if (rounded(decimal, x.dtype) == value) return decimal;
+    }
   }
 }
 
