@@ -40,7 +40,7 @@ Array selected(const Array& x, const Indices& indices, const IndexOptions& optio
   }
   const Selection from = ops::select(ops::type_of(x), indices, options, false);
   if (!from.in_range.has_value()) return gathered(x, from);
-  const Array fill = ops::broadcast(fill_for(x, options.fill_value), from.shape);
+  Array fill = ops::broadcast(fill_for(x, options.fill_value), from.shape);
   if (x.size() == 0) return fill;
   return where(from.spread(from.in_range), gathered(x, from), fill);
 }
