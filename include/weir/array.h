@@ -116,7 +116,7 @@ class Array {
   std::shared_ptr<core::ArrayState> state_;
 };
 
-/// Writes the type and the values, with the middle of long axes left out.
+/// Writes the values as NumPy prints them. <weir/print.h> has options.
 std::ostream& operator<<(std::ostream& out, const Array& array);
 
 /// An array or a number on its way into an operation. The conversion notes the caller's line,

@@ -61,6 +61,19 @@ template <class IfTrue, class IfFalse, class... Operands>
 /// program it is checked when that runs, and loops stop at the first failure.
 void check(const Operand& predicate, const std::string& message);
 
+/// While this lives, a call on this thread whose results would hold a new NaN throws a CheckError
+/// that names the line where it was made. Each call runs twice, so this is for debugging.
+class DebugNans {
+ public:
+  DebugNans();
+  DebugNans(const DebugNans&) = delete;
+  DebugNans& operator=(const DebugNans&) = delete;
+  ~DebugNans();
+
+ private:
+  bool outer_;
+};
+
 /// While this lives, a call on this thread throws Cancelled soon after `flag` becomes true. Another
 /// thread or a signal handler may set it.
 class CancelWhen {

@@ -1,12 +1,44 @@
-// Linear algebra.
+// Linear algebra. The last two axes are matrices, and the others are broadcast. f16 and bf16 are
+// computed in f32, and but for matmul, integers give f64.
 #pragma once
+
+#include <utility>
 
 #include "weir/array.h"
 
 namespace weir {
 
-/// NumPy's matmul: the last two axes are matrices, the others are broadcast, and a vector is a
-/// row on the left and a column on the right. f16 and bf16 are multiplied and summed in f32.
+/// NumPy's matmul: a vector is a row on the left and a column on the right.
 [[nodiscard]] Array matmul(const Operand& a, const Operand& b);
+
+struct CholeskyOptions {
+  bool upper = false;  ///< Gives the transpose of the lower factor.
+};
+
+/// The lower triangular L for which L L' is the symmetric part of a. If that is not positive
+/// definite, the triangle is NaN, so that a sampler can reject it.
+[[nodiscard]] Array cholesky(const Operand& a, const CholeskyOptions& options = {});
+
+struct TriangleOptions {
+  bool lower = false;          ///< Which triangle of the matrix to read. The other is ignored.
+  bool transpose = false;      ///< Solves with the transpose of that triangle.
+  bool unit_diagonal = false;  ///< Takes ones for the diagonal.
+};
+
+// The x for which a x = b. b is a vector if it has one axis, and otherwise matrices. A singular
+// matrix gives infinities or NaN.
+[[nodiscard]] Array solve_triangular(const Operand& a, const Operand& b, const TriangleOptions& options = {});
+[[nodiscard]] Array solve(const Operand& a, const Operand& b);
+
+/// solve(a, b), given cholesky(a, options).
+[[nodiscard]] Array cho_solve(const Operand& factor, const Operand& b, const CholeskyOptions& options = {});
+
+[[nodiscard]] Array inv(const Operand& a);
+
+/// The determinant's sign, and the logarithm of its magnitude: 0 and -inf for a singular matrix.
+[[nodiscard]] std::pair<Array, Array> slogdet(const Operand& a);
+
+/// Its derivative is right only where the matrix is not singular.
+[[nodiscard]] Array det(const Operand& a);
 
 }  // namespace weir

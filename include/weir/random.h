@@ -31,8 +31,41 @@ template <std::size_t N = 2>
 /// Uniform on [0, 1).
 [[nodiscard]] Array uniform(const Operand& key, const Shape& shape = {}, DType dtype = f64);
 
+/// Uniform on [low, high), where the bounds broadcast to the shape.
+[[nodiscard]] Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low, const Operand& high);
+
 /// Standard normal.
 [[nodiscard]] Array normal(const Operand& key, const Shape& shape = {}, DType dtype = f64);
+
+/// With mean 1.
+[[nodiscard]] Array exponential(const Operand& key, const Shape& shape = {}, DType dtype = f64);
+
+/// Integers from `low` up to but without `high`, which broadcast to the shape.
+[[nodiscard]] Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high, DType dtype = i64);
+
+/// arange(count) in a random order.
+[[nodiscard]] Array permutation(const Operand& key, std::int64_t count);
+
+/// x, in a random order along an axis.
+[[nodiscard]] Array permutation(const Operand& key, const Array& x, int axis = 0);
+
+// In what follows, the parameters broadcast to the shape, which is by default their own. Draws of
+// floats have derivatives in their parameters, and are NaN where those are out of range.
+
+/// Standard normal between two bounds, however far in a tail. Either may be infinite.
+[[nodiscard]] Array truncated_normal(const Operand& key, const Operand& low, const Operand& high, const Shape& shape = {}, DType dtype = f64);
+
+/// With shape `a` and scale 1. The logarithm of a draw does not underflow where `a` is tiny.
+[[nodiscard]] Array gamma(const Operand& key, const Operand& a, const Shape& shape = {}, DType dtype = f64);
+[[nodiscard]] Array loggamma(const Operand& key, const Operand& a, const Shape& shape = {}, DType dtype = f64);
+
+[[nodiscard]] Array beta(const Operand& key, const Operand& a, const Operand& b, const Shape& shape = {}, DType dtype = f64);
+
+/// A mean outside [0, 1e12] is a CheckError.
+[[nodiscard]] Array poisson(const Operand& key, const Operand& mean, const Shape& shape = {}, DType dtype = i64);
+
+/// The i64 position of a category along an axis of `logits`, with chances softmax(logits).
+[[nodiscard]] Array categorical(const Operand& key, const Operand& logits, int axis = -1, const Shape& shape = {});
 
 /// True with probability p.
 [[nodiscard]] Array bernoulli(const Operand& key, const Operand& p, const Shape& shape = {});

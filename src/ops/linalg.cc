@@ -2,12 +2,62 @@
 
 #include "core/caller.h"
 #include "ops/call.h"
-#include "ops/primitives.h"
+#include "ops/compose.h"
+#include "ops/matrices.h"
+#include "weir/diagonals.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
 #include "weir/reduce.h"
 
 namespace weir {
+namespace {
+
+using ops::cast;
+using ops::Factors;
+using ops::solve_triangle;
+using Routine = core::Library::Routine;
+
+/// Square matrices in the type that they are factorised in.
+Array squares(const Array& a, DType dtype) {
+  if (a.ndim() < 2 || a.shape()[-1] != a.shape()[-2]) {
+    core::fail<ShapeError>("it takes square matrices, not ", ops::type_of(a), ".");
+  }
+  return cast(a, core::compute_type(dtype));
+}
+
+Factors factorise(const Array& a) {
+  core::Type packed = ops::type_of(a);
+  ++packed.shape[-1];
+  return Factors(ops::emit(core::Library{Routine::lu}, {a}, packed));
+}
+
+/// solver(a, b), on matrices of one type.
+template <class Solver>
+Array solved(const char* name, const Operand& a, const Operand& b, const Solver& solver) {
+  return ops::call({name, a.site(), {&a, &b}}, [&] {
+    const DType dtype = ops::floating(ops::common_type({*a, *b}));
+    const Array matrices = squares(*a, dtype);
+    if (b->ndim() == 0 || b->shape()[b->ndim() == 1 ? 0 : -2] != a->shape()[-1]) {
+      core::fail<ShapeError>("the rows of ", ops::type_of(*b), " do not match those of ", ops::type_of(*a), ".");
+    }
+    const Array x = solver(matrices, cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, matrices.dtype()));
+    return cast(b->ndim() == 1 ? squeeze(x, -1) : x, dtype);
+  });
+}
+
+/// The sign and the logarithm of the magnitude, in the type of the factors.
+std::pair<Array, Array> log_determinant(const Array& a) {
+  const Factors factors = factorise(squares(a, ops::floating(a.dtype())));
+  const Array pivots = diagonal(factors.both, {.axis1 = -2, .axis2 = -1});
+  // A permutation is odd if the number of pairs that it puts out of order is.
+  const Array out_of_order = (ops::diagonal_offsets(a) > 0) & (expand_dims(factors.rows, -1) > expand_dims(factors.rows, -2));
+  const Array flips = sum(out_of_order, {-2, -1}) + sum(pivots < 0, -1);
+  const Array magnitude = sum(log(abs(pivots)), -1);
+  const Array sign = where(any(pivots == 0, -1), 0, cast(1 - 2 * (flips & 1), pivots.dtype()));
+  return {stop_gradient(where(isnan(magnitude), magnitude, sign)), magnitude};
+}
+
+}  // namespace
 
 Array matmul(const Operand& a, const Operand& b) {
   return ops::call({"matmul", a.site(), {&a, &b}}, [&] {
@@ -26,6 +76,61 @@ Array matmul(const Operand& a, const Operand& b) {
     if (a->ndim() == 1) shape.erase(-2);
     if (b->ndim() == 1) shape.erase(-1);
     return ops::cast(ops::reshaped(result, shape), dtype);
+  });
+}
+
+Array cholesky(const Operand& a, const CholeskyOptions& options) {
+  return ops::call("cholesky", a, [&] {
+    const DType dtype = ops::floating(a->dtype());
+    const Array given = squares(*a, dtype);
+    const Array symmetric = 0.5 * given + 0.5 * ops::swapped(given);
+    const Array lower = ops::emit(core::Library{Routine::cholesky}, {symmetric}, ops::type_of(symmetric));
+    return cast(options.upper ? ops::swapped(lower) : lower, dtype);
+  });
+}
+
+Array solve_triangular(const Operand& a, const Operand& b, const TriangleOptions& options) {
+  return solved("solve_triangular", a, b, [&](const Array& matrices, const Array& sides) {
+    return solve_triangle(options.transpose ? ops::swapped(matrices) : matrices, sides,
+                          {options.lower != options.transpose, options.unit_diagonal});
+  });
+}
+
+Array solve(const Operand& a, const Operand& b) {
+  return solved("solve", a, b, [](const Array& matrices, const Array& sides) {
+    const Factors factors = factorise(matrices);
+    const Array half = solve_triangle(factors.both, factors.reordered(sides), {.unit_diagonal = true});
+    return solve_triangle(factors.both, half, {.lower = false});
+  });
+}
+
+Array cho_solve(const Operand& factor, const Operand& b, const CholeskyOptions& options) {
+  return solved("cho_solve", factor, b, [&](const Array& matrices, const Array& sides) {
+    const Array lower = options.upper ? ops::swapped(matrices) : matrices;
+    return solve_triangle(ops::swapped(lower), solve_triangle(lower, sides, {}), {.lower = false});
+  });
+}
+
+Array inv(const Operand& a) {
+  return ops::call("inv", a, [&] {
+    const DType dtype = ops::floating(a->dtype());
+    return solve(*a, cast(ops::diagonal_offsets(squares(*a, dtype)) == 0, dtype));
+  });
+}
+
+std::pair<Array, Array> slogdet(const Operand& a) {
+  const ops::Leaves both = ops::call_for_leaves({"slogdet", a.site(), {&a}}, [&] {
+    const auto [sign, magnitude] = log_determinant(*a);
+    const DType dtype = ops::floating(a->dtype());
+    return ops::Leaves{cast(sign, dtype), cast(magnitude, dtype)};
+  });
+  return {both[0], both[1]};
+}
+
+Array det(const Operand& a) {
+  return ops::call("det", a, [&] {
+    const auto [sign, magnitude] = log_determinant(cast(*a, f64));
+    return cast(sign * exp(magnitude), ops::floating(a->dtype()));
   });
 }
 

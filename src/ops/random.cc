@@ -8,6 +8,7 @@
 #include "core/threefry.h"
 #include "ops/call.h"
 #include "ops/primitives.h"
+#include "ops/random_bits.h"
 #include "weir/elementwise.h"
 
 namespace weir::random {
@@ -23,21 +24,25 @@ void check_key(const Array& key) {
   }
 }
 
+Array as_float(const Array& bits, DType dtype) {
+  return ops::emit(core::Map{core::Fn::bitcast}, {bits}, {dtype, bits.shape()});
+}
+
+}  // namespace
+
 Array hashed(const Array& key, const Array& counters) {
   check_key(key);
   const Array words = cast(ops::with_weakness(counters, false), u64);
   return ops::map(core::Fn::threefry, {key, words});
 }
 
-Array as_float(const Array& bits, DType dtype) {
-  return ops::emit(core::Map{core::Fn::bitcast}, {bits}, {dtype, bits.shape()});
+Array fraction(const Array& bits) {
+  return as_float(right_shift(bits, 12) | std::bit_cast<std::uint64_t>(1.0), f64) - 1;
 }
 
 void check_floating(DType dtype) {
   if (!is_floating(dtype)) core::fail<TypeError>("it draws floats, not ", dtype, ".");
 }
-
-}  // namespace
 
 Array key(std::uint64_t seed) { return core::scalar_array(core::Scalar::of(seed), false); }
 
@@ -63,13 +68,21 @@ Array uniform(const Operand& key, const Shape& shape, DType dtype) {
   return call({"uniform", key.site()}, [&] {
     check_floating(dtype);
     const Array bits = hashed(*key, ops::positions(shape));
-    if (dtype == f64)
-      return as_float(right_shift(bits, 12) | std::bit_cast<std::uint64_t>(1.0), f64) - 1;
+    if (dtype == f64) return fraction(bits);
     const Array word = cast(bits ^ right_shift(bits, 32), u32);
-    const Array fraction = dtype == f32   ? right_shift(word, 9)
+    const Array top = dtype == f32   ? right_shift(word, 9)
                            : dtype == f16 ? left_shift(word & 0xffc0, 7)
                                           : left_shift(word & 0xfe, 15);
-    return cast(as_float(fraction | std::bit_cast<std::uint32_t>(1.0F), f32) - 1, dtype);
+    return cast(as_float(top | std::bit_cast<std::uint32_t>(1.0F), f32) - 1, dtype);
+  });
+}
+
+Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low, const Operand& high) {
+  return call({"uniform", key.site()}, [&] {
+    const Array from = ops::broadcast(cast(*low, dtype), shape);
+    const Array to = ops::broadcast(cast(*high, dtype), shape);
+    const Array draw = uniform(*key, shape, dtype) * (to - from) + from;
+    return where(draw < to, draw, from);  // Rounding can reach the upper bound.
   });
 }
 

@@ -7,7 +7,9 @@
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/nesting.h"
+#include "ops/debug_nans.h"
 #include "ops/plan_cache.h"
+#include "ops/selection.h"
 #include "ops/signature.h"
 #include "scheduler/report.h"
 #include "scheduler/schedule.h"
@@ -138,7 +140,8 @@ class Planned {
     const core::Origin& origin = origins[failure.origin];
     const core::CallerScope scope(core::Caller{origin.site, origin.operation});
     if (failure.kind == Kind::index) {
-      core::fail<IndexError>("index ", failure.index, " is out of range for an axis of size ",
+      const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
+      core::fail<IndexError>("index ", failure.index - offset, " is out of range for an axis of size ",
                              failure.size, ".");
     }
     if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
@@ -173,7 +176,10 @@ void meet(std::optional<Device>& used, Device device) {
   used = device;
 }
 
-Leaves run(const Invocation& call) { return Planned(call).run(); }
+Leaves run(const Invocation& call) {
+  check_for_nans(call);
+  return Planned(call).run();
+}
 
 Plan plan(const Invocation& call) {
   return Plan(std::make_shared<const scheduler::Report>(Planned(call).report()));

@@ -80,7 +80,7 @@ class Generator {
   Array reduction(const Array& x, int axis) {
     const Axes axes = roll_(3) == 0 ? Axes() : Axes(axis);
     const int kind = roll_(4);
-    const auto reduce = std::array{mean, logsumexp, max, min}.at(kind);
+    const auto reduce = std::array<decltype(&mean), 4>{mean, logsumexp, max, min}.at(kind);
     // A ramp breaks ties, which rounding could otherwise make or unmake.
     const Array input = kind < 2 ? x : x + 1e-3 * sin(reshape(arange(x.size()), x.shape()));
     if (roll_(2) == 0) return reduce(input, axes, KeepDims::no);
@@ -106,7 +106,7 @@ class Generator {
                                       : Index(Slice{roll_(size), none, 2});
     const Array value = cos(x[on_axis(axis, where)]);
     const Array changed = value * partner(value);
-    return (roll_(2) == 0 ? update : update_add)(x, on_axis(axis, where), changed);
+    return (roll_(2) == 0 ? update : update_add)(x, on_axis(axis, where), changed, {});
   }
 
   /// One element of each row, or the diagonal, read or written.

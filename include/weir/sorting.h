@@ -1,0 +1,29 @@
+// Sorting, which is stable and counts NaN as the greatest value, and distinct values.
+#pragma once
+
+#include "weir/array.h"
+
+namespace weir {
+
+struct SortOptions {
+  bool descending = false;
+};
+
+[[nodiscard]] Array sort(const Operand& x, int axis = -1, const SortOptions& options = {});
+
+/// The i64 positions that sort x along an axis.
+[[nodiscard]] Array argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
+
+struct Unique {
+  Array values;           ///< In order. Each NaN is distinct.
+  Array indices;          ///< Where each first is in the flattened array.
+  Array inverse_indices;  ///< For each element, which of the values it is.
+  Array counts;
+};
+
+// The size of these depends on the values, so x cannot be traced.
+[[nodiscard]] Unique unique_all(const Operand& x);
+[[nodiscard]] Array unique_values(const Operand& x);
+[[nodiscard]] inline Array unique(const Operand& x) { return unique_values(x); }
+
+}  // namespace weir

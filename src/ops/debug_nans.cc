@@ -1,0 +1,130 @@
+// A program is run again with a *blame* beside each array: 0 if it holds no NaN, and otherwise the
+// earliest node that one of them comes from. So a NaN that a `where` discards is never reported.
+#include "ops/debug_nans.h"
+
+#include <limits>
+#include <utility>
+
+#include "core/nesting.h"
+#include "ops/replay.h"
+#include "ops/transforms.h"
+#include "weir/control.h"
+#include "weir/elementwise.h"
+#include "weir/reduce.h"
+
+namespace weir {
+namespace ops {
+namespace {
+
+using core::Node;
+using core::NodeId;
+
+thread_local bool debugging = false;
+
+// A node's blame counts down from `earliest`, so that the greatest wins.
+constexpr std::int64_t innocent = 0;
+constexpr std::int64_t given = 1;  // The call's arguments already held it.
+constexpr std::int64_t earliest = std::numeric_limits<NodeId>::max();
+
+Array blame(std::int64_t value) { return constant(static_cast<double>(value), {i64, {}}); }
+
+Array blame_if_nan(const Array& x, const Array& culprit) {
+  return is_floating(x.dtype()) ? where(any(isnan(x)), culprit, blame(innocent)) : blame(innocent);
+}
+
+class Shadow {
+ public:
+  /// The results, and then their blames. Programs are visited in the order of core::Origins.
+  Leaves run(const core::Program& program, const Leaves& inputs, const Leaves& input_blames) {
+    const core::Graph& graph = program.graph;
+    const NodeId first = std::exchange(count_, count_ + graph.size());
+    Leaves blames(graph.nodes.size());
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      if (const auto* parameter = graph[id].as<core::Parameter>()) blames[id] = input_blames[parameter->index];
+    }
+    Leaves values;
+    replay(program, inputs, values, [&](NodeId id, const Node& node) {
+      const Leaves operands = pick(values, node.operands);
+      Leaves sources = pick(blames, node.operands);
+      if (const auto* op = node.as<core::Scan>()) {
+        const Leaves both = run(*op, operands, sources);
+        const auto half = std::ssize(both) / 2;
+        std::copy_n(both.begin(), half, values.begin() + id + 1);
+        std::copy_n(both.begin() + half, half, blames.begin() + id + 1);
+        return Array();
+      }
+      Array result = emit(node.op, operands, node.type);
+      if (node.applies(core::Fn::select)) {
+        sources = {blame_if_nan(where(operands[0], operands[1], 0), sources[1]),
+                   blame_if_nan(where(operands[0], 0, operands[2]), sources[2])};
+      }
+      Array inherited = blame(innocent);
+      for (const Array& source : sources) inherited = maximum(inherited, source);
+      blames[id] = blame_if_nan(result, where(inherited == innocent, blame(earliest - first - id), inherited));
+      return result;
+    });
+    return joined(pick(values, graph.outputs), pick(blames, graph.outputs));
+  }
+
+ private:
+  /// Each result's blame is a further carry. That of a y is the first that any step has.
+  Leaves run(const core::Scan& op, const Leaves& operands, const Leaves& blames) {
+    const std::size_t carries = op.carries;
+    const std::size_t results = op.body->graph.outputs.size();
+    const std::size_t constants = carries + op.xs;
+    Leaves init = joined(slice(operands, 0, carries), slice(blames, 0, carries));
+    init.resize(carries + results, blame(innocent));
+    const auto body = [&](const Leaves& step) {
+      const Leaves xs = slice(step, carries + results);
+      Leaves sources = joined(slice(step, carries, 2 * carries), slice(blames, carries));
+      for (std::size_t k = 0; k < xs.size(); ++k) sources[carries + k] = blame_if_nan(xs[k], blames[carries + k]);
+      Leaves both = run(*op.body, joined(joined(slice(step, 0, carries), xs), slice(operands, constants)), sources);
+      for (std::size_t r = carries; r < results; ++r) {
+        both[results + r] = where(step[carries + r] > given, step[carries + r], maximum(step[carries + r], both[results + r]));
+      }
+      return joined(joined(slice(both, 0, carries), slice(both, results)), slice(both, carries, results));
+    };
+    const Leaves all = scan(body, init, slice(operands, carries, constants), op);
+    return joined(joined(slice(all, 0, carries), slice(all, carries + results)), slice(all, carries, carries + results));
+  }
+
+  NodeId count_ = 0;
+};
+
+Function worst_blame(const Invocation& call) {
+  Trace trace(Numbers::literals);
+  Leaves inputs;
+  for (const detail::Argument& argument : call.arguments) inputs.push_back(trace.parameter(type_of(*argument.array), false));
+  Leaves blames;
+  for (const Array& input : inputs) blames.push_back(blame_if_nan(input, blame(given)));
+  const Leaves both = Shadow().run(*call.function.program, inputs, blames);
+  Array worst = blame(innocent);
+  for (const Array& result : slice(both, both.size() / 2)) worst = maximum(worst, result);
+  return trace.finish({worst});
+}
+
+}  // namespace
+
+void check_for_nans(const Invocation& call) {
+  if (!std::exchange(debugging, false)) return;
+  struct Resume {
+    ~Resume() { debugging = true; }  // NOLINT(*-special-member-functions)
+  } const resume;
+  const Function function = worst_blame(call);
+  const std::string key = key_of(function.graph());
+  Invocation shadow{function, key, call.arguments, call.options, call.device, call.transfers};
+  for (detail::Argument& argument : shadow.arguments) argument.owner = nullptr;
+  const auto worst = run(shadow)[0].item<std::int64_t>();
+  if (worst <= given) return;
+  const core::Origins origins(*call.function.program);
+  const core::Origin& origin = origins[static_cast<NodeId>(earliest - worst)];
+  const core::CallerScope scope(core::Caller{origin.site, origin.operation});
+  core::fail<CheckError>(origin.backward ? "its gradient" : "it", " makes a NaN that reaches the results.");
+}
+
+}  // namespace ops
+
+DebugNans::DebugNans() : outer_(std::exchange(ops::debugging, true)) {}
+DebugNans::~DebugNans() { ops::debugging = outer_; }
+
+}  // namespace weir

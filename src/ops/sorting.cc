@@ -1,0 +1,52 @@
+#include "weir/sorting.h"
+
+#include "ops/compose.h"
+#include "weir/creation.h"
+#include "weir/elementwise.h"
+#include "weir/manipulation.h"
+#include "weir/searching.h"
+
+namespace weir {
+namespace {
+
+/// x[positions] along an axis, for positions that have x's shape and are in range.
+Array permuted_along(const Array& x, const Array& positions, int axis) {
+  core::Access access = core::identity_access(x.ndim());
+  access[core::resolve_axis(axis, x.ndim())] = {.index = 0};
+  return ops::gather(x, access, {positions}, x.shape());
+}
+
+}  // namespace
+
+Array argsort(const Operand& x, int axis, const SortOptions& options) {
+  return ops::call("argsort", x, [&] {
+    const int along = core::resolve_axis(axis, x->ndim());
+    // Sorting the reversed array and reversing the result keeps ties in their order.
+    if (options.descending) return x->shape()[along] - 1 - flip(argsort(flip(*x, along), along), along);
+    const Array rows = ops::moved_axis(*x, along, x->ndim() - 1);
+    const Array order = ops::emit(core::Library{core::Library::Routine::argsort}, {rows}, {i64, rows.shape()});
+    return ops::moved_axis(order, x->ndim() - 1, along);
+  });
+}
+
+Array sort(const Operand& x, int axis, const SortOptions& options) {
+  return ops::call("sort", x, [&] { return permuted_along(*x, argsort(*x, axis, options), axis); });
+}
+
+Unique unique_all(const Operand& x) {
+  const core::CallerScope scope("unique", x.site());
+  ops::check_known(*x, "the number of distinct values", "Sort the array, and compare neighbours.");
+  const ops::PauseTracing now;
+  const Array flat = reshape(*x, {x->size()});
+  const Array order = argsort(flat);
+  const Array sorted = flat[order];
+  const Array is_first = (arange(x->size()) == 0) | (sorted != roll(sorted, 1));
+  const Array starts = nonzero(is_first)[0];
+  const Array inverse = update(zeros({x->size()}, i64), order, cumsum(is_first) - 1);
+  return {sorted[starts], order[starts], reshape(inverse, x->shape()),
+          diff(starts, {.append = full({1}, x->size())})};
+}
+
+Array unique_values(const Operand& x) { return unique_all(x).values; }
+
+}  // namespace weir
