@@ -16,9 +16,11 @@ TEST(DebugNans, NamesTheLineThatMadeTheNanInTheResult) {
   const DebugNans scope;
   EXPECT_EQ(f(array({1.0, -1.0})).item<double>(), 2);
   Array x = array({1.0, -2.0});
-  EXPECT_THAT(message_of<CheckError>([&] { return f(std::move(x)); }), HasSubstr(line + ": sqrt: it makes a NaN"));
+  EXPECT_THAT(message_of<CheckError>([&] { return f(std::move(x)); }),
+              HasSubstr(line + ": sqrt: it makes a NaN"));
   EXPECT_TRUE(x.has_value());  // NOLINT(bugprone-use-after-move): nothing was consumed
-  EXPECT_THAT(message_of<CheckError>([] { return zeros({2}) / 0; }), HasSubstr(at(__LINE__) + ": divide"));
+  EXPECT_THAT(message_of<CheckError>([] { return zeros({2}) / 0; }),
+              HasSubstr(at(__LINE__) + ": divide"));
   EXPECT_TRUE(isnan(f(array({std::nan("")}))).item<bool>());  // It was not made here.
 }
 
@@ -29,7 +31,8 @@ TEST(DebugNans, LooksInsideLoopsAndGradients) {
     return std::pair(log(scaled), x);
   };
   const std::string line = at(__LINE__ - 2);
-  EXPECT_THAT(message_of<CheckError>([&] { return scan(step, Array(9.0), none, {.length = 9}); }), HasSubstr(line + ": log"));
+  EXPECT_THAT(message_of<CheckError>([&] { return scan(step, Array(9.0), none, {.length = 9}); }),
+              HasSubstr(line + ": log"));
   const auto cancels = [](const Array& x) { return sqrt(x) - sqrt(2 * x); };
   EXPECT_THAT(message_of<CheckError>([&] { return grad(cancels)(Array(0.0)); }),
               AllOf(HasSubstr("debug_nans_test.cc"), HasSubstr("its gradient makes a NaN")));

@@ -26,7 +26,10 @@ TEST(Linalg, LeavesSmallResidualsAtEachSize) {
       EXPECT_EQ(largest(triu(lower, 1)), 0);
       EXPECT_LT(largest(matmul(spd, cho_solve(lower, b)) - b), tolerance);
       EXPECT_LT(largest(matmul(triu(spd), solve_triangular(spd, b)) - b), tolerance);
-      EXPECT_LT(largest(matmul(transpose(tril(spd[0])), solve_triangular(spd[0], b[{all, 0}], {true, true})) - b[{all, 0}]), tolerance);
+      EXPECT_LT(largest(matmul(transpose(tril(spd[0])),
+                               solve_triangular(spd[0], b[{all, 0}], {true, true})) -
+                        b[{all, 0}]),
+                tolerance);
 
       const Array general = flip(transpose(noise(3, {n, n}, dtype)));
       const Array x = solve(general, b);
@@ -34,7 +37,8 @@ TEST(Linalg, LeavesSmallResidualsAtEachSize) {
       EXPECT_LT(largest(matmul(inv(spd), spd) - eye(n)), tolerance);
       const auto [sign, magnitude] = slogdet(flip(spd[0], 0));
       EXPECT_EQ(sign.item<int>(), n / 2 % 2 == 0 ? 1 : -1);
-      EXPECT_NEAR(magnitude.item<double>(), 2 * sum(log(diagonal(lower[0]))).item<double>(), tolerance);
+      EXPECT_NEAR(magnitude.item<double>(), 2 * sum(log(diagonal(lower[0]))).item<double>(),
+                  tolerance);
     }
   }
 }
@@ -55,7 +59,8 @@ TEST(Linalg, HasTheGradientsOfABlockedGaussian) {
 TEST(Linalg, AMatrixThatIsNotPositiveDefiniteGivesNan) {
   for (const std::int64_t n : {2, 50}) {
     const Array lower = cholesky(stack({update(eye(n), {-1, -1}, -1), eye(n), zeros({n, n})}));
-    EXPECT_THAT(values(sum(isnan(lower), {1, 2})), ElementsAre(n * (n + 1) / 2, 0, n * (n + 1) / 2));
+    EXPECT_THAT(values(sum(isnan(lower), {1, 2})),
+                ElementsAre(n * (n + 1) / 2, 0, n * (n + 1) / 2));
   }
 }
 
@@ -67,13 +72,19 @@ TEST(Linalg, AtItsEdges) {
   EXPECT_TRUE(isnan(det(full({20, 20}, std::nan("")))).item<bool>());
   EXPECT_EQ(det(zeros({0, 0})).item<double>(), 1);
   EXPECT_THAT(values(solve(eye(2, i32), array({1, 2}))), ElementsAre(1, 2));
-  EXPECT_THAT(message_of<ShapeError>([] { return cholesky(ones({2, 3})); }), HasSubstr("cholesky: it takes square matrices"));
-  EXPECT_THAT(message_of<ShapeError>([] { return solve(eye(2), ones({3})); }), HasSubstr("solve: the rows of f64[3]"));
+  EXPECT_THAT(message_of<ShapeError>([] {
+                return cholesky(ones({2, 3}));
+              }),
+              HasSubstr("cholesky: it takes square matrices"));
+  EXPECT_THAT(message_of<ShapeError>([] { return solve(eye(2), ones({3})); }),
+              HasSubstr("solve: the rows of f64[3]"));
 }
 
 TEST(Linalg, ManySmallMatricesAreStreamed) {
   const auto loss = [](const Array& scale, const Array& points) {
-    const auto one = [&](const Array& x) { return sum(log(diagonal(cholesky(exp(-square(x[{all, newaxis}] - x) / scale) + eye(20))))); };
+    const auto one = [&](const Array& x) {
+      return sum(log(diagonal(cholesky(exp(-square(x[{all, newaxis}] - x) / scale) + eye(20)))));
+    };
     return sum(vmap(one)(points));
   };
   const Threads threads(2);
@@ -90,7 +101,8 @@ TEST(Sort, IsStableWithNanAsTheGreatest) {
 }
 
 TEST(Sort, FindsTheDistinctValues) {
-  const auto [distinct, first, inverse, counts] = unique_all(reshape(array({5, 3, 5, 9, 3, 5}), {2, 3}));
+  const auto [distinct, first, inverse, counts] =
+      unique_all(reshape(array({5, 3, 5, 9, 3, 5}), {2, 3}));
   EXPECT_THAT(values(distinct), ElementsAre(3, 5, 9));
   EXPECT_THAT(values(first), ElementsAre(1, 0, 3));
   EXPECT_THAT(values(inverse[1]), ElementsAre(2, 0, 1));
@@ -104,7 +116,8 @@ TEST(Segments, AtTheirEdges) {
   const auto total = [&](const Array& v) { return segment_logsumexp(v, ids, 4); };
   EXPECT_THAT(values(total(x)), ElementsAre(-HUGE_VAL, -HUGE_VAL, 1000 + std::log(2), 7));
   EXPECT_THAT(values(vjp(total, x).second(ones({4}))), ElementsAre(0, 0, 0.5, 0.5, 1));
-  EXPECT_THAT(values(grad([&](const Array& v) { return segment_max(v, ids, 4)[2]; })(x)), ElementsAre(0, 0, 0.5, 0.5, 0));
+  EXPECT_THAT(values(grad([&](const Array& v) { return segment_max(v, ids, 4)[2]; })(x)),
+              ElementsAre(0, 0, 0.5, 0.5, 0));
   EXPECT_THROW((void)segment_max(x, ids, 3), IndexError);
 }
 

@@ -19,7 +19,8 @@ std::vector<std::vector<double>> optimal_steps(int states, int slots) {
   for (int s = 1; s <= slots; ++s) {
     for (int n = 2; n <= states; ++n) {
       double& best = steps[s][n] = n * (n - 1) / 2.0;
-      for (int m = 1; m < n && s > 1; ++m) best = std::min(best, m + steps[s - 1][n - m] + steps[s][m]);
+      for (int m = 1; m < n && s > 1; ++m)
+        best = std::min(best, m + steps[s - 1][n - m] + steps[s][m]);
     }
   }
   return steps;
@@ -31,7 +32,8 @@ TEST(Revolve, IsOptimal) {
     for (int n = 2; n <= 300; ++n) {
       ASSERT_EQ(core::revolve_steps(n, s), best[s][n]) << n << ' ' << s;
       const std::int64_t m = core::revolve_stride(n, s);
-      ASSERT_EQ(static_cast<double>(m) + best[s - 1][n - m] + best[s][m], best[s][n]) << n << ' ' << s;
+      ASSERT_EQ(static_cast<double>(m) + best[s - 1][n - m] + best[s][m], best[s][n])
+          << n << ' ' << s;
     }
   }
 }
@@ -52,18 +54,28 @@ TEST(Checkpoints, RepeatAsFewStepsAsTheSnapshotsThatFitAllow) {
   constexpr int length = 120;
   const auto best = optimal_steps(length + 1, length);
   const Array x = noise(1, {256});
-  const auto gradient = [](std::size_t limit) { return jit(grad(spinning), {.memory_limit = limit}); };
+  const auto gradient = [](std::size_t limit) {
+    return jit(grad(spinning), {.memory_limit = limit});
+  };
   const auto expected = gradient(1 * GiB)(0.5, x, length).item<double>();
   for (const int states : {12, 20, 40, 100}) {
     const auto f = gradient(states * x.nbytes());
     const Plan plan = f.plan(0.5, x, length);
     std::smatch found;
     const std::string text = plan.text();
-    ASSERT_TRUE(std::regex_search(text, found, std::regex(R"(keeps (\d+) snapshots of its 120 steps, and takes (\d+) again)"))) << text;
-    const auto fitting = std::stoi(found[1]) + (states * x.nbytes() - plan.peak_bytes()) / x.nbytes();
+    ASSERT_TRUE(std::regex_search(
+        text, found,
+        std::regex(R"(keeps (\d+) snapshots of its 120 steps, and takes (\d+) again)")))
+        << text;
+    const auto fitting =
+        std::stoi(found[1]) + (states * x.nbytes() - plan.peak_bytes()) / x.nbytes();
     EXPECT_GE(fitting, states - 8);
     EXPECT_LE(std::stoi(found[2]), 1.1 * (best[fitting][length + 1] - length));
-    const double steps = elements_during([&] { EXPECT_NEAR(f(0.5, x, length).item<double>(), expected, 1e-9 * std::fabs(expected)); }) / spin;
+    const double steps =
+        elements_during([&] {
+          EXPECT_NEAR(f(0.5, x, length).item<double>(), expected, 1e-9 * std::fabs(expected));
+        }) /
+        spin;
     EXPECT_NEAR(steps, length + std::stoi(found[2]), 0.03 * steps);
   }
 }
@@ -72,17 +84,25 @@ TEST(Checkpoints, APlanForAMillionStepsIsNoLargerThanOneForAHundred) {
   const Spec x{{1000}};
   const auto f = jit(grad(spinning), {.memory_limit = 400 * KiB});
   EXPECT_EQ(f.plan(0.5, x, 1'000'000).kernel_count(), f.plan(0.5, x, 100).kernel_count());
-  const std::string refusal = message_of<OutOfMemory>([&] { return jit(grad(spinning), {.memory_limit = 80 * KiB}).plan(0.5, x, 1'000'000); });
+  const std::string refusal = message_of<OutOfMemory>(
+      [&] { return jit(grad(spinning), {.memory_limit = 80 * KiB}).plan(0.5, x, 1'000'000); });
   EXPECT_THAT(refusal, HasSubstr("with checkpoints"));
-  EXPECT_GT(jit(grad(spinning), {.memory_limit = 80 * KiB, .max_recomputation = 1e4}).plan(0.5, x, 1'000'000).recomputation(), 10);
+  EXPECT_GT(jit(grad(spinning), {.memory_limit = 80 * KiB, .max_recomputation = 1e4})
+                .plan(0.5, x, 1'000'000)
+                .recomputation(),
+            10);
 }
 
 TEST(Checkpoints, TheGradientOfAWhileLoopCostsTheStepsThatItTakes) {
   const Array x = noise(1, {2000});
   for (const WhileOptions options : {WhileOptions{}, {.max_steps = 1'000'000'000}}) {
     const auto loss = [&](const Array& a, const Array& steps) {
-      const auto step = [&](const Pair& s) { return Pair(s.first + 1, sin(a * s.second) + mean(s.second)); };
-      return sum(while_loop([&](const Pair& s) { return s.first < steps; }, step, Pair(0, x), options).second);
+      const auto step = [&](const Pair& s) {
+        return Pair(s.first + 1, sin(a * s.second) + mean(s.second));
+      };
+      return sum(
+          while_loop([&](const Pair& s) { return s.first < steps; }, step, Pair(0, x), options)
+              .second);
     };
     const auto unrolled = [&](const Array& a) {
       Array state = x;
@@ -92,7 +112,9 @@ TEST(Checkpoints, TheGradientOfAWhileLoopCostsTheStepsThatItTakes) {
     const auto f = jit(grad(loss), {.memory_limit = 2 * MiB});
     EXPECT_NEAR(f(0.5, Array(40)).item<double>(), grad(unrolled)(Array(0.5)).item<double>(), 1e-7);
     EXPECT_EQ(f(0.5, Array(0)).item<double>(), 0);
-    EXPECT_NEAR(elements_during([&] { return f(0.5, Array(40)); }) / elements_during([&] { return f(0.5, Array(20)); }), 2, 0.1);
+    EXPECT_NEAR(elements_during([&] { return f(0.5, Array(40)); }) /
+                    elements_during([&] { return f(0.5, Array(20)); }),
+                2, 0.1);
     EXPECT_TRUE(std::isfinite(f(0.5, Array(5000)).item<double>()));
   }
 }
@@ -101,12 +123,14 @@ TEST(Checkpoints, ReverseOverReverseAsksALongWhileLoopForItsBound) {
   const auto second = [](const WhileOptions& options) {
     const auto power = [&](const Array& a) {
       const auto step = [&](const Pair& s) { return Pair(s.first + 1, a * s.second); };
-      return while_loop([](const Pair& s) { return s.first < 5000; }, step, Pair(0, 1.0), options).second;
+      return while_loop([](const Pair& s) { return s.first < 5000; }, step, Pair(0, 1.0), options)
+          .second;
     };
     return grad(grad(power))(Array(1.0)).item<double>();
   };
   EXPECT_EQ(second({.max_steps = 5000}), 5000.0 * 4999);
-  EXPECT_THAT(message_of<CheckError>([&] { return second({}); }), HasSubstr("Give the loop its max_steps"));
+  EXPECT_THAT(message_of<CheckError>([&] { return second({}); }),
+              HasSubstr("Give the loop its max_steps"));
 }
 
 TEST(Residuals, ACostlyValueIsSavedOnlyIfThereIsRoom) {
@@ -150,31 +174,42 @@ TEST_F(Reaction, IsCheckpointedWhenItsRingsAreCoupled) {
   const Room room(128 * MiB);
   const std::string text = f.plan(p, x0, forcing, 0.1).text();
   const auto has = [](const std::string& pattern) { return testing::ContainsRegex(pattern); };
-  EXPECT_THAT(text, has("Not split along the 2000: the mean over that axis at reaction.h:[0-9]+ feeds back into the loop"));
+  EXPECT_THAT(text, has("Not split along the 2000: the mean over that axis at reaction.h:[0-9]+ "
+                        "feeds back into the loop"));
   EXPECT_THAT(text, has("Not split along the 1000: the roll at reaction.h:[0-9]+"));
   EXPECT_THAT(text, has("\"state\", saved at some steps for the gradient"));
-  EXPECT_THAT(text, has(": snapshots of the loop at reaction.h:[0-9]+; 2000: axis 0 of argument 2; 1000: axis 1 of argument 2"));
-  expect_agreement(f(p, x0, forcing, 0.1), {5.9517388, -0.5043458, 10.2476273, 4.2462044, -7.0713615});
+  EXPECT_THAT(text, has(": snapshots of the loop at reaction.h:[0-9]+; 2000: axis 0 of argument 2; "
+                        "1000: axis 1 of argument 2"));
+  expect_agreement(f(p, x0, forcing, 0.1),
+                   {5.9517388, -0.5043458, 10.2476273, 4.2462044, -7.0713615});
 }
 
 TEST_F(Reaction, WithRoomSavesTheSumOfItsLoopsLengths) {
-  const Plan plan = jit(grad(reaction::loss), {.memory_limit = 26 * x0.nbytes()}).plan(p, x0, forcing, 0.1);
-  EXPECT_THAT(plan.text(), AllOf(HasSubstr("11: steps of the loop at reaction.h"), HasSubstr("9: steps of the loop at reaction.h"),
-                                 HasSubstr("saved at each step for the gradient of the scan"), Not(HasSubstr("snapshots"))));
+  const Plan plan =
+      jit(grad(reaction::loss), {.memory_limit = 26 * x0.nbytes()}).plan(p, x0, forcing, 0.1);
+  EXPECT_THAT(plan.text(), AllOf(HasSubstr("11: steps of the loop at reaction.h"),
+                                 HasSubstr("9: steps of the loop at reaction.h"),
+                                 HasSubstr("saved at each step for the gradient of the scan"),
+                                 Not(HasSubstr("snapshots"))));
 }
 
-/// The plan is that for 10,000 steps of 1 MiB. What runs is smaller, at the same ratio to its budget.
+/// The plan is that for 10,000 steps of 1 MiB. What runs is smaller, at the same ratio to its
+/// budget.
 TEST(LoopCases, L1ALongTapeFitsASmallBudget) {
   int traces = 0;
   const auto loss = [&](const Array& a, const Array& x0) {
-    return sum(fori_loop(0, 10'000, [&](const Array&, const Array& x) { return ++traces, sin(a * x); }, x0));
+    return sum(fori_loop(
+        0, 10'000, [&](const Array&, const Array& x) { return ++traces, sin(a * x); }, x0));
   };
-  EXPECT_LE(jit(grad(loss), {.memory_limit = 64 * MiB}).plan(1.1, Spec{{1 << 17}}).peak_bytes(), 64 * MiB);
+  EXPECT_LE(jit(grad(loss), {.memory_limit = 64 * MiB}).plan(1.1, Spec{{1 << 17}}).peak_bytes(),
+            64 * MiB);
   EXPECT_EQ(traces, 1);
   const Array x = 0.5 + 0.4 * noise(1, {512});
-  const auto forward = jvp([&](const Array& a) { return loss(a, x); }, Array(1.1), 1).second.item<double>();
+  const auto forward =
+      jvp([&](const Array& a) { return loss(a, x); }, Array(1.1), 1).second.item<double>();
   for (const std::size_t limit : {1 * GiB, 64 * x.nbytes()}) {
-    EXPECT_NEAR(jit(grad(loss), {.memory_limit = limit})(1.1, x).item<double>(), forward, 1e-10 * forward);
+    EXPECT_NEAR(jit(grad(loss), {.memory_limit = limit})(1.1, x).item<double>(), forward,
+                1e-10 * forward);
   }
 }
 
@@ -198,7 +233,8 @@ TEST(LoopCases, L3WritingARowAStepIsLinear) {
         const auto write = [&](const Array& t) { return update(t, i, sin(a * t[i - 1])); };
         if (guard == plain) return write(table);
         if (guard == by_where) return where(a * i != 3, write(table), table);
-        return cond(a * i != 3, write, [](const Array& t) { return t; }, table);
+        return cond(
+            a * i != 3, write, [](const Array& t) { return t; }, table);
       };
       return sum(fori_loop(1, rows, step, ones({rows, 32})));
     };
@@ -210,16 +246,22 @@ TEST(LoopCases, L3WritingARowAStepIsLinear) {
       return elements_during([&] { return jit(forms.at(form))(a); });
     };
     for (int form = 0; form < 5; ++form) {
-      EXPECT_NEAR(cost(form, 400) / cost(form, 200), 2, 0.05) << "guard " << guard << ", form " << form;
+      EXPECT_NEAR(cost(form, 400) / cost(form, 200), 2, 0.05)
+          << "guard " << guard << ", form " << form;
     }
   }
 }
 
 TEST(LoopCases, L4AnArmNotTakenDoesNotLoop) {
   const auto count_down = [](const Array& n) {
-    return while_loop([](const Array& i) { return i != 0; }, [](const Array& i) { return i - 1; }, n) + 10;
+    return while_loop([](const Array& i) { return i != 0; }, [](const Array& i) { return i - 1; },
+                      n) +
+           10;
   };
-  const auto f = [&](const Array& n) { return cond(n > 0, count_down, [](const Array& i) { return i; }, n); };
+  const auto f = [&](const Array& n) {
+    return cond(
+        n > 0, count_down, [](const Array& i) { return i; }, n);
+  };
   EXPECT_THAT(values(vmap(f)(array({1, -1}))), ElementsAre(10, -1));
 }
 
@@ -236,11 +278,14 @@ TEST(LoopCases, L5ALongRecurrenceIsOneLaunch) {
 /// Their times beside loops written by hand are in the benchmarks.
 TEST(LoopCases, L6SmallStatesAreScalarPrograms) {
   const Unary matrices = [](const Array& a) {
-    return sum(fori_loop(0, 500, [&](const Array&, const Array& m) { return matmul(m, a) + 0.1 * transpose(m) + 1; }, a));
+    return sum(fori_loop(
+        0, 500, [&](const Array&, const Array& m) { return matmul(m, a) + 0.1 * transpose(m) + 1; },
+        a));
   };
   const Unary scalars = [](const Array& a) {
     const auto step = [&](const Array&, std::vector<Array> x) {
-      for (std::size_t k = 0; k < x.size(); ++k) x[k] = a[{0, 0}] * x[k] + a[{1, 1}] * x[(k + 1) % x.size()] + 1;
+      for (std::size_t k = 0; k < x.size(); ++k)
+        x[k] = a[{0, 0}] * x[k] + a[{1, 1}] * x[(k + 1) % x.size()] + 1;
       return x;
     };
     return fori_loop(0, 500, step, std::vector<Array>(60, a[{2, 2}]))[7];
@@ -248,7 +293,8 @@ TEST(LoopCases, L6SmallStatesAreScalarPrograms) {
   const Array a = 0.2 * noise(1, {3, 3});
   for (const Unary& f : {matrices, scalars}) {
     const Array v = noise(2, {3, 3});
-    EXPECT_NEAR(vdot(grad(f)(a), v).item<double>(), ((f(a + 1e-6 * v) - f(a - 1e-6 * v)) / 2e-6).item<double>(), 1e-7);
+    EXPECT_NEAR(vdot(grad(f)(a), v).item<double>(),
+                ((f(a + 1e-6 * v) - f(a - 1e-6 * v)) / 2e-6).item<double>(), 1e-7);
     const std::string text = jit(grad(f)).plan(a).text();
     EXPECT_THAT(text, HasSubstr("B    scalar "));
     EXPECT_THAT(text, Not(testing::ContainsRegex("B    (kernel|matmul)")));
@@ -261,13 +307,16 @@ TEST(LoopCases, CostlyWorkBesideASmallStateIsVectorisedInBlocks) {
     return scan(step, Array(1.0), xs, {.reverse = reverse});
   });
   const Array xs = noise(1, {2500});
-  EXPECT_THAT(f.plan(xs, false).text(), AllOf(HasSubstr("2500 steps, 1024 at a time"), HasSubstr("  kernel [1024]")));
-  EXPECT_EQ(f.plan(xs, false).temporary_bytes(), f.plan(Spec{{250'000'000}}, false).temporary_bytes());
+  EXPECT_THAT(f.plan(xs, false).text(),
+              AllOf(HasSubstr("2500 steps, 1024 at a time"), HasSubstr("  kernel [1024]")));
+  EXPECT_EQ(f.plan(xs, false).temporary_bytes(),
+            f.plan(Spec{{250'000'000}}, false).temporary_bytes());
   for (const bool reverse : {false, true}) {
     std::vector<double> expected = values(xs);
     double v = 1;
     for (std::size_t i = 0; i < expected.size(); ++i) {
-      v = 0.5 * v + std::exp(std::exchange(expected[reverse ? expected.size() - 1 - i : i], std::log(v)));
+      v = 0.5 * v +
+          std::exp(std::exchange(expected[reverse ? expected.size() - 1 - i : i], std::log(v)));
     }
     EXPECT_THAT(values(f(xs, reverse).second), near(expected));
     EXPECT_NEAR(f(xs, reverse).first.item<double>(), v, 1e-12);
@@ -282,7 +331,8 @@ TEST(LoopCases, L7AHundredThousandUnrolledOperations) {
   const auto f = jit(value_and_grad(chain));
   EXPECT_EQ(f(ones({3}), 50'000, false).first.item<double>(), 6);
   EXPECT_EQ(f(ones({3}), 15'000, true).first.item<double>(), 3);
-  EXPECT_LT(jit(chain).plan(Spec{{1'000'000}}, 50'000, false).peak_bytes(), 2 * MiB * num_threads());
+  EXPECT_LT(jit(chain).plan(Spec{{1'000'000}}, 50'000, false).peak_bytes(),
+            2 * MiB * num_threads());
   EXPECT_LT(jit(chain).plan(Spec{{1'000'000}}, 15'000, true).peak_bytes(), 4 * 8'000'000);
 }
 

@@ -87,14 +87,17 @@ TEST(Scan, NeitherThePeakNorThePlanDependsOnTheLength) {
 }
 
 TEST(Scan, AStencilAlternatesBetweenTwoBuffers) {
-  const auto smooth = [](const Array& /*i*/, const Array& x) { return (roll(x, 1, 0) + roll(x, -3, 1) + x) / 3; };
+  const auto smooth = [](const Array& /*i*/, const Array& x) {
+    return (roll(x, 1, 0) + roll(x, -3, 1) + x) / 3;
+  };
   for (const int length : {4, 5}) {
     Array x = noise(1, {700, 500});
     Array expected = x;
     for (int i = 0; i < length; ++i) expected = smooth(i, expected);
     const std::size_t bytes = x.nbytes();
     const auto copied = cpu().counters().bytes_copied;
-    EXPECT_LT(rise_during([&] { x = fori_loop(0, length, smooth, std::move(x)); }), bytes + 64 * KiB);
+    EXPECT_LT(rise_during([&] { x = fori_loop(0, length, smooth, std::move(x)); }),
+              bytes + 64 * KiB);
     EXPECT_EQ(cpu().counters().bytes_copied - copied, length % 2 * bytes + sizeof(std::int64_t));
     EXPECT_TRUE(all(x == expected).item<bool>());
   }
@@ -102,7 +105,9 @@ TEST(Scan, AStencilAlternatesBetweenTwoBuffers) {
 
 TEST(Scan, WhatDoesNotChangeIsComputedOnce) {
   const auto f = jit([](const Array& x, const Array& matrix, int length) {
-    const auto body = [](const Array& /*i*/, const Pair& c) { return Pair(c.first + sum(exp(c.second)), c.second); };
+    const auto body = [](const Array& /*i*/, const Pair& c) {
+      return Pair(c.first + sum(exp(c.second)), c.second);
+    };
     return fori_loop(0, length, body, Pair(x, matrix)).first;
   });
   const Array matrix = zeros({100, 100});
@@ -117,7 +122,9 @@ TEST(Scan, ACheckRunsThoughNothingReadsIt) {
     return x;
   };
   const auto run = [&](int steps) {
-    const auto outer = [&](const Array& /*i*/, const Array& x) { return fori_loop(0, steps, inner, x); };
+    const auto outer = [&](const Array& /*i*/, const Array& x) {
+      return fori_loop(0, steps, inner, x);
+    };
     return jit([&](const Array& x) { return (void)fori_loop(0, 2, outer, x), x; })(1.0);
   };
   EXPECT_EQ(run(3).item<double>(), 1);
@@ -129,9 +136,11 @@ TEST(WhileLoop, RunsUntilItsConditionFails) {
   const auto collatz = jit([&](const Array& start) {
     const auto step = [&](const Pair& s) {
       ++traces;
-      return Pair(where((s.first & 1) == 0, right_shift(s.first, 1), 3 * s.first + 1), s.second + 1);
+      return Pair(where((s.first & 1) == 0, right_shift(s.first, 1), 3 * s.first + 1),
+                  s.second + 1);
     };
-    return while_loop([&](const Pair& s) { return ++traces, s.first != 1; }, step, Pair(start, 0)).second;
+    return while_loop([&](const Pair& s) { return ++traces, s.first != 1; }, step, Pair(start, 0))
+        .second;
   });
   EXPECT_EQ(collatz(Array(27)).item<int>(), 111);
   EXPECT_EQ(collatz(Array(1)).item<int>(), 0);
@@ -141,24 +150,35 @@ TEST(WhileLoop, RunsUntilItsConditionFails) {
 
 TEST(WhileLoop, ReachingItsBoundIsAnError) {
   const auto count = [](int most) {
-    return while_loop([](const Array& n) { return n < 5; }, [](const Array& n) { return n + 1; }, Array(0), {.max_steps = most});
+    return while_loop([](const Array& n) { return n < 5; }, [](const Array& n) { return n + 1; },
+                      Array(0), {.max_steps = most});
   };
   EXPECT_EQ(count(5).item<int>(), 5);
   EXPECT_THAT(message_of<CheckError>([&] { return count(4); }),
-              AllOf(HasSubstr("loop_test.cc"), HasSubstr("while_loop: its condition still holds after max_steps = 4")));
+              AllOf(HasSubstr("loop_test.cc"),
+                    HasSubstr("while_loop: its condition still holds after max_steps = 4")));
   EXPECT_THROW(count(0), ValueError);
   const auto same = [](const Array& x) { return x; };
-  EXPECT_THAT(message_of<TypeError>([&] { return while_loop([](const Array& x) { return x > 0; }, same, ones({2})); }),
+  EXPECT_THAT(message_of<TypeError>([&] {
+                return while_loop([](const Array& x) { return x > 0; }, same, ones({2}));
+              }),
               HasSubstr("Reduce it with any or all"));
-  EXPECT_THAT(message_of<ShapeError>([&] { return while_loop([](const Array& x) { return x < 1; }, [](const Array& x) { return x + 0.5; }, Array(0)); }),
+  EXPECT_THAT(message_of<ShapeError>([&] {
+                return while_loop([](const Array& x) { return x < 1; },
+                                  [](const Array& x) { return x + 0.5; }, Array(0));
+              }),
               HasSubstr("while_loop: carry enters as i64[] and leaves as f64[]"));
 }
 
 TEST(WhileLoop, CanBeCancelledFromAnotherThread) {
   const auto always = [](const Array& x) { return all(x >= 0); };
-  const auto forever = [&](const Array& x) { return while_loop(always, [](const Array& v) { return v + 1; }, x); };
+  const auto forever = [&](const Array& x) {
+    return while_loop(
+        always, [](const Array& v) { return v + 1; }, x);
+  };
   const auto in_chunks = [](const Array& x) {
-    return sum(fori_loop(0, std::int64_t{1} << 50, [](const Array&, const Array& v) { return sin(v); }, x));
+    return sum(fori_loop(
+        0, std::int64_t{1} << 50, [](const Array&, const Array& v) { return sin(v); }, x));
   };
   const std::size_t held = cpu().memory().in_use;
   for (const std::int64_t size : {1, 1'000'000}) {
@@ -180,7 +200,8 @@ TEST(WhileLoop, CanBeCancelledFromAnotherThread) {
 TEST(Cond, RunsOneArm) {
   const Array table = array({5.0, 6.0});
   const auto f = jit([&](const Array& i) {
-    return cond(i < 2, [&](const Array& j) { return table[j]; }, [](const Array&) { return -1; }, i);
+    return cond(
+        i < 2, [&](const Array& j) { return table[j]; }, [](const Array&) { return -1; }, i);
   });
   EXPECT_EQ(f(Array(1)).item<double>(), 6);
   EXPECT_EQ(f(Array(7)).item<double>(), -1);
@@ -188,14 +209,22 @@ TEST(Cond, RunsOneArm) {
 
   const auto swap = [](const Pair& p) { return Pair(p.second, p.first); };
   const auto twice = [](const Pair& p) { return Pair(p.first, p.first); };
-  EXPECT_THAT(values(ravel(cond(true, swap, twice, Pair(ones({2}), zeros({2}))))), ElementsAre(0, 0, 1, 1));
-  EXPECT_THAT(values(ravel(cond(false, swap, twice, Pair(ones({2}), zeros({2}))))), ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT(values(ravel(cond(true, swap, twice, Pair(ones({2}), zeros({2}))))),
+              ElementsAre(0, 0, 1, 1));
+  EXPECT_THAT(values(ravel(cond(false, swap, twice, Pair(ones({2}), zeros({2}))))),
+              ElementsAre(1, 1, 1, 1));
 }
 
 TEST(Cond, ItsArmsMustAgree) {
-  const auto run = [] { return cond(true, [] { return Pair(1, ones({2})); }, [] { return Pair(1, ones({3})); }); };
-  EXPECT_THAT(message_of<ShapeError>(run), HasSubstr("cond: result.1 is f64[2] if the predicate holds, and f64[3] if not"));
-  EXPECT_THROW((void)cond(1.0, [] { return 1; }, [] { return 2; }), TypeError);
+  const auto run = [] {
+    return cond(
+        true, [] { return Pair(1, ones({2})); }, [] { return Pair(1, ones({3})); });
+  };
+  EXPECT_THAT(message_of<ShapeError>(run),
+              HasSubstr("cond: result.1 is f64[2] if the predicate holds, and f64[3] if not"));
+  EXPECT_THROW((void)cond(
+                   1.0, [] { return 1; }, [] { return 2; }),
+               TypeError);
 }
 
 TEST(Check, NamesItsLineAndStopsTheLoop) {
@@ -204,10 +233,13 @@ TEST(Check, NamesItsLineAndStopsTheLoop) {
     return 2 * x;
   };
   const std::string line = at(__LINE__ - 3);
-  const auto run = [&](const Array& x) { return while_loop([](const Array& v) { return v != 64; }, body, x); };
+  const auto run = [&](const Array& x) {
+    return while_loop([](const Array& v) { return v != 64; }, body, x);
+  };
   EXPECT_EQ(run(1.0).item<double>(), 64);
   for (const auto& f : {std::function<Array(const Array&)>(run), {jit(run)}, {grad(run)}, {body}}) {
-    EXPECT_THAT(message_of<CheckError>([&] { return f(Array(101.0)); }), HasSubstr(line + ": check: the <state> has blown up"));
+    EXPECT_THAT(message_of<CheckError>([&] { return f(Array(101.0)); }),
+                HasSubstr(line + ": check: the <state> has blown up"));
   }
   EXPECT_THAT(values(vmap(run)(array({1.0, 64.0, 32.0}))), ElementsAre(64, 64, 64));
   EXPECT_THROW((void)vmap(run)(array({1.0, 3.0})), CheckError);

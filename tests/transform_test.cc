@@ -51,15 +51,22 @@ using Pair = std::pair<Array, Array>;
 
 /// The number of steps depends on x, and so differs between items.
 Array until(const Array& x, const WhileOptions& options) {
-  const auto step = [&](const Pair& s) { return Pair(s.first + x[{0, 0}], sin(s.second * x) + s.first); };
-  return while_loop([](const Pair& s) { return s.first < 2.05; }, step, Pair(0.0, x), options).second;
+  const auto step = [&](const Pair& s) {
+    return Pair(s.first + x[{0, 0}], sin(s.second * x) + s.first);
+  };
+  return while_loop([](const Pair& s) { return s.first < 2.05; }, step, Pair(0.0, x), options)
+      .second;
 }
 
 Array branches(const Array& x) {
   const auto body = [&](const Array& table, const Array& row) {
     const Array next = cond(
         row[0] > 0.5, [&](const Array& t) { return update(t, 1, sin(t[2]) * row); },
-        [&](const Array& t) { return cond(row[1] > 0.5, [&] { return t * x; }, [&] { return t; }); }, table);
+        [&](const Array& t) {
+          return cond(
+              row[1] > 0.5, [&] { return t * x; }, [&] { return t; });
+        },
+        table);
     return Pair(where(row[2] > 0.5, update_add(next, 0, square(next[1])), next), sum(next));
   };
   const auto [last, sums] = scan(body, x, x);
@@ -69,13 +76,16 @@ Array branches(const Array& x) {
 /// These rules are right, so the laws hold, and they call their own functions.
 Array cube(const Array& x) {
   return custom_jvp([](const Array& v) { return stop_gradient(v * v * v); },
-                    [](const Array& v, const Array& dv) { return Pair(cube(v), 3 * v * v * dv - 0 * dv / 2); })(x);
+                    [](const Array& v, const Array& dv) {
+                      return Pair(cube(v), 3 * v * v * dv - 0 * dv / 2);
+                    })(x);
 }
 
 Array scaled_exp(const Array& x, const Array& scale) {
-  return custom_vjp([](const Array& v, const Array& s) { return s * exp(v); },
-                    [](const Array& v, const Array& s) { return Pair(scaled_exp(v, s), scaled_exp(v, s)); },
-                    [](const Array& y, const Array& cotangent) { return y * cotangent; })(x, scale);
+  return custom_vjp(
+      [](const Array& v, const Array& s) { return s * exp(v); },
+      [](const Array& v, const Array& s) { return Pair(scaled_exp(v, s), scaled_exp(v, s)); },
+      [](const Array& y, const Array& cotangent) { return y * cotangent; })(x, scale);
 }
 
 Array solved(const Array& x) {
@@ -87,9 +97,11 @@ Array solved(const Array& x) {
 Array root(const Array& x) {
   const auto f = [&](const Array& y) { return y * y * y + y - x; };
   const auto newton = [](const auto& g, const Array& start) {
-    return fori_loop(0, 9, [&](const Array&, const Array& y) { return y - g(y) / (3 * y * y + 1); }, start);
+    return fori_loop(
+        0, 9, [&](const Array&, const Array& y) { return y - g(y) / (3 * y * y + 1); }, start);
   };
-  return custom_root(f, x, newton, [](const auto& g, const Array& y) { return y / g(ones_like(y)); });
+  return custom_root(f, x, newton,
+                     [](const auto& g, const Array& y) { return y / g(ones_like(y)); });
 }
 
 Array integrated(const Array& x, const OdeOptions& options) {
@@ -127,11 +139,15 @@ const Case cases[] = {
     CASE(rolls, sin(roll(x, 1, 1)) * roll(x * x, {-1, 6}, {0, 1}) + roll(x, 5)),
     CASE(while_loop, until(x, {})),
     CASE(bounded_while_loop, until(x, {.max_steps = 30})),
-    CASE(counted_loop, fori_loop(0, astype(5 * x[{0, 1}], i32), [&](const Array& i, const Array& s) { return sin(s * x + i); }, x)),
+    CASE(counted_loop, fori_loop(
+                           0, astype(5 * x[{0, 1}], i32),
+                           [&](const Array& i, const Array& s) { return sin(s * x + i); }, x)),
     CASE(branches, branches(x)),
     CASE(custom_jvp, cube(sin(x)) * x),
-    CASE(custom_vjp, scaled_exp(x * x, x[0]) + vmap(scaled_exp, {.in_axes = {none, 0}})(x[1], x)),
-    CASE(custom_in_loop, fori_loop(0, 2, [&](const Array&, const Array& s) { return scaled_exp(-cube(s), x); }, x)),
+    CASE(custom_vjp, scaled_exp(x* x, x[0]) + vmap(scaled_exp, {.in_axes = {none, 0}})(x[1], x)),
+    CASE(custom_in_loop,
+         fori_loop(
+             0, 2, [&](const Array&, const Array& s) { return scaled_exp(-cube(s), x); }, x)),
     CASE(cg, solved(x)),
     CASE(custom_root, root(x)),
     CASE(rk4, integrated(x, {.method = OdeMethod::rk4, .substeps = 3})),

@@ -27,11 +27,13 @@ struct TriangleOptions {
 
 // The x for which a x = b. b is a vector if it has one axis, and otherwise matrices. A singular
 // matrix gives infinities or NaN.
-[[nodiscard]] Array solve_triangular(const Operand& a, const Operand& b, const TriangleOptions& options = {});
+[[nodiscard]] Array solve_triangular(const Operand& a, const Operand& b,
+                                     const TriangleOptions& options = {});
 [[nodiscard]] Array solve(const Operand& a, const Operand& b);
 
 /// solve(a, b), given cholesky(a, options).
-[[nodiscard]] Array cho_solve(const Operand& factor, const Operand& b, const CholeskyOptions& options = {});
+[[nodiscard]] Array cho_solve(const Operand& factor, const Operand& b,
+                              const CholeskyOptions& options = {});
 
 [[nodiscard]] Array inv(const Operand& a);
 

@@ -32,7 +32,8 @@ template <std::size_t N = 2>
 [[nodiscard]] Array uniform(const Operand& key, const Shape& shape = {}, DType dtype = f64);
 
 /// Uniform on [low, high), where the bounds broadcast to the shape.
-[[nodiscard]] Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low, const Operand& high);
+[[nodiscard]] Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low,
+                            const Operand& high);
 
 /// Standard normal.
 [[nodiscard]] Array normal(const Operand& key, const Shape& shape = {}, DType dtype = f64);
@@ -41,7 +42,8 @@ template <std::size_t N = 2>
 [[nodiscard]] Array exponential(const Operand& key, const Shape& shape = {}, DType dtype = f64);
 
 /// Integers from `low` up to but without `high`, which broadcast to the shape.
-[[nodiscard]] Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high, DType dtype = i64);
+[[nodiscard]] Array randint(const Operand& key, const Shape& shape, const Operand& low,
+                            const Operand& high, DType dtype = i64);
 
 /// arange(count) in a random order.
 [[nodiscard]] Array permutation(const Operand& key, std::int64_t count);
@@ -53,19 +55,25 @@ template <std::size_t N = 2>
 // floats have derivatives in their parameters, and are NaN where those are out of range.
 
 /// Standard normal between two bounds, however far in a tail. Either may be infinite.
-[[nodiscard]] Array truncated_normal(const Operand& key, const Operand& low, const Operand& high, const Shape& shape = {}, DType dtype = f64);
+[[nodiscard]] Array truncated_normal(const Operand& key, const Operand& low, const Operand& high,
+                                     const Shape& shape = {}, DType dtype = f64);
 
 /// With shape `a` and scale 1. The logarithm of a draw does not underflow where `a` is tiny.
-[[nodiscard]] Array gamma(const Operand& key, const Operand& a, const Shape& shape = {}, DType dtype = f64);
-[[nodiscard]] Array loggamma(const Operand& key, const Operand& a, const Shape& shape = {}, DType dtype = f64);
+[[nodiscard]] Array gamma(const Operand& key, const Operand& a, const Shape& shape = {},
+                          DType dtype = f64);
+[[nodiscard]] Array loggamma(const Operand& key, const Operand& a, const Shape& shape = {},
+                             DType dtype = f64);
 
-[[nodiscard]] Array beta(const Operand& key, const Operand& a, const Operand& b, const Shape& shape = {}, DType dtype = f64);
+[[nodiscard]] Array beta(const Operand& key, const Operand& a, const Operand& b,
+                         const Shape& shape = {}, DType dtype = f64);
 
 /// A mean outside [0, 1e12] is a CheckError.
-[[nodiscard]] Array poisson(const Operand& key, const Operand& mean, const Shape& shape = {}, DType dtype = i64);
+[[nodiscard]] Array poisson(const Operand& key, const Operand& mean, const Shape& shape = {},
+                            DType dtype = i64);
 
 /// The i64 position of a category along an axis of `logits`, with chances softmax(logits).
-[[nodiscard]] Array categorical(const Operand& key, const Operand& logits, int axis = -1, const Shape& shape = {});
+[[nodiscard]] Array categorical(const Operand& key, const Operand& logits, int axis = -1,
+                                const Shape& shape = {});
 
 /// True with probability p.
 [[nodiscard]] Array bernoulli(const Operand& key, const Operand& p, const Shape& shape = {});

@@ -101,7 +101,9 @@ bool in_domain(DType dtype, Domain domain);
 constexpr bool can_fail(Fn fn) { return fn == Fn::check_index || fn == Fn::check; }
 
 /// A function that cannot fail, and gives what this one does where that does not.
-constexpr Fn unchecked(Fn fn) { return fn == Fn::check_index ? Fn::wrap : fn == Fn::check ? Fn::copy : fn; }
+constexpr Fn unchecked(Fn fn) {
+  return fn == Fn::check_index ? Fn::wrap : fn == Fn::check ? Fn::copy : fn;
+}
 
 constexpr bool is_comparison(Fn fn) { return fn >= Fn::equal && fn <= Fn::less_equal; }
 

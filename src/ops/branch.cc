@@ -25,7 +25,8 @@ using ops::type_of;
 /// The input of which a result is an update, if there is one.
 Array base_of(const ops::Function& arm, const Leaves& operands, std::size_t result) {
   const core::Graph& graph = arm.graph();
-  const auto* parameter = graph[update_chain(graph, graph.outputs[result]).back()].as<core::Parameter>();
+  const auto* parameter =
+      graph[update_chain(graph, graph.outputs[result]).back()].as<core::Parameter>();
   return parameter != nullptr ? arm.inputs(operands)[parameter->index] : Array();
 }
 
@@ -48,7 +49,8 @@ core::Type common_result(const std::array<ops::Function, 2>& arms, std::size_t r
 /// scatters alone.
 Array updated_if(const Array& condition, bool negated, const Array& updated, Array base) {
   ops::Trace& trace = ops::Trace::active();
-  if (!trace.owns(updated) || !trace.graph()[trace.node_for(updated)].is<core::Scatter>()) return {};
+  if (!trace.owns(updated) || !trace.graph()[trace.node_for(updated)].is<core::Scatter>())
+    return {};
   const NodeId first = trace.node_for(base);
   std::vector<NodeId> scatters;
   for (NodeId id = trace.node_for(updated); id != first; id = trace.graph()[id].operands[0]) {
@@ -60,7 +62,8 @@ Array updated_if(const Array& condition, bool negated, const Array& updated, Arr
     const core::Node node = trace.graph()[*id];
     Leaves operands;
     for (const NodeId operand : node.operands) operands.push_back(trace.tracer(operand));
-    base = ops::scatter_if(holds, *node.as<core::Scatter>(), base, operands[1], ops::slice(operands, 2));
+    base = ops::scatter_if(holds, *node.as<core::Scatter>(), base, operands[1],
+                           ops::slice(operands, 2));
   }
   return base;
 }
@@ -95,8 +98,7 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
       Array base = base_of(arms[0], given, r);
       if (!base.has_value()) base = base_of(arms[1], given, r);
       bases.push_back(base.has_value() && type_of(base) == type ? base : Array());
-      results.push_back(
-          bases[r].has_value() ? base : ops::arbitrary(type));
+      results.push_back(bases[r].has_value() ? base : ops::arbitrary(type));
     }
     for (const ops::Function& arm : arms) {
       const Array taken = &arm == arms.data() ? *predicate : logical_not(*predicate);

@@ -40,7 +40,8 @@ class Shadow {
     const NodeId first = std::exchange(count_, count_ + graph.size());
     Leaves blames(graph.nodes.size());
     for (NodeId id = 0; id < graph.size(); ++id) {
-      if (const auto* parameter = graph[id].as<core::Parameter>()) blames[id] = input_blames[parameter->index];
+      if (const auto* parameter = graph[id].as<core::Parameter>())
+        blames[id] = input_blames[parameter->index];
     }
     Leaves values;
     replay(program, inputs, values, [&](NodeId id, const Node& node) {
@@ -60,7 +61,8 @@ class Shadow {
       }
       Array inherited = blame(innocent);
       for (const Array& source : sources) inherited = maximum(inherited, source);
-      blames[id] = blame_if_nan(result, where(inherited == innocent, blame(earliest - first - id), inherited));
+      blames[id] = blame_if_nan(
+          result, where(inherited == innocent, blame(earliest - first - id), inherited));
       return result;
     });
     return joined(pick(values, graph.outputs), pick(blames, graph.outputs));
@@ -77,15 +79,21 @@ class Shadow {
     const auto body = [&](const Leaves& step) {
       const Leaves xs = slice(step, carries + results);
       Leaves sources = joined(slice(step, carries, 2 * carries), slice(blames, carries));
-      for (std::size_t k = 0; k < xs.size(); ++k) sources[carries + k] = blame_if_nan(xs[k], blames[carries + k]);
-      Leaves both = run(*op.body, joined(joined(slice(step, 0, carries), xs), slice(operands, constants)), sources);
+      for (std::size_t k = 0; k < xs.size(); ++k)
+        sources[carries + k] = blame_if_nan(xs[k], blames[carries + k]);
+      Leaves both =
+          run(*op.body, joined(joined(slice(step, 0, carries), xs), slice(operands, constants)),
+              sources);
       for (std::size_t r = carries; r < results; ++r) {
-        both[results + r] = where(step[carries + r] > given, step[carries + r], maximum(step[carries + r], both[results + r]));
+        both[results + r] = where(step[carries + r] > given, step[carries + r],
+                                  maximum(step[carries + r], both[results + r]));
       }
-      return joined(joined(slice(both, 0, carries), slice(both, results)), slice(both, carries, results));
+      return joined(joined(slice(both, 0, carries), slice(both, results)),
+                    slice(both, carries, results));
     };
     const Leaves all = scan(body, init, slice(operands, carries, constants), op);
-    return joined(joined(slice(all, 0, carries), slice(all, carries + results)), slice(all, carries, carries + results));
+    return joined(joined(slice(all, 0, carries), slice(all, carries + results)),
+                  slice(all, carries, carries + results));
   }
 
   NodeId count_ = 0;
@@ -94,7 +102,8 @@ class Shadow {
 Function worst_blame(const Invocation& call) {
   Trace trace(Numbers::literals);
   Leaves inputs;
-  for (const detail::Argument& argument : call.arguments) inputs.push_back(trace.parameter(type_of(*argument.array), false));
+  for (const detail::Argument& argument : call.arguments)
+    inputs.push_back(trace.parameter(type_of(*argument.array), false));
   Leaves blames;
   for (const Array& input : inputs) blames.push_back(blame_if_nan(input, blame(given)));
   const Leaves both = Shadow().run(*call.function.program, inputs, blames);
@@ -119,7 +128,8 @@ void check_for_nans(const Invocation& call) {
   const core::Origins origins(*call.function.program);
   const core::Origin& origin = origins[static_cast<NodeId>(earliest - worst)];
   const core::CallerScope scope(core::Caller{origin.site, origin.operation});
-  core::fail<CheckError>(origin.backward ? "its gradient" : "it", " makes a NaN that reaches the results.");
+  core::fail<CheckError>(origin.backward ? "its gradient" : "it",
+                         " makes a NaN that reaches the results.");
 }
 
 }  // namespace ops

@@ -67,8 +67,7 @@ Array diag(const Operand& x, std::int64_t offset) {
       core::fail<ShapeError>("it takes a vector or a matrix, not ", ops::type_of(*x), ".");
     const std::int64_t size = x->size() + std::abs(std::clamp(offset, -max_elements, max_elements));
     const Array blank = ops::constant(0, {x->dtype(), {size, size}});
-    return ops::scatter({diagonal_of(blank.shape(), {.offset = offset}).first}, blank, *x,
-                        {});
+    return ops::scatter({diagonal_of(blank.shape(), {.offset = offset}).first}, blank, *x, {});
   });
 }
 

@@ -42,7 +42,9 @@ Shape shape_or(const Shape& shape, const Leaves& parameters) {
   return shape.empty() ? own : shape;
 }
 
-Array parameter(const Array& x, const Shape& shape) { return ops::broadcast(ops::strong(x, f64), shape); }
+Array parameter(const Array& x, const Shape& shape) {
+  return ops::broadcast(ops::strong(x, f64), shape);
+}
 
 /// f, which is for scalars, on each element of arrays of one shape. Its operations count as weir's.
 template <class F>
@@ -68,7 +70,9 @@ Array by_rejection(const Array& keys, const Array& given, const Attempt& attempt
       const core::CallerScope scope(caller);
       return State(attempt(one[2], state.second, one[3]), state.second + 1);
     };
-    const auto rejected = [&](const State& state) { return logical_not({state.first.second, caller.site}); };
+    const auto rejected = [&](const State& state) {
+      return logical_not({state.first.second, caller.site});
+    };
     return while_loop(rejected, again, State({one[0], one[1]}, 1)).first.first;
   });
 }
@@ -91,7 +95,8 @@ Array gamma_slope(const Array& a, const Array& x) {
     const auto add_term = [&](const State& s) {
       const core::CallerScope scope(caller);
       const Array factor = s.factor + 1;
-      return State{factor, s.term * one[1] / factor, s.weight + 1 / factor, s.total + s.term * s.weight};
+      return State{factor, s.term * one[1] / factor, s.weight + 1 / factor,
+                   s.total + s.term * s.weight};
     };
     return while_loop(matters, add_term, State{one[0], one[1] / one[0], one[2], 0.0}).total;
   });
@@ -106,7 +111,8 @@ Pair try_gamma(const Array& keys, const Array& number, const Array& a) {
   const Array step = z / sqrt(9 * d);
   const Array growth = step * (3 + step * (3 + step));  // (1 + step)^3 - 1
   const Array bound = 0.5 * z * z + d * (3 * log1p(step) - growth);
-  return {d * pow(1 + step, 3), (log(open_unit(bits_of(keys, 2 * number + 2))) < bound) | ~isfinite(a)};
+  return {d * pow(1 + step, 3),
+          (log(open_unit(bits_of(keys, 2 * number + 2))) < bound) | ~isfinite(a)};
 }
 
 /// A shape below 1 is drawn as gamma(a + 1) u^(1 / a).
@@ -152,7 +158,8 @@ Array small_poisson(const Array& keys, const Array& mean) {
     const Array left = s.left - s.chance;
     return State{left, s.chance * mean * (1 / (k + 1.0)), where(left > 0, s.count + 1, s.count)};
   };
-  return fori_loop(0, 48, step, State{open_unit(bits_of(keys, 0)), exp(-mean), zeros_like(mean)}).count;
+  return fori_loop(0, 48, step, State{open_unit(bits_of(keys, 0)), exp(-mean), zeros_like(mean)})
+      .count;
 }
 
 /// The normal quantile, from the logarithm of the probability.
@@ -175,7 +182,8 @@ Array exponential(const Operand& key, const Shape& shape, DType dtype) {
   });
 }
 
-Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high, DType dtype) {
+Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high,
+              DType dtype) {
   return call({"randint", key.site()}, [&] {
     if (!is_integer(dtype) || !is_integer(low->dtype()) || !is_integer(high->dtype())) {
       core::fail<TypeError>("its bounds and its result are integers.");
@@ -208,7 +216,8 @@ Array permutation(const Operand& key, const Array& x, int axis) {
   });
 }
 
-Array truncated_normal(const Operand& key, const Operand& low, const Operand& high, const Shape& shape, DType dtype) {
+Array truncated_normal(const Operand& key, const Operand& low, const Operand& high,
+                       const Shape& shape, DType dtype) {
   return call({"truncated_normal", key.site()}, [&] {
     check_floating(dtype);
     const Shape full = shape_or(shape, {*low, *high});
@@ -237,7 +246,8 @@ Array gamma(const Operand& key, const Operand& a, const Shape& shape, DType dtyp
   });
 }
 
-Array beta(const Operand& key, const Operand& a, const Operand& b, const Shape& shape, DType dtype) {
+Array beta(const Operand& key, const Operand& a, const Operand& b, const Shape& shape,
+           DType dtype) {
   return call({"beta", key.site()}, [&] {
     check_floating(dtype);
     const Shape full = shape_or(shape, {*a, *b});
@@ -256,14 +266,16 @@ Array poisson(const Operand& key, const Operand& mean, const Shape& shape, DType
       const auto [k, accepted] = try_poisson(own, number, rate);
       return Pair(k, accepted | (rate < 10));
     };
-    return cast(where(given < 10, small_poisson(keys, given), by_rejection(keys, given, attempt)), dtype);
+    return cast(where(given < 10, small_poisson(keys, given), by_rejection(keys, given, attempt)),
+                dtype);
   });
 }
 
 /// The greatest of the logits, after each has had a Gumbel draw added.
 Array categorical(const Operand& key, const Operand& logits, int axis, const Shape& shape) {
   return call({"categorical", key.site()}, [&] {
-    const Array last = ops::moved_axis(*logits, core::resolve_axis(axis, logits->ndim()), logits->ndim() - 1);
+    const Array last =
+        ops::moved_axis(*logits, core::resolve_axis(axis, logits->ndim()), logits->ndim() - 1);
     Shape full = shape;
     full.push_back(last.shape()[-1]);
     if (shape.empty()) full = last.shape();

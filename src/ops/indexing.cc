@@ -84,7 +84,8 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
       values = add ? where(to.spread(to.in_range), values, ops::constant(-0.0, {x->dtype(), {}}))
                    : redirect_dropped(*x, to, values);
     }
-    return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x, values, to.spread_indices());
+    return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x,
+                        values, to.spread_indices());
   });
 }
 

@@ -38,9 +38,11 @@ Array solved(const char* name, const Operand& a, const Operand& b, const Solver&
     const DType dtype = ops::floating(ops::common_type({*a, *b}));
     const Array matrices = squares(*a, dtype);
     if (b->ndim() == 0 || b->shape()[b->ndim() == 1 ? 0 : -2] != a->shape()[-1]) {
-      core::fail<ShapeError>("the rows of ", ops::type_of(*b), " do not match those of ", ops::type_of(*a), ".");
+      core::fail<ShapeError>("the rows of ", ops::type_of(*b), " do not match those of ",
+                             ops::type_of(*a), ".");
     }
-    const Array x = solver(matrices, cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, matrices.dtype()));
+    const Array x =
+        solver(matrices, cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, matrices.dtype()));
     return cast(b->ndim() == 1 ? squeeze(x, -1) : x, dtype);
   });
 }
@@ -50,7 +52,8 @@ std::pair<Array, Array> log_determinant(const Array& a) {
   const Factors factors = factorise(squares(a, ops::floating(a.dtype())));
   const Array pivots = diagonal(factors.both, {.axis1 = -2, .axis2 = -1});
   // A permutation is odd if the number of pairs that it puts out of order is.
-  const Array out_of_order = (ops::diagonal_offsets(a) > 0) & (expand_dims(factors.rows, -1) > expand_dims(factors.rows, -2));
+  const Array out_of_order = (ops::diagonal_offsets(a) > 0) &
+                             (expand_dims(factors.rows, -1) > expand_dims(factors.rows, -2));
   const Array flips = sum(out_of_order, {-2, -1}) + sum(pivots < 0, -1);
   const Array magnitude = sum(log(abs(pivots)), -1);
   const Array sign = where(any(pivots == 0, -1), 0, cast(1 - 2 * (flips & 1), pivots.dtype()));
@@ -84,7 +87,8 @@ Array cholesky(const Operand& a, const CholeskyOptions& options) {
     const DType dtype = ops::floating(a->dtype());
     const Array given = squares(*a, dtype);
     const Array symmetric = 0.5 * given + 0.5 * ops::swapped(given);
-    const Array lower = ops::emit(core::Library{Routine::cholesky}, {symmetric}, ops::type_of(symmetric));
+    const Array lower =
+        ops::emit(core::Library{Routine::cholesky}, {symmetric}, ops::type_of(symmetric));
     return cast(options.upper ? ops::swapped(lower) : lower, dtype);
   });
 }
@@ -99,7 +103,8 @@ Array solve_triangular(const Operand& a, const Operand& b, const TriangleOptions
 Array solve(const Operand& a, const Operand& b) {
   return solved("solve", a, b, [](const Array& matrices, const Array& sides) {
     const Factors factors = factorise(matrices);
-    const Array half = solve_triangle(factors.both, factors.reordered(sides), {.unit_diagonal = true});
+    const Array half =
+        solve_triangle(factors.both, factors.reordered(sides), {.unit_diagonal = true});
     return solve_triangle(factors.both, half, {.lower = false});
   });
 }

@@ -204,11 +204,11 @@ Array scatter(const core::Scatter& op, const Array& base, const Array& values,
   return emit(op, operands, type_of(base));
 }
 
-Array scatter_if(const Array& condition, const core::Scatter& op, const Array& base, const Array& values,
-                 const Leaves& indices) {
+Array scatter_if(const Array& condition, const core::Scatter& op, const Array& base,
+                 const Array& values, const Leaves& indices) {
   const core::Type type = type_of(values);
   // Adding -0 changes no bits, where adding 0 would.
-  const Array idle = !op.monoid ? gather(base, op.access, indices, type.shape)
+  const Array idle = !op.monoid  ? gather(base, op.access, indices, type.shape)
                      : op.adds() ? constant(-0.0, type)
                                  : emit(core::Literal{identity(*op.monoid, type.dtype)}, {}, type);
   return scatter(op, base, map(Fn::select, {condition, values, idle}), indices);

@@ -17,7 +17,9 @@ std::optional<core::Scalar> number_in(const Array& x);
 Array constant(double value, const core::Type& type);
 
 /// An array whose values do not matter, and that takes no time to make.
-inline Array arbitrary(const core::Type& type) { return emit(core::Literal{{type.dtype}, true}, {}, type); }
+inline Array arbitrary(const core::Type& type) {
+  return emit(core::Literal{{type.dtype}, true}, {}, type);
+}
 
 /// `x`, or zeros if it has no value.
 inline Array or_zeros(const Array& x, const core::Type& type) {
@@ -68,8 +70,8 @@ Array scatter(const core::Scatter& op, const Array& base, const Array& values,
               const Leaves& indices);
 
 /// A scatter that changes nothing unless the scalar `condition` holds.
-Array scatter_if(const Array& condition, const core::Scatter& op, const Array& base, const Array& values,
-                 const Leaves& indices);
+Array scatter_if(const Array& condition, const core::Scatter& op, const Array& base,
+                 const Array& values, const Leaves& indices);
 
 /// A product of stacks of matrices whose leading axes are broadcast.
 Array product(const Array& a, const Array& b);

@@ -71,13 +71,14 @@ Array uniform(const Operand& key, const Shape& shape, DType dtype) {
     if (dtype == f64) return fraction(bits);
     const Array word = cast(bits ^ right_shift(bits, 32), u32);
     const Array top = dtype == f32   ? right_shift(word, 9)
-                           : dtype == f16 ? left_shift(word & 0xffc0, 7)
-                                          : left_shift(word & 0xfe, 15);
+                      : dtype == f16 ? left_shift(word & 0xffc0, 7)
+                                     : left_shift(word & 0xfe, 15);
     return cast(as_float(top | std::bit_cast<std::uint32_t>(1.0F), f32) - 1, dtype);
   });
 }
 
-Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low, const Operand& high) {
+Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low,
+              const Operand& high) {
   return call({"uniform", key.site()}, [&] {
     const Array from = ops::broadcast(cast(*low, dtype), shape);
     const Array to = ops::broadcast(cast(*high, dtype), shape);

@@ -1,5 +1,5 @@
-// A branch under vmap, where the items disagree. Its body runs for all of them, in a form that has no
-// effect where it is not taken: checks pass, and updates write back what is there.
+// A branch under vmap, where the items disagree. Its body runs for all of them, in a form that has
+// no effect where it is not taken: checks pass, and updates write back what is there.
 #include <algorithm>
 
 #include "core/nesting.h"
@@ -28,14 +28,17 @@ Leaves masked(const core::Scan& op, const Leaves& operands) {
   Leaves values;
   replay(*op.body, operands, values, [&](NodeId id, const Node& node) {
     Leaves in = pick(values, node.operands);
-    if (node.is<core::Scan>() || node.applies(Fn::check_index)) in[0] = map(Fn::select, {taken, in[0], 0});
+    if (node.is<core::Scan>() || node.applies(Fn::check_index))
+      in[0] = map(Fn::select, {taken, in[0], 0});
     if (node.applies(Fn::check)) in[0] = in[0] | ~taken;
     if (const auto* inner = node.as<core::Scan>()) {
-      std::copy_n(scan_forward(*inner, in, Leaves(in.size())).begin(), inner->carries, values.begin() + id + 1);
+      std::copy_n(scan_forward(*inner, in, Leaves(in.size())).begin(), inner->carries,
+                  values.begin() + id + 1);
       return Array();
     }
-    return updates_carry[id] ? scatter_if(taken, *node.as<core::Scatter>(), in[0], in[1], slice(in, 2))
-                             : emit(node.op, in, node.type);
+    return updates_carry[id]
+               ? scatter_if(taken, *node.as<core::Scatter>(), in[0], in[1], slice(in, 2))
+               : emit(node.op, in, node.type);
   });
   Leaves results = pick(values, graph.outputs);
   for (int k = 0; k < op.carries; ++k) {

@@ -141,8 +141,8 @@ class Planned {
     const core::CallerScope scope(core::Caller{origin.site, origin.operation});
     if (failure.kind == Kind::index) {
       const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
-      core::fail<IndexError>("index ", failure.index - offset, " is out of range for an axis of size ",
-                             failure.size, ".");
+      core::fail<IndexError>("index ", failure.index - offset,
+                             " is out of range for an axis of size ", failure.size, ".");
     }
     if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
     if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {

@@ -32,8 +32,7 @@ ops::Leaves first_nonzero(const Operand& x, std::int64_t size, std::int64_t fill
     ops::Leaves coordinates(x->ndim());
     for (int axis = 0; axis < x->ndim(); ++axis) {
       const Array places = ops::positions_along(x->shape(), axis);
-      coordinates[axis] =
-          ops::scatter({{{.index = 0}}}, blank, places, {slots})[Slice{0, size}];
+      coordinates[axis] = ops::scatter({{{.index = 0}}}, blank, places, {slots})[Slice{0, size}];
     }
     return coordinates;
   });

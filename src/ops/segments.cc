@@ -27,13 +27,16 @@ Array segment_extreme(const char* name, core::Monoid monoid, const Operand& x, c
   return ops::call({name, x.site(), {&x, &ids}}, [&] {
     const DType wide = accumulator_type(monoid, x->dtype());
     const bool is_false = x->dtype() == boolean && monoid == core::Monoid::max;
-    const core::Literal nothing{is_false ? core::Scalar{wide} : identity(monoid, x->dtype()).as(wide)};
+    const core::Literal nothing{is_false ? core::Scalar{wide}
+                                         : identity(monoid, x->dtype()).as(wide)};
     Array blank = ops::emit(nothing, {}, {wide, segments_shape(*x, *ids, count)});
     const ops::Selection to = ops::select(ops::type_of(blank), *ids, {out_of_range, false}, false);
     if (blank.size() == 0) return ops::cast(blank, x->dtype());
     Array values = ops::cast(*x, wide);
-    if (to.in_range.has_value()) values = where(to.spread(to.in_range), values, ops::emit(nothing, {}, {wide, {}}));
-    return ops::cast(ops::scatter({to.access, monoid}, blank, values, to.spread_indices()), x->dtype());
+    if (to.in_range.has_value())
+      values = where(to.spread(to.in_range), values, ops::emit(nothing, {}, {wide, {}}));
+    return ops::cast(ops::scatter({to.access, monoid}, blank, values, to.spread_indices()),
+                     x->dtype());
   });
 }
 
@@ -50,15 +53,18 @@ Array segment_sum(const Operand& x, const Operand& ids, std::int64_t count,
   });
 }
 
-Array segment_max(const Operand& x, const Operand& ids, std::int64_t count, OutOfRange out_of_range) {
+Array segment_max(const Operand& x, const Operand& ids, std::int64_t count,
+                  OutOfRange out_of_range) {
   return segment_extreme("segment_max", core::Monoid::max, x, ids, count, out_of_range);
 }
 
-Array segment_min(const Operand& x, const Operand& ids, std::int64_t count, OutOfRange out_of_range) {
+Array segment_min(const Operand& x, const Operand& ids, std::int64_t count,
+                  OutOfRange out_of_range) {
   return segment_extreme("segment_min", core::Monoid::min, x, ids, count, out_of_range);
 }
 
-Array segment_logsumexp(const Operand& x, const Operand& ids, std::int64_t count, OutOfRange out_of_range) {
+Array segment_logsumexp(const Operand& x, const Operand& ids, std::int64_t count,
+                        OutOfRange out_of_range) {
   return ops::call({"segment_logsumexp", x.site(), {&x, &ids}}, [&] {
     const DType dtype = ops::floating(x->dtype());
     const Array terms = ops::cast(*x, core::compute_type(dtype));

@@ -22,9 +22,11 @@ Array argsort(const Operand& x, int axis, const SortOptions& options) {
   return ops::call("argsort", x, [&] {
     const int along = core::resolve_axis(axis, x->ndim());
     // Sorting the reversed array and reversing the result keeps ties in their order.
-    if (options.descending) return x->shape()[along] - 1 - flip(argsort(flip(*x, along), along), along);
+    if (options.descending)
+      return x->shape()[along] - 1 - flip(argsort(flip(*x, along), along), along);
     const Array rows = ops::moved_axis(*x, along, x->ndim() - 1);
-    const Array order = ops::emit(core::Library{core::Library::Routine::argsort}, {rows}, {i64, rows.shape()});
+    const Array order =
+        ops::emit(core::Library{core::Library::Routine::argsort}, {rows}, {i64, rows.shape()});
     return ops::moved_axis(order, x->ndim() - 1, along);
   });
 }

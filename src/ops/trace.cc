@@ -53,7 +53,8 @@ Array Trace::parameter(const core::Type& type, bool weak) {
 }
 
 Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
-  if (auto* map = std::get_if<core::Map>(&op); map != nullptr && repeats) map->fn = unchecked(map->fn);
+  if (auto* map = std::get_if<core::Map>(&op); map != nullptr && repeats)
+    map->fn = unchecked(map->fn);
   std::vector<core::NodeId> ids;
   ids.reserve(operands.size());
   for (const Array& operand : operands) ids.push_back(node_for(operand));

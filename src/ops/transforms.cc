@@ -80,8 +80,8 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
   return pick(values, program.graph.outputs);
 }
 
-Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const std::vector<bool>& mapped,
-                 std::int64_t size) {
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments,
+                 const std::vector<bool>& mapped, std::int64_t size) {
   Leaves given;
   Leaves like;
   std::vector<bool> given_mapped;

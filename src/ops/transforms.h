@@ -18,7 +18,8 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
                  const std::vector<bool>& mapped, std::int64_t size);
 
 /// f for each item. Its arguments and results may lack values, and all other results get the items.
-Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments, const std::vector<bool>& mapped, std::int64_t size);
+Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments,
+                 const std::vector<bool>& mapped, std::int64_t size);
 
 /// The part of a program that depends on none of the inputs that have no value.
 struct Known {
@@ -65,7 +66,9 @@ Leaves scan_backward(const core::Scan& op, const Leaves& operands, const Leaves&
 /// Whether a loop is a branch with nothing in it that could run long where it is not taken.
 bool can_mask(const core::Scan& op);
 
-/// scan_items() for such a branch. All items run it, and those that do not take it keep their values.
-Leaves masked_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped, std::int64_t size);
+/// scan_items() for such a branch. All items run it, and those that do not take it keep their
+/// values.
+Leaves masked_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped,
+                    std::int64_t size);
 
 }  // namespace weir::ops

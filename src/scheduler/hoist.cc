@@ -72,7 +72,8 @@ class Hoister {
   /// A branch keeps its work, but for a small read of a large array and the index that it needs. If
   /// the array is on a tape, that read can then be saved in its place.
   bool narrows(const Node& node) const {
-    if (node.is<core::Gather>()) return 4 * node.type.bytes() <= body_[node.operands[0]].type.bytes();
+    if (node.is<core::Gather>())
+      return 4 * node.type.bytes() <= body_[node.operands[0]].type.bytes();
     return node.is<core::Map>() && node.type.dtype == i64 && node.type.bytes() <= negligible_bytes;
   }
 

@@ -144,8 +144,7 @@ class Rematerialiser {
     Made made;
     if (is_at_hand(id)) {
       made = new_.add(reading(id, within));
-    } else if (effect_of(node) == core::Effect::pure ||
-               within.access == read.access) {
+    } else if (effect_of(node) == core::Effect::pure || within.access == read.access) {
       allowance_ -= node.is<core::Map>() ? info(node.as<core::Map>()->fn).cost : 1;
       if (allowance_ >= 0) made = computed(id, read);
     }

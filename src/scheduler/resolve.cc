@@ -81,7 +81,8 @@ class Resolver {
         node.operands[k] = copy(node.operands[k], true);
       }
       // Matrix routines convert only floats as they read them.
-      const bool takes_floats = node.is<core::Matmul, core::Library>() && is_floating(node.type.dtype);
+      const bool takes_floats =
+          node.is<core::Matmul, core::Library>() && is_floating(node.type.dtype);
       if (takes_floats && !is_floating(out_.sources[node.operands[k]].layout.stored)) {
         node.operands[k] = copy(node.operands[k], true);
       }

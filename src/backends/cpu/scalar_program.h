@@ -47,8 +47,8 @@ enum class Code : std::uint8_t {
   bit_xor,
   select,
   move,
-  widen,        ///< f32 to f64.
-  narrow,       ///< f64 to f32.
+  widen,   ///< f32 to f64.
+  narrow,  ///< f64 to f32.
   wrap,
   check_index,  ///< Its immediate is the origin.
   call,         ///< Its immediate is the number of the call. Neighbours with the same go together.
