@@ -19,8 +19,8 @@ TEST(DebugNans, NamesTheLineThatMadeTheNanInTheResult) {
   EXPECT_THAT(message_of<CheckError>([&] { return f(std::move(x)); }),
               HasSubstr(line + ": sqrt: it makes a NaN"));
   EXPECT_TRUE(x.has_value());  // NOLINT(bugprone-use-after-move): nothing was consumed
-  EXPECT_THAT(message_of<CheckError>([] { return zeros({2}) / 0; }),
-              HasSubstr(at(__LINE__) + ": divide"));
+  const std::string eager = message_of<CheckError>([] { return zeros({2}) / 0; });
+  EXPECT_THAT(eager, HasSubstr(at(__LINE__ - 1) + ": divide"));
   EXPECT_TRUE(isnan(f(array({std::nan("")}))).item<bool>());  // It was not made here.
 }
 

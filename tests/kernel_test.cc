@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "backends/cpu/native_code.h"
 #include "ops/primitives.h"
 #include "tests/support/helpers.h"
 #include "tests/support/reference.h"
@@ -92,6 +93,43 @@ class Kernels : public testing::TestWithParam<std::int64_t> {
     release_caches();
   }
 };
+
+/// Each pair of samples is one step of a loop, which is interpreted and then machine code.
+TEST_P(Kernels, ScalarCodeAgreesWithTiles) {
+  for (const bool interpreted : {true, false}) {
+    cpu_backend::forbid_native_code(interpreted);
+    release_caches();
+    for (const DType dtype : dtypes) {
+      const Array row = samples(dtype);
+      const Array a = repeat(row, row.size());
+      const Array b = tile(row, {row.size()});
+      const auto everything = [&](const Array& x, const Array& y) {
+        Arrays results{where(x < y, x, y)};
+        for (const DType to : dtypes) results.push_back(astype(x, to));
+        for (int code = static_cast<int>(Fn::negate); code < static_cast<int>(Fn::select); ++code) {
+          const auto fn = static_cast<Fn>(code);
+          if (in_domain(dtype, info(fn).domain)) results.push_back(info(fn).arity == 1 ? ops::map(fn, {x}) : ops::map(fn, {x, y}));
+        }
+        if (is_floating(dtype)) results.push_back(y * y + x + ops::map(Fn::times, {y, x}));
+        return results;
+      };
+      // A loop that may stop early is never vectorised over its steps.
+      const auto one_by_one = [&](const Array& stop) {
+        const auto step = [&](const Array& i, Arrays all_results) {
+          const Arrays results = everything(a[i], b[i]);
+          for (std::size_t r = 0; r < results.size(); ++r) all_results[r] = update(all_results[r], i, results[r]);
+          return all_results;
+        };
+        return fori_loop(0, stop, step, tree_map([](const Array& x) { return zeros_like(x); }, everything(a, b)));
+      };
+      const Arrays expected = jit(everything)(a, b);
+      const Arrays results = jit(one_by_one)(Array(a.size()));
+      for (std::size_t r = 0; r < results.size(); ++r) {
+        EXPECT_TRUE(agrees(results[r], tensor_of(expected[r]), 0)) << dtype << ", result " << r;
+      }
+    }
+  }
+}
 
 TEST_P(Kernels, ApplyEachFunctionInEachType) {
   for (int code = static_cast<int>(Fn::negate); code <= static_cast<int>(Fn::select); ++code) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "backends/cpu/executable.h"
+#include "backends/cpu/native_code.h"
 #include "tests/support/helpers.h"
 
 namespace weir::test {
@@ -26,8 +27,14 @@ void expect_agreement(const Arrays& results, const std::vector<Tensor>& expected
 
 class RandomPrograms : public testing::TestWithParam<int> {
  protected:
-  void SetUp() override { cpu_backend::poison_dead_memory(true); }
-  void TearDown() override { cpu_backend::poison_dead_memory(false); }
+  void SetUp() override {
+    cpu_backend::poison_dead_memory(true);
+    cpu_backend::forbid_native_code(GetParam() < 2);
+  }
+  void TearDown() override {
+    cpu_backend::poison_dead_memory(false);
+    cpu_backend::forbid_native_code(false);
+  }
 
   template <class Check>
   void for_each_seed(Check check) {

@@ -73,7 +73,16 @@ std::vector<AxisOrigins::Sources> AxisOrigins::follow(const core::Graph& graph,
   for (NodeId id = 0; id < graph.size(); ++id) {
     const core::Node& node = graph[id];
     if (const auto* scan = node.as<core::Scan>()) {
+      const auto inner = static_cast<NodeId>(sources_.size());
       results = follow(*scan, base + id, of(node.operands));
+      // A carry that starts as a constant has the axes that its steps give it.
+      for (int k = 0; k < scan->carries; ++k) {
+        Sources& first = sources_[base + node.operands[k]];
+        for (std::size_t axis = 0; axis < first.size(); ++axis) {
+          if (first[axis].broadcast && !results[k][axis].broadcast) first[axis] = results[k][axis];
+        }
+        sources_[inner + k] = results[k] = first;
+      }
     } else if (const auto* result = node.as<core::Result>()) {
       sources_[base + id] = results[result->index];
     } else if (node.is<core::Parameter>() && base > 0) {

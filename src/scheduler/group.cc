@@ -29,7 +29,11 @@ bool is_pointwise(const Resolved& resolved, NodeId id) {
 std::vector<Edge> edges_of(const Resolved& resolved) {
   const core::Graph& graph = resolved.graph;
   std::vector<Edge> edges;
+  auto early = resolved.reads_before_copy.begin();
   for (NodeId id = 0; id < graph.size(); ++id) {
+    for (; early != resolved.reads_before_copy.end() && early->second == id; ++early) {
+      edges.push_back({early->first, id, true});
+    }
     for (std::size_t k = 0; k < graph[id].operands.size() && is_step(graph, graph[id]); ++k) {
       const Source& source = resolved.sources[graph[id].operands[k]];
       if (!is_step(graph, graph[source.root])) continue;

@@ -67,7 +67,7 @@ LoopAxes::LoopAxes(const Graph& graph, NodeId loop) : node_(graph[loop]) {
       if (cut.size <= 1 || classes_.size() == max_rank) continue;
       if (const std::optional<Note> why = obstacle(cut); !why) {
         classes_.push_back(std::move(cut));
-      } else if (scan.is_carry(k)) {
+      } else if (scan.is_carry(k) && 4 * static_cast<double>(graph[node_.operands[k]].type.shape.elements()) >= widest(scan.body->graph)) {
         notes_.push_back(*why);
       }
     }

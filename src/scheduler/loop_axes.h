@@ -26,7 +26,7 @@ class LoopAxes {
   core::AxisMap map() const;
   core::AxisMap result_map(int index) const;
 
-  /// Why the other classes of its carries cannot be cut.
+  /// Why the other classes of its largest carries cannot be cut.
   const std::vector<Note>& notes() const { return notes_; }
 
   /// Whether cutting this loop of the map leaves fewer steps, instead of smaller ones.

@@ -169,7 +169,9 @@ void Region::keep(NodeId id, Note::Kind why, NodeId reader) {
   whole_[id] = true;
   if (static_cast<double>(graph[id].type.shape.elements()) < large_points(strategy_)) return;
   kept_bytes_ += static_cast<double>(graph[id].type.bytes());
-  if (result_axis(id) >= 0) notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
+  // A loop has notes of its own.
+  if (result_axis(id) >= 0 && !graph[reader].is<core::Scan>())
+ notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
 }
 
 /// Passes may have different chunks, and a sum's last bits depend on them. That matters where a

@@ -1,5 +1,7 @@
 #include "scheduler/resolve.h"
 
+#include <algorithm>
+#include <map>
 #include <utility>
 
 namespace weir::scheduler {
@@ -9,14 +11,41 @@ using core::Layout;
 using core::Node;
 using core::NodeId;
 
+/// How many first operands a node works in the memory of.
+int overwritten_operands(const Node& node) {
+  if (const auto* stream = node.as<core::Stream>()) return stream->loop->carries;
+  return node.is<core::Scatter>() ? 1 : 0;
+}
+
+/// The nodes in an order in which each update comes after all that need not wait for it.
+std::vector<NodeId> updates_last(const core::Graph& graph) {
+  std::vector<int> updates(graph.nodes.size());  // The most on any path to a node.
+  std::vector<NodeId> order(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId operand : graph[id].operands) updates[id] = std::max(updates[id], updates[operand]);
+    if (overwritten_operands(graph[id]) > 0) ++updates[id];
+    order[id] = id;
+  }
+  std::stable_sort(order.begin(), order.end(), [&](NodeId a, NodeId b) { return updates[a] < updates[b]; });
+  return order;
+}
+
 class Resolver {
  public:
   Resolver(const core::Graph& graph, const Signature& signature)
-      : old_(graph), signature_(signature), uses_(use_counts(graph)) {}
+      : old_(graph), signature_(signature), uses_(use_counts(graph)), renamed_(graph.nodes.size()) {
+    for (const Node& node : graph.nodes) {
+      for (int k = 0; k < overwritten_operands(node); ++k) {
+        const NodeId base = node.operands[k];
+        if (uses_[base] > 1 && graph[base].type.bytes() > worth_sparing) small_reads_[base];
+      }
+    }
+  }
 
   Resolved run(const std::vector<bool>& strided) && {
     out_.graph.nodes.reserve(old_.nodes.size() + old_.outputs.size());
-    for (Node node : old_.nodes) {
+    for (const NodeId id : updates_last(old_)) {
+      Node node = old_[id];
       const bool owns_base = node.is<core::Scatter>() && uses_[node.operands[0]] == 1;
       const auto* stream = node.as<core::Stream>();
       for (int k = 0; k < std::ssize(node.operands); ++k) {
@@ -27,7 +56,9 @@ class Resolver {
         if ((is_carry || node.is<core::Concat>()) && !is_own) operand = copy(operand, is_carry);
       }
       if (node.is<core::Scatter>()) prepare_scatter(node, owns_base);
-      renamed_.push_back(add(std::move(node)));
+      for (int k = 0; k < overwritten_operands(node); ++k) note_copy(old_[id].operands[k], node.operands[k]);
+      renamed_[id] = add(std::move(node));
+      note_read(id);
     }
     std::vector<bool> taken(old_.nodes.size());
     for (std::size_t r = 0; r < old_.outputs.size(); ++r) {
@@ -43,6 +74,23 @@ class Resolver {
   }
 
  private:
+  static constexpr std::size_t worth_sparing = 256;  // Bytes of a copy.
+
+  void note_read(NodeId id) {
+    const Node& node = old_[id];
+    if (!node.is<core::View, core::Gather>()) return;
+    const auto reads = small_reads_.find(node.operands[0]);
+    if (reads == small_reads_.end() || node.type.bytes() * 4 > old_[reads->first].type.bytes()) return;
+    if (node.is<core::View>()) renamed_[id] = copy(renamed_[id], false);
+    reads->second.push_back(renamed_[id]);
+  }
+
+  void note_copy(NodeId base, NodeId made) {
+    const auto reads = small_reads_.find(base);
+    if (reads == small_reads_.end()) return;
+    for (const NodeId read : reads->second) out_.reads_before_copy.emplace_back(read, made);
+  }
+
   const Node& root_of(NodeId id) const { return out_.graph[out_.sources[id].root]; }
 
   bool is_computed(NodeId id) const {
@@ -125,6 +173,7 @@ class Resolver {
   const Signature& signature_;
   std::vector<int> uses_;
   std::vector<NodeId> renamed_;
+  std::map<NodeId, std::vector<NodeId>> small_reads_;  // Of each array that is also updated.
   Resolved out_;
 };
 

@@ -2,6 +2,7 @@
 // starts from, and inserts a copy wherever a step needs memory that it cannot otherwise have.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "core/graph.h"
@@ -27,6 +28,10 @@ struct Resolved {
   /// concatenation of its parts, and those are computed too.
   core::Graph graph;
   std::vector<Source> sources;
+
+  /// Small reads of an array, each with the copy of it that an update then works in. If those reads
+  /// come first, the copy is free. They are in the order of the copies.
+  std::vector<std::pair<core::NodeId, core::NodeId>> reads_before_copy;
 };
 
 /// Whether a step reads this operand at the point that it is at, rather than from a buffer.

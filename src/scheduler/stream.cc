@@ -168,15 +168,14 @@ class Streamer {
       settled_[seed] = true;
       if (!topology) topology.emplace(graph_);
       const std::optional<Candidate> best = best_cut(*topology, seed);
-      if (!best && graph_[seed].is<core::Scan>()) add_notes(topology->loops.at(seed).notes());
-      if (!best) continue;
       const auto cuts = [&](const PassSize& size) { return size.chunk < best->region.units(); };
-      if (std::any_of(best->passes.begin(), best->passes.end(), cuts)) {
+      if (best && std::any_of(best->passes.begin(), best->passes.end(), cuts)) {
         rewrite(*topology, *best);
         topology.reset();
         continue;
       }
-      for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (graph_[seed].is<core::Scan>()) add_notes(topology->loops.at(seed).notes());
+      for (NodeId id = 0; id < graph_.size() && best; ++id) {
         if (best->region.contains(id)) settled_[id] = true;
       }
     }

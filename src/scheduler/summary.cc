@@ -66,7 +66,9 @@ class Summariser {
     }
     write_headline();
     for (const Checkpoints& checkpoints : plan_.checkpoints) add_note(text_of(checkpoints));
-    for (const Note& note : plan_.notes) add_note(text_of(note));
+    for (const Note& note : plan_.notes) {
+      if (!repeats_another(note)) add_note(text_of(note));
+    }
     explain_donations();
     for (const Attempt& attempt : plan_.attempts) add_attempt(attempt);
     list_steps(plan_.main, 0, plan_.result_bytes, 1);
@@ -195,6 +197,15 @@ class Summariser {
             peak_origin_ >= 0 ? cat(", in ", act(peak_origin_)) : "", ".");
     if (plan_.recomputation >= 1.05)
       out_.headline += cat(' ', times(plan_.recomputation), " recomputation.");
+  }
+
+  /// What keeps a loop whole keeps its gradient whole too.
+  bool repeats_another(const Note& note) const {
+    const auto is_cause = [&](const Note& other) {
+      return other.kind == note.kind && other.units == note.units && !origin(other.subject).backward;
+    };
+    return note.kind >= Note::Kind::couples && origin(note.subject).backward &&
+           std::any_of(plan_.notes.begin(), plan_.notes.end(), is_cause);
   }
 
   std::string text_of(const Note& note) const {

@@ -106,6 +106,7 @@ Real on_integers(Fn fn, Real a, Real b, DType dtype) {
     case Fn::shift_left: return shifts_out ? 0 : wrapped(x << y, dtype);
     case Fn::shift_right: return std::floor(std::ldexp(a, shifts_out ? -64 : -static_cast<int>(b)));
     case Fn::threefry: return threefry(x, y);
+    case Fn::wrap: return a - b * std::floor(a / b);
     case Fn::check_index:
       if (a < -b || a >= b) throw std::out_of_range("index");
       return a < 0 ? a + b : a;

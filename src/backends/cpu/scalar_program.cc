@@ -35,7 +35,15 @@ class Machine {
       registers[to] = reinterpret_cast<Word>(frame.address(place));
   }
 
-  [[gnu::always_inline]] void run(const ScalarProgram::Instructions& instructions) const {
+  void step() const {
+    if (program_.native == nullptr) return run(program_.each_step);
+    program_.native->run(registers_, this, [](const void* self, std::uint32_t first, std::uint32_t last) {
+      const Machine& machine = *static_cast<const Machine*>(self);
+      machine.run(std::span(machine.program_.each_step).subspan(first, last - first));
+    });
+  }
+
+  void run(std::span<const ScalarInstruction> instructions) const {
     Word* const r = registers_;
     const ScalarInstruction* const end = instructions.data() + instructions.size();
     for (const ScalarInstruction* at = instructions.data(); at != end; ++at) {
@@ -81,10 +89,6 @@ class Machine {
         default: __builtin_unreachable();
       }
     }
-  }
-
-  [[gnu::noinline]] void run_once(const ScalarProgram::Instructions& instructions) const {
-    run(instructions);
   }
 
  private:
@@ -154,18 +158,18 @@ class Machine {
 // The registers are bounded by max_scalar_size, and are a few KiB in practice.
 void ScalarProgram::run(const Frame& frame) const {
   Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word))))
-      .run_once(each_step);
+      .step();
 }
 
 void ScalarProgram::run(const Frame& frame, Stepper& stepper) const {
   auto* const registers = static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word)));
   const Machine machine(*this, frame, registers);
-  machine.run_once(before);
+  machine.run(before);
   for (std::int64_t step = 0; (step = stepper.next(as<std::int64_t>(registers[control]))) >= 0;) {
     registers[position] = step;
-    machine.run(each_step);
+    machine.step();
   }
-  machine.run_once(after);
+  machine.run(after);
   frame.progress->tally.add(tally, stepper.taken());
 }
 

@@ -1,7 +1,7 @@
 // Small kernels in a loop, unrolled for a machine whose registers each hold one element.
 //
 // Values pass between the kernels in registers, and so do the carries from one step to the next if
-// the whole body is scalar. Plain arithmetic is interpreted. Any other function calls its routine
+// the whole body is scalar. Plain arithmetic is interpreted, or translated to machine code. Any other function calls its routine
 // of the tile machine, on up to a granule of points at once, and so gives the same bits.
 #pragma once
 
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backends/cpu/frame.h"
+#include "backends/cpu/native_code.h"
 #include "backends/cpu/stepper.h"
 
 namespace weir::cpu_backend {
@@ -99,6 +100,7 @@ struct ScalarProgram {
 
   /// Only a whole loop has anything before and after its steps.
   Instructions before, each_step, after;
+  std::shared_ptr<const NativeCode> native;  ///< Of each_step, if there is any.
   Register control = zero;
   Tally tally;  ///< Of one step.
 
