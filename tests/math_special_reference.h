@@ -99,6 +99,7 @@ inline Real betaln(Real a, Real b) {
   if (std::isunordered(a, b)) return NAN;
   const Real p = std::min(a, b);
   const Real q = std::max(a, b);
+  if (p == 0) return HUGE_VALL;
   if (std::isinf(q)) return p > 0 ? -HUGE_VALL : NAN;
   if (q < far) return std::lgamma(p) + (std::lgamma(q) - std::lgamma(p + q));
   const auto rest = [](Real x) {

@@ -103,7 +103,11 @@ Array square(const Operand& x) {
 }
 
 Array positive(const Operand& x) {
-  return call("positive", x, [&] { return *x; });
+  return call("positive", x, [&] {
+    if (x->dtype() == boolean)
+      core::fail<TypeError>("it takes numbers, not booleans. Convert them with astype.");
+    return *x;
+  });
 }
 
 Array reciprocal(const Operand& x) {

@@ -67,6 +67,17 @@ Array log_beta(const Array& a, const Array& b) {
   return where((q == infinity) & (p > 0), -infinity, finite);
 }
 
+/// At a pole of Gamma(p), the terms would be infinity less infinity if Gamma(p + q) had one too.
+/// Those two cancel where q is whole and positive, which leaves B(1 - p - q, q).
+Array log_beta_with_poles(const Array& a, const Array& b) {
+  const Array p = minimum(a, b);
+  const Array q = maximum(a, b);
+  const Array is_pole = (p <= 0) & (p == floor(p));
+  const Array cancels = is_pole & isfinite(p) & (q > 0) & (q == floor(q)) & (p + q <= 0);
+  const auto reflected = [&](const Array& x) { return where(cancels & (x < 0), 1 - p - q, x); };
+  return where(is_pole & ~cancels, infinity, log_beta(reflected(a), reflected(b)));
+}
+
 /// Below `far`, ndtr(x) = exp(-x^2 / 2) / (-x sqrt(2 pi)) (1 - 1 / x^2 + 3 / x^4 - 15 / x^6 + ...).
 Array log_normal_cdf(const Array& x) {
   constexpr double far = -12;
@@ -132,7 +143,8 @@ Array polygamma(int n, const Operand& x) {
 }
 
 Array betaln(const Operand& a, const Operand& b) {
-  return call({"betaln", a.site(), {&a, &b}}, [&] { return in_floats(*a, *b, log_beta, f64); });
+  return call({"betaln", a.site(), {&a, &b}},
+              [&] { return in_floats(*a, *b, log_beta_with_poles, f64); });
 }
 
 Array log_ndtr(const Operand& x) {
