@@ -123,6 +123,8 @@ TEST(Composed, ErrorsNameTheLineAndTheCause) {
   EXPECT_REFUSAL(ShapeError, pad(x, {{1, 1}, {1, 1}, {1, 1}}), "3 pairs of widths");
   EXPECT_REFUSAL(ShapeError, searchsorted(x, 1), "it searches a vector");
   EXPECT_REFUSAL(ShapeError, interp(1, x[0], x[{all, 0}]), "vectors of one length");
+  EXPECT_REFUSAL(ValueError, interp(1, x[0], x[1], {.period = 0}), "the period is 0");
+  EXPECT_REFUSAL(ShapeError, matrix_power(x, 2), "matrix_power: it takes square matrices");
   EXPECT_REFUSAL(ShapeError, segment_sum(x, arange(3), 3), "not how f64[2,3] starts");
   EXPECT_REFUSAL(ShapeError, take_along_axis(x, arange(2)), "as many axes");
   EXPECT_REFUSAL(ShapeError, trapezoid(x, arange(2)), "2 points for 3 values");

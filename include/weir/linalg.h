@@ -1,7 +1,8 @@
 // Linear algebra. The last two axes are matrices, and the others are broadcast. f16 and bf16 are
-// computed in f32, and but for matmul, integers give f64.
+// computed in f32, and but for matmul and powers from 0 up, integers give f64.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
 #include "weir/array.h"
@@ -36,6 +37,9 @@ struct TriangleOptions {
                               const CholeskyOptions& options = {});
 
 [[nodiscard]] Array inv(const Operand& a);
+
+/// The product of n copies of a, by repeated squaring, or for a negative n of its inverse.
+[[nodiscard]] Array matrix_power(const Operand& a, std::int64_t n);
 
 /// The determinant's sign, and the logarithm of its magnitude: 0 and -inf for a singular matrix.
 [[nodiscard]] std::pair<Array, Array> slogdet(const Operand& a);

@@ -17,6 +17,10 @@ namespace weir {
 /// The matrix of the products of each element of a with each of b.
 [[nodiscard]] Array outer(const Operand& a, const Operand& b);
 
+/// The Kronecker product: a block for each element of a, which is that element times b. The array
+/// with fewer axes gains first ones of size 1.
+[[nodiscard]] Array kron(const Operand& a, const Operand& b);
+
 /// The dot products of the vectors along an axis. The other axes are broadcast.
 [[nodiscard]] Array vecdot(const Operand& a, const Operand& b, int axis = -1);
 

@@ -21,8 +21,20 @@ struct Unique {
   Array counts;
 };
 
+struct UniqueCounts {
+  Array values;
+  Array counts;
+};
+
+struct UniqueInverse {
+  Array values;
+  Array inverse_indices;
+};
+
 // The size of these depends on the values, so x cannot be traced.
 [[nodiscard]] Unique unique_all(const Operand& x);
+[[nodiscard]] UniqueCounts unique_counts(const Operand& x);
+[[nodiscard]] UniqueInverse unique_inverse(const Operand& x);
 [[nodiscard]] Array unique_values(const Operand& x);
 [[nodiscard]] inline Array unique(const Operand& x) { return unique_values(x); }
 

@@ -1,8 +1,12 @@
 #include "weir/interpolate.h"
 
+#include <cmath>
+
 #include "ops/compose.h"
 #include "weir/elementwise.h"
+#include "weir/manipulation.h"
 #include "weir/searching.h"
+#include "weir/sorting.h"
 
 namespace weir {
 namespace {
@@ -13,6 +17,20 @@ Array blend(const Array& a, const Array& b, const Array& t) {
   const Array rise = b - a;
   const Array weighted = ops::map(core::Fn::times, {1 - t, a}) + ops::map(core::Fn::times, {t, b});
   return where(isfinite(rise), where(t < 0.5, a + t * rise, b - (1 - t) * rise), weighted);
+}
+
+/// Moves everything into one period, and repeats the last point before it and the first after it.
+Array periodic(const Array& place, const Array& knots, const Array& heights, double period) {
+  if (period == 0 || !std::isfinite(period))
+    core::fail<ValueError>("the period is ", period, ", and must be finite and not 0.");
+  const double length = std::fabs(period);
+  const Array phases = knots % length;
+  const Array order = argsort(phases);
+  const auto extended = [&](const Array& vector, double shift) {
+    const Array sorted = ops::look_up(vector, order);
+    return concat({sorted[Slice{-1}] - shift, sorted, sorted[Slice{0, 1}] + shift});
+  };
+  return interp(place % length, extended(phases, length), extended(heights, 0));
 }
 
 }  // namespace
@@ -28,6 +46,7 @@ Array interp(const Operand& x, const Operand& xp, const Operand& fp, const Inter
     const Array place = wide(*x);
     const Array knots = wide(*xp);
     const Array heights = wide(*fp);
+    if (options.period) return ops::cast(periodic(place, knots, heights, *options.period), dtype);
     const Array before = searchsorted(knots[Slice{1, -1}], place, Side::right);
     const Array after = xp->size() > 1 ? before + 1 : before;
     const Array low = ops::look_up(knots, before);

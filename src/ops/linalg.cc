@@ -123,6 +123,21 @@ Array inv(const Operand& a) {
   });
 }
 
+Array matrix_power(const Operand& a, std::int64_t n) {
+  return ops::call("matrix_power", a, [&] {
+    const DType dtype = n < 0 ? ops::floating(a->dtype()) : a->dtype();
+    Array factor = squares(*a, dtype);
+    if (n == 0) return cast(ops::diagonal_offsets(factor) == 0, dtype);
+    if (n < 0) factor = inv(factor);
+    Array power;
+    for (std::int64_t rest = n; rest != 0; rest /= 2) {
+      if (rest != n) factor = matmul(factor, factor);
+      if (rest % 2 != 0) power = power.has_value() ? matmul(power, factor) : factor;
+    }
+    return cast(power, dtype);
+  });
+}
+
 std::pair<Array, Array> slogdet(const Operand& a) {
   const ops::Leaves both = ops::call_for_leaves({"slogdet", a.site(), {&a}}, [&] {
     const auto [sign, magnitude] = log_determinant(*a);

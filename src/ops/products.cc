@@ -72,6 +72,33 @@ Array outer(const Operand& a, const Operand& b) {
   });
 }
 
+Array kron(const Operand& a, const Operand& b) {
+  return binary("kron", a, b, [&] {
+    // Each axis of the result is one of a and one of b, merged. Those of size 1 are left out
+    // until then, so that the axes in between stay within the limit.
+    Shape of_a;
+    Shape of_b;
+    Shape merged;
+    for (int axis = -std::max(a->ndim(), b->ndim()); axis < 0; ++axis) {
+      const std::int64_t blocks = -axis <= a->ndim() ? a->shape()[axis] : 1;
+      const std::int64_t block = -axis <= b->ndim() ? b->shape()[axis] : 1;
+      if (blocks != 1) {
+        of_a.push_back(blocks);
+        of_b.push_back(1);
+      }
+      if (block != 1) {
+        of_a.push_back(1);
+        of_b.push_back(block);
+      }
+      merged.push_back(Shape{blocks, block}.elements());
+    }
+    const DType dtype = ops::common_type({*a, *b});
+    const Array left = reshape(ops::cast(*a, dtype), of_a);
+    const Array right = reshape(ops::cast(*b, dtype), of_b);
+    return reshape(dtype == boolean ? left & right : left * right, merged);
+  });
+}
+
 Array vecdot(const Operand& a, const Operand& b, int axis) {
   return binary("vecdot", a, b, [&] {
     const Array left = with_last(*a, axis);

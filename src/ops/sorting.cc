@@ -49,6 +49,16 @@ Unique unique_all(const Operand& x) {
           diff(starts, {.append = full({1}, x->size())})};
 }
 
+UniqueCounts unique_counts(const Operand& x) {
+  const Unique found = unique_all(x);
+  return {found.values, found.counts};
+}
+
+UniqueInverse unique_inverse(const Operand& x) {
+  const Unique found = unique_all(x);
+  return {found.values, found.inverse_indices};
+}
+
 Array unique_values(const Operand& x) { return unique_all(x).values; }
 
 }  // namespace weir
