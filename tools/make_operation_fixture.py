@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from operation_table import ROWS, Array, Input, Row
+from operation_row import Array, Input, Row
+from operation_table import ROWS
 
 FIXTURE = Path(__file__).resolve().parent.parent / "tests" / "numpy" / "operations.npz"
 

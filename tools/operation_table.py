@@ -3,92 +3,27 @@
 After a change here, run tools/make_operation_fixture.py.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+import operation_references as ref
+from operation_row import (
+    CUBE,
+    FAR,
+    IDS,
+    INDEX,
+    ITEMS,
+    MASK,
+    POSITIVE,
+    ROW,
+    SORTED,
+    SQUARES,
+    UNIT,
+    Input,
+    Row,
+    X,
+)
 from scipy import special
-
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Input:
-    """One argument. `axes` has a digit for each axis, or m for 3, or n for 7.
-
-    Masks are boolean, and indices are i64 within [-n, n), or far beyond. The others take each type
-    in turn. Their floats are exact in all types, are never whole and differ in magnitude, so that
-    none lies on a kink.
-    """
-
-    axes: str
-    values: Literal["any", "positive", "unit", "sorted", "mask", "index", "far"] = "any"
-
-
-X = Input("mn")
-ROW = Input("n")
-CUBE = Input("m2n")
-POSITIVE = Input("mn", "positive")
-UNIT = Input("mn", "unit")
-SORTED = Input("n", "sorted")
-MASK = Input("mn", "mask")
-INDEX = Input("m5", "index")
-FAR = Input("m5", "far")
-
-
-@dataclass(frozen=True)
-class Row:
-    """One operation. Where `function` raises an exception, weir must throw one."""
-
-    name: str
-    function: Callable[..., Any]
-    inputs: Sequence[Input] = (X,)
-    refuses: str = ""  # NumPy's kinds of type, out of "biuf", that only weir refuses.
-    skips: str = ""  # The kinds that NumPy is no reference for.
-    own_type: bool = False  # A float result has NumPy's type, not the inputs' or else f64.
-    empty: bool = True  # Whether to try it with m = 0, and with n = 0.
-    scalar: bool = True  # The same, with inputs that have no axes.
-    edges: bool = True  # The same, with zeros, infinities and NaN.
-    slopes: bool = True  # Whether its derivatives are those of its values.
-    traces: bool = True  # If not, it must throw a TraceError under jit.
-
-
-def masked(x: Array, mask: Array) -> Array:
-    return np.where(mask, x * 1.0, -np.inf)
-
-
-def assigned(x: Array, index: Any, value: Array) -> Array:
-    x = x.copy()
-    x[index] = value
-    return x
-
-
-def added(x: Array, index: Any, value: Array) -> Array:
-    x = x.copy()
-    np.add.at(x, index, value)
-    return x
-
-
-def padded(x: Array, value: Any) -> Array:
-    """x with one more column."""
-    return np.concat([x, np.full((len(x), 1), value, x.dtype)], 1)
-
-
-def beyond(x: Array, columns: Array) -> Array:
-    """The columns counted from 0, with the one after the last for those out of range."""
-    n = x.shape[1]
-    return np.where((columns >= -n) & (columns < n), columns % max(n, 1), n)
-
-
-def dropping(write: Callable[..., Array], x: Array, columns: Array, value: Array) -> Array:
-    return write(padded(x, 0), np.s_[:, beyond(x, columns)], value)[:, :-1]
-
-
-def segment_sum(x: Array, ids: Array, count: int) -> Array:
-    return np.stack([x[ids == k].sum(0) for k in range(count)])
-
 
 ROWS = [
     # creation.h
@@ -162,6 +97,76 @@ ROWS = [
     Row("right_shift", np.right_shift, [X, ROW], refuses="b"),
     Row("where", np.where, [MASK, X, ROW]),
     Row("stop_gradient", lambda a: a, slopes=False),
+    Row("positive", np.positive),
+    Row("reciprocal", lambda a: 1 / a),
+    Row("floor_divide", np.floor_divide, [X, ROW], refuses="b"),
+    Row("remainder", np.remainder, [X, ROW], refuses="b"),
+    Row("fmod", np.fmod, [X, ROW], refuses="b"),
+    Row(
+        "assignments",
+        lambda a, b: (((a * 1.0 + b) * 2 - a) / 4) % 8,
+        [POSITIVE, Input("n", "positive")],
+    ),
+    Row("trunc", np.trunc),
+    Row("round", np.round, skips="b"),
+    Row("round_tenths", lambda a: np.round(a, 1), skips="b"),
+    Row("round_tens", lambda a: np.round(a * 4, -1)),
+    Row("signbit", np.signbit),
+    Row("copysign", np.copysign, [X, ROW]),
+    Row("nextafter", ref.nextafter_f32, [X, ROW], own_type=True, slopes=False),
+    Row("nextafter_side", lambda a, b: np.sign(np.nextafter(a, b) - a), [X, ROW]),
+    Row("nan_to_num", lambda a: np.nan_to_num(a).astype(float), own_type=True),
+    Row("nan_to_num_given", lambda a: np.nan_to_num(a, nan=1, posinf=2, neginf=-3)),
+    Row("exp2", np.exp2),
+    Row("log2", np.log2, [POSITIVE]),
+    Row("log10", np.log10, [POSITIVE]),
+    Row("tan", np.tan),
+    Row("atan", np.atan),
+    Row("sinh", np.sinh),
+    Row("cosh", np.cosh),
+    Row("asinh", np.asinh),
+    Row("asin", np.asin, [UNIT]),
+    Row("acos", np.acos, [UNIT]),
+    Row("atanh", np.atanh, [UNIT]),
+    Row("acosh", lambda a: np.acosh(a + 1), [POSITIVE]),
+    Row("hypot", np.hypot, [X, ROW]),
+    Row("atan2", np.atan2, [X, ROW]),
+    Row("logical_xor", np.logical_xor, [X, ROW]),
+    Row("isposinf", np.isposinf),
+    Row("isneginf", np.isneginf),
+    Row("isclose", lambda a, b: np.isclose(a, b, 0.5, 0.25), [X, ROW]),
+    Row("isclose_nan", lambda a: np.isclose(a, a, equal_nan=True)),
+    Row("shift_operators", lambda a, b: (a << b) >> 1, [X, ROW], refuses="b"),
+    Row("absolute", np.absolute, refuses="b"),
+    Row("rint", lambda a: np.rint(a).astype(a.dtype)),
+    Row("arcsin", np.arcsin, [UNIT]),
+    Row("arccos", np.arccos, [UNIT]),
+    Row("arctanh", np.arctanh, [UNIT]),
+    Row("arctan", np.arctan),
+    Row("arcsinh", np.arcsinh),
+    Row("invert", np.invert),
+    Row("bitwise_invert", np.bitwise_invert),
+    Row("arccosh", lambda a: np.arccosh(a + 1), [POSITIVE]),
+    Row("arctan2", np.arctan2, [X, ROW]),
+    Row("power", np.float_power, [POSITIVE, ROW]),
+    Row("mod", np.mod, [X, ROW], refuses="b"),
+    Row("bitwise_left_shift", np.bitwise_left_shift, [X, ROW], refuses="b"),
+    Row("bitwise_right_shift", np.bitwise_right_shift, [X, ROW], refuses="b"),
+    # special.h
+    Row("softplus", special.softplus),
+    Row("log_sigmoid", special.log_expit),
+    Row("logit", lambda a: special.logit(abs(a * 1.0)), [UNIT]),
+    Row("xlogy", special.xlogy, [ROW, POSITIVE]),
+    Row("xlog1py", special.xlog1py, [ROW, POSITIVE]),
+    Row("lgamma", ref.lgamma),
+    Row("digamma", special.digamma),
+    Row("polygamma", ref.tetragamma, [POSITIVE]),
+    Row("betaln", ref.betaln, [POSITIVE, Input("n", "positive")]),
+    Row("betaln_poles", lambda a, b: special.betaln(a, b * 1.0), [X, ROW], skips="f"),
+    Row("log_ndtr", special.log_ndtr),
+    Row("ndtri", lambda a: special.ndtri(abs(a * 1.0)), [UNIT]),
+    Row("expit", special.expit),
+    Row("gammaln", ref.lgamma),
     # reduce.h
     Row("sum", np.sum),
     Row("sum_axes", lambda a: a.sum((0, 2), keepdims=True), [CUBE]),
@@ -169,11 +174,11 @@ ROWS = [
     Row("max", lambda a: np.max(a, 1)),
     Row("min", np.min),
     Row("logsumexp", lambda a: special.logsumexp(a * 1.0, 1)),
-    Row("logsumexp_mask", lambda a, b: special.logsumexp(masked(a, b), 1), [X, MASK]),
+    Row("logsumexp_mask", lambda a, b: special.logsumexp(ref.masked(a, b), 1), [X, MASK]),
     Row("softmax", lambda a: special.softmax(a * 1.0, 1), empty=False),
     Row(
         "softmax_mask",
-        lambda a, b: special.softmax(masked(a, b)),
+        lambda a, b: special.softmax(ref.masked(a, b)),
         [X, MASK],
         empty=False,
         edges=False,
@@ -209,6 +214,21 @@ ROWS = [
     Row("isin", np.isin, [X, Input("2")]),
     Row("array_equal", lambda a: np.array_equal(a, a)),
     Row("allclose", lambda a, b: np.allclose(a, b, 0.5, 3), [X, ROW]),
+    # sorting.h
+    Row("sort", np.sort),
+    Row("sort_descending", lambda a: np.flip(np.sort(a, 0), 0)),
+    Row("argsort", lambda a: np.argsort(a, 0, stable=True), scalar=False),
+    Row("argsort_descending", lambda a: ref.descending(a, 1)),
+    Row("unique", lambda a: np.unique(a, equal_nan=False), traces=False),
+    Row("unique_values", lambda a: np.sort(np.unique_values(a)), traces=False),
+    Row("unique_all_values", lambda a: np.unique_all(a).values, traces=False),
+    Row("unique_all_indices", lambda a: np.unique_all(a).indices, traces=False),
+    Row("unique_all_inverse", lambda a: np.unique_all(a).inverse_indices, traces=False),
+    Row("unique_all_counts", lambda a: np.unique_all(a).counts, traces=False),
+    Row("unique_counts_values", lambda a: np.unique_counts(a).values, traces=False),
+    Row("unique_counts_counts", lambda a: np.unique_counts(a).counts, traces=False),
+    Row("unique_inverse_values", lambda a: np.unique_inverse(a).values, traces=False),
+    Row("unique_inverse_inverse", lambda a: np.unique_inverse(a).inverse_indices, traces=False),
     # manipulation.h
     Row("reshape", lambda a: a.reshape(-1, 1)),
     Row("broadcast_to", lambda a: np.broadcast_to(a, (2, 3, 7))),
@@ -232,6 +252,10 @@ ROWS = [
     Row("repeat", lambda a: np.repeat(a, 2)),
     Row("repeat_each", lambda a: np.repeat(a, [2, 0, 3], 0), scalar=False),
     Row("tile", lambda a: np.tile(a, (2, 1, 3))),
+    Row("roll", lambda a: np.roll(a, 9)),
+    Row("roll_axis", lambda a: np.roll(a, -9, -1)),
+    Row("roll_axes", lambda a: np.roll(a, (1, -2, 4), (0, 2, -1)), [CUBE]),
+    Row("broadcast_shapes", lambda a: np.ones(np.broadcast_shapes(a.shape, (2, 1, 1)), "i1")),
     # pad.h
     Row("pad", lambda a: np.pad(a, (1, 2))),
     Row("pad_value", lambda a, b: np.pad(a, 1, constant_values=b), [X, Input("")]),
@@ -255,30 +279,85 @@ ROWS = [
         "index_mask_inside", lambda a, b: a[:, b], [Input("2mn"), MASK], traces=False, scalar=False
     ),
     Row("at_clamp", lambda a, b: np.take(a, b, 1, mode="clip"), [X, FAR]),
-    Row("at_fill", lambda a, b, c: padded(a, c)[:, beyond(a, b)], [X, FAR, Input("")]),
+    Row("at_fill", lambda a, b, c: ref.padded(a, c)[:, ref.beyond(a, b)], [X, FAR, Input("")]),
     Row("take", lambda a, b: np.take(a, b, 1), [X, INDEX]),
     Row("take_along_axis", lambda a, b: np.take_along_axis(a, b, 1), [X, INDEX]),
-    Row("update_slice", lambda a, b: assigned(a, np.s_[1:, ::3], b), [X, Input("")]),
-    Row("update", lambda a, b, c: assigned(a, np.s_[:, b], c), [X, INDEX, Input("m5")]),
-    Row("update_mask", assigned, [X, MASK, Input("")], traces=False),
-    Row("update_drop", lambda a, b, c: dropping(assigned, a, b, c), [X, FAR, Input("mm5")]),
+    Row("update_slice", lambda a, b: ref.assigned(a, np.s_[1:, ::3], b), [X, Input("")]),
+    Row("update", lambda a, b, c: ref.assigned(a, np.s_[:, b], c), [X, INDEX, Input("m5")]),
+    Row("update_mask", ref.assigned, [X, MASK, Input("")], traces=False),
+    Row("update_drop", lambda a, b, c: ref.dropping(ref.assigned, a, b, c), [X, FAR, Input("mm5")]),
     Row(
-        "update_add", lambda a, b, c: added(a, np.s_[:, b], c), [X, INDEX, Input("m5")], refuses="b"
+        "update_add",
+        lambda a, b, c: ref.added(a, np.s_[:, b], c),
+        [X, INDEX, Input("m5")],
+        refuses="b",
     ),
     Row(
         "update_add_drop",
-        lambda a, b, c: dropping(added, a, b, c),
+        lambda a, b, c: ref.dropping(ref.added, a, b, c),
         [X, FAR, Input("m5")],
         refuses="b",
     ),
     # segments.h
-    Row("segment_sum", lambda a, b: segment_sum(a, b, 4), [Input("nm"), Input("n", "index")]),
+    Row("segment_sum", lambda a, b: ref.segment_sum(a, b, 4), [ITEMS, IDS]),
+    # Differences cannot be taken of an empty segment's infinity, so other rows have the slopes.
+    Row("segment_max", ref.segment_max, [ITEMS, IDS], slopes=False),
+    Row("segment_max_full", lambda a, b: ref.segment_max(a, b & 1, 2), [ITEMS, IDS]),
+    Row("segment_min", ref.segment_min, [ITEMS, IDS], slopes=False),
+    Row("segment_min_clamp", lambda a, b: ref.segment_min(a, b.clip(0, 1), 2), [ITEMS, IDS]),
+    Row("segment_logsumexp", ref.segment_logsumexp, [ITEMS, IDS], slopes=False),
+    Row("segment_logsumexp_full", lambda a, b: ref.segment_logsumexp(a, b % 3, 2), [ITEMS, IDS]),
     # interpolate.h
     Row("interp", np.interp, [X, SORTED, ROW], empty=False),
     Row("interp_ends", lambda a, b, c: np.interp(a, b, c, -3, 3), [X, SORTED, ROW], empty=False),
-    # linalg.h
+    Row(
+        "interp_period",
+        lambda a, b, c: np.interp(a, b, c, period=385 / 256),
+        [X, ROW, ROW],
+        skips="biu",
+        empty=False,
+        edges=False,
+    ),
+    Row("interp_period_whole", lambda a, b: np.interp(a, np.arange(7), b, period=-6.5), [X, ROW]),
+    # linalg.h. Where a factorisation spreads a NaN or an infinity depends on its algorithm.
     Row("matmul", np.matmul, [Input("2mn"), Input("n5")]),
     Row("matmul_vector", np.matmul, [ROW, Input("2nm")]),
+    Row("cholesky", ref.cholesky, [SQUARES], edges=False),
+    Row("cholesky_upper", lambda a: ref.cholesky(a, upper=True), [Input("nn")], edges=False),
+    Row("solve_upper", ref.solve_triangular, [SQUARES, X], edges=False),
+    Row(
+        "solve_lower", partial(ref.solve_triangular, lower=True), [SQUARES, Input("m")], edges=False
+    ),
+    Row(
+        "solve_upper_transposed",
+        partial(ref.solve_triangular, transpose=True),
+        [SQUARES, X],
+        edges=False,
+    ),
+    Row(
+        "solve_lower_transposed",
+        partial(ref.solve_triangular, lower=True, transpose=True),
+        [SQUARES, X],
+        edges=False,
+    ),
+    Row("solve_unit", partial(ref.solve_triangular, unit=True), [SQUARES, X], edges=False),
+    Row("solve", ref.solve, [SQUARES, X], edges=False),
+    Row("solve_vector", ref.solve, [SQUARES, Input("m")], edges=False),
+    Row("solve_broadcast", ref.solve, [Input("nn"), Input("2nm")], edges=False),
+    Row("cho_solve", ref.cho_solve, [SQUARES, X], edges=False),
+    Row("cho_solve_upper", partial(ref.cho_solve, upper=True), [SQUARES, Input("m")], edges=False),
+    Row("inv", lambda a: np.linalg.inv(ref.shuffled(a)), [SQUARES], edges=False),
+    Row("slogdet_sign", lambda a: np.linalg.slogdet(ref.shuffled(a))[0], [SQUARES], edges=False),
+    Row("slogdet", lambda a: np.linalg.slogdet(ref.shuffled(a))[1], [Input("nn")], edges=False),
+    Row("det", lambda a: np.linalg.det(ref.shuffled(a) / 16), [SQUARES], edges=False),
+    Row("matrix_power", lambda a: np.linalg.matrix_power(a, 5), [SQUARES]),
+    Row("matrix_power_0", lambda a: np.linalg.matrix_power(a, 0), [SQUARES]),
+    Row(
+        "matrix_power_negative",
+        lambda a: np.linalg.matrix_power(ref.shuffled(a) / 16, -2),
+        [SQUARES],
+        edges=False,
+    ),
     # products.h
     Row("dot", np.dot, [X, Input("2n5")]),
     Row("dot_vectors", np.dot, [ROW, ROW]),
@@ -308,6 +387,8 @@ ROWS = [
         "einsum_broadcast", lambda a, b, c: np.einsum("ij,ij,j->i", a, b, c), [X, Input("m1"), ROW]
     ),
     Row("einsum_implicit", lambda a: np.einsum("bA...", a), [CUBE]),
+    Row("kron", np.kron, [X, Input("212")]),
+    Row("kron_vector", np.kron, [X, Input("2")]),
     # norms.h
     Row("norm", np.linalg.norm),
     Row("vector_norm_0", lambda a: np.linalg.vector_norm(a, axis=1, ord=0)),
@@ -318,6 +399,21 @@ ROWS = [
     Row("matrix_norm", np.linalg.matrix_norm, [CUBE]),
     Row("matrix_norm_1", lambda a: np.linalg.matrix_norm(a, ord=1), [CUBE]),
     Row("matrix_norm_least", lambda a: np.linalg.matrix_norm(a, ord=-np.inf), [CUBE]),
+    # loops.h and control.h
+    Row("scan", ref.scan, [X, ROW]),
+    Row("scan_reverse", partial(ref.scan, reverse=True), [X, ROW]),
+    Row("scan_length", lambda a: np.stack([(a * 1.0) ** n for n in (1, 2, 4)])),
+    Row("fori_loop", partial(ref.fori_loop, 2, 5), [X, ROW]),
+    Row("fori_loop_traced", lambda a, b: ref.fori_loop(1, (a > 1).sum(), a, b), [X, ROW]),
+    Row("while_loop", ref.while_loop),
+    Row("while_loop_bounded", ref.while_loop),
+    Row("cond", partial(ref.cond, if_mirrored=True), [X, ROW]),
+    Row("cond_negated", partial(ref.cond, if_mirrored=False), [X, ROW]),
+    # custom.h and solvers.h
+    Row("custom_jvp", np.sin),
+    Row("odeint", ref.rk4, [X, ROW]),
+    Row("cg", lambda a, b: b / (2 + abs(a * 1.0)), [X, X], edges=False),
+    Row("custom_root", lambda a: np.sqrt(a * 1.0), [POSITIVE]),
     # tree.h
     Row("ravel", lambda a, b: np.concat([a, b], axis=None), [X, ROW]),
     Row("unravel", lambda a: a.ravel()),
