@@ -21,6 +21,11 @@ Runs: TypeAlias = dict[str, list[Row]]  # For each variant, a row from each roun
 F64_TOLERANCE = 1e-8
 F32_TOLERANCE = 1e-4
 TOLERANCES = {
+    "reaction value": F32_TOLERANCE,
+    "reaction grad": F32_TOLERANCE,
+    "reaction_coupled value": F32_TOLERANCE,
+    "reaction_coupled grad": F32_TOLERANCE,
+    "heat value": F32_TOLERANCE,
     "pairwise grad": F32_TOLERANCE,
     "mlp grad": F32_TOLERANCE,
     "convert narrow": 0.0,

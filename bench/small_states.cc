@@ -102,24 +102,28 @@ double nanoseconds_a_step(const Run& run) {
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
     if (!std::isfinite(run()[0])) throw std::runtime_error("a result is not finite.");
-    time = std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
+    time =
+        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count();
   }
   std::sort(times.begin(), times.end());
   return times[times.size() / 2] / steps;
 }
 
-void compare(const char* name, Array (*f)(const Array&), Numbers (*by_hand)(const Numbers&, bool), const Array& x) {
+void compare(const char* name, Array (*f)(const Array&), Numbers (*by_hand)(const Numbers&, bool),
+             const Array& x) {
   const auto compiled = w::jit([f](const Array& at, bool gradient) {
     return gradient ? w::ravel(w::value_and_grad(f)(at)) : w::ravel(f(at));
   });
   for (const bool gradient : {false, true}) {
     const auto ours = [&] { return compiled(x, gradient).to_vector<double>(); };
     const auto theirs = [&] { return by_hand(x.to_vector<double>(), gradient); };
-    if (!w::allclose(w::array(ours()), w::array(theirs()), {.rtol = 1e-9})) throw std::runtime_error("the results differ.");
+    if (!w::allclose(w::array(ours()), w::array(theirs()), {.rtol = 1e-9}))
+      throw std::runtime_error("the results differ.");
     const double time = nanoseconds_a_step(ours);
     const double hand = nanoseconds_a_step(theirs);
-    std::cout << std::fixed << std::setprecision(1) << name << (gradient ? ", gradient: " : ", value: ") << time
-              << " ns a step, by hand " << hand << ", ratio " << time / hand << '\n';
+    std::cout << std::fixed << std::setprecision(1) << name
+              << (gradient ? ", gradient: " : ", value: ") << time << " ns a step, by hand " << hand
+              << ", ratio " << time / hand << '\n';
   }
 }
 

@@ -108,7 +108,8 @@ TEST_P(Kernels, ScalarCodeAgreesWithTiles) {
         for (const DType to : dtypes) results.push_back(astype(x, to));
         for (int code = static_cast<int>(Fn::negate); code < static_cast<int>(Fn::select); ++code) {
           const auto fn = static_cast<Fn>(code);
-          if (in_domain(dtype, info(fn).domain)) results.push_back(info(fn).arity == 1 ? ops::map(fn, {x}) : ops::map(fn, {x, y}));
+          if (in_domain(dtype, info(fn).domain))
+            results.push_back(info(fn).arity == 1 ? ops::map(fn, {x}) : ops::map(fn, {x, y}));
         }
         if (is_floating(dtype)) results.push_back(y * y + x + ops::map(Fn::times, {y, x}));
         return results;
@@ -117,10 +118,12 @@ TEST_P(Kernels, ScalarCodeAgreesWithTiles) {
       const auto one_by_one = [&](const Array& stop) {
         const auto step = [&](const Array& i, Arrays all_results) {
           const Arrays results = everything(a[i], b[i]);
-          for (std::size_t r = 0; r < results.size(); ++r) all_results[r] = update(all_results[r], i, results[r]);
+          for (std::size_t r = 0; r < results.size(); ++r)
+            all_results[r] = update(all_results[r], i, results[r]);
           return all_results;
         };
-        return fori_loop(0, stop, step, tree_map([](const Array& x) { return zeros_like(x); }, everything(a, b)));
+        return fori_loop(0, stop, step,
+                         tree_map([](const Array& x) { return zeros_like(x); }, everything(a, b)));
       };
       const Arrays expected = jit(everything)(a, b);
       const Arrays results = jit(one_by_one)(Array(a.size()));

@@ -119,6 +119,14 @@ TEST(Checkpoints, TheGradientOfAWhileLoopCostsTheStepsThatItTakes) {
   }
 }
 
+TEST(Checkpoints, AWhileLoopReservesFewLargeStates) {
+  const auto loss = [](const Array& x) {
+    return sum(while_loop([](const Array& v) { return mean(v) < 9; },
+                          [](const Array& v) { return exp(v); }, x));
+  };
+  EXPECT_LT(jit(grad(loss)).plan(Spec{{5'000'000}}).peak_bytes(), 14 * 40'000'000);
+}
+
 TEST(Checkpoints, ReverseOverReverseAsksALongWhileLoopForItsBound) {
   const auto second = [](const WhileOptions& options) {
     const auto power = [&](const Array& a) {
@@ -252,6 +260,22 @@ TEST(LoopCases, L3WritingARowAStepIsLinear) {
   }
 }
 
+TEST(LoopCases, TheGradientOfReadingOneElementAStepIsLinearAtAnyDepth) {
+  const auto loss = [](const Array& x, int form) {
+    const auto step = [&](const Array& i, const Array& c) {
+      const auto read = [&](const Array& /*j*/, const Array& v) { return 0.9 * v + sin(x[i] * v); };
+      if (form == 0)
+        return cond(
+            c > -9, read, [](const Array&, const Array& v) { return v; }, i, c);
+      return form == 1 ? fori_loop(0, 2, read, c) : fori_loop(0, i & 1, read, c);
+    };
+    return fori_loop(0, 100, step, Array(1.0));
+  };
+  const Array x = noise(1, {1'000'000});
+  for (int form = 0; form < 3; ++form)
+    EXPECT_LT(elements_during([&] { return grad(loss)(x, form); }), 2 * x.size()) << form;
+}
+
 TEST(LoopCases, L4AnArmNotTakenDoesNotLoop) {
   const auto count_down = [](const Array& n) {
     return while_loop([](const Array& i) { return i != 0; }, [](const Array& i) { return i - 1; },
@@ -334,6 +358,22 @@ TEST(LoopCases, L7AHundredThousandUnrolledOperations) {
   EXPECT_LT(jit(chain).plan(Spec{{1'000'000}}, 50'000, false).peak_bytes(),
             2 * MiB * num_threads());
   EXPECT_LT(jit(chain).plan(Spec{{1'000'000}}, 15'000, true).peak_bytes(), 4 * 8'000'000);
+}
+
+TEST(LoopCases, ADeepGraphIsStreamedInSegments) {
+  const auto step = [](const Array& i, const Array& x) {
+    return 0.5 * sin(roll(x, 1)) + mean(x) + 0.01 * i;
+  };
+  const auto unrolled = [&](Array x) {
+    for (int i = 0; i < 120; ++i) x = step(i, x);
+    return sum(x);
+  };
+  const auto looped = [&](const Array& x) { return sum(fori_loop(0, 120, step, x)); };
+  const Array x = noise(1, {70'000});
+  EXPECT_TRUE(allclose(ravel(jit(value_and_grad(unrolled))(x)),
+                       ravel(jit(value_and_grad(looped))(x)), {1e-9, 0})
+                  .item<bool>());
+  EXPECT_LT(jit(unrolled).plan(x).peak_bytes(), 4 * x.nbytes());
 }
 
 TEST(LoopCases, L8ANewNumberBuildsNoNewKernel) {

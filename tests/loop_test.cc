@@ -170,6 +170,50 @@ TEST(WhileLoop, ReachingItsBoundIsAnError) {
               HasSubstr("while_loop: carry enters as i64[] and leaves as f64[]"));
 }
 
+TEST(WhileLoop, ItsBoundHoldsThoughOnlyTheGradientIsRead) {
+  const auto f = [](const Array& x) {
+    return while_loop([](const Array& v) { return v < 9; }, [](const Array& v) { return v + 1; }, x,
+                      {.max_steps = 3});
+  };
+  EXPECT_EQ(grad(f)(Array(7.0)).item<double>(), 1);
+  EXPECT_THROW((void)grad(f)(Array(1.0)), CheckError);
+}
+
+TEST(WhileLoop, ALongOneWithAParameterInItsCarryHasAGradient) {
+  const auto f = [](const Array& a) {
+    const auto step = [](const Array& /*i*/, const Pair& s) {
+      return Pair(s.first * s.second, s.second);
+    };
+    return fori_loop(0, Array(5000), step, Pair(1.0, a)).first;
+  };
+  EXPECT_EQ(grad(f)(Array(1.0)).item<double>(), 5000);
+}
+
+TEST(Scan, SumsTheGradientOfANarrowConstantInAWideType) {
+  const auto f = [](const Array& w) {
+    return fori_loop(
+        0, 1000, [&](const Array& /*i*/, const Array& x) { return x + w; }, zeros({}, f32));
+  };
+  EXPECT_EQ(grad(f)(ones({}, bf16)).item<double>(), 1000);
+}
+
+TEST(Cond, AnArmNotTakenPoisonsNoMatrixUnderVmap) {
+  using Arm = Array (*)(const Array&, const Array&);
+  for (const Arm arm :
+       {+[](const Array& x, const Array& w) { return sum(matmul(w, log(x) * ones({2}))); },
+        +[](const Array& x, const Array& w) { return sum(cholesky(x * w)); }}) {
+    const auto both = [&](const Array& w) {
+      const auto one = [&](const Array& x) {
+        return cond(
+            x > 0, [&] { return arm(x, w); }, [&] { return x; });
+      };
+      return sum(vmap(one)(array({-1.0, 4.0})));
+    };
+    EXPECT_THAT(values(grad(both)(eye(2))),
+                near(values(grad([&](const Array& w) { return arm(4.0, w); })(eye(2)))));
+  }
+}
+
 TEST(WhileLoop, CanBeCancelledFromAnotherThread) {
   const auto always = [](const Array& x) { return all(x >= 0); };
   const auto forever = [&](const Array& x) {

@@ -87,6 +87,28 @@ TEST(Odeint, AdaptiveStepsMeetTheTolerance) {
   EXPECT_NEAR(grad(grad(end))(Array(2.0)).item<double>(), -std::cos(2), 1e-7);
 }
 
+TEST(Odeint, HasRightDerivativesAtASteadyState) {
+  const auto end = [](const Pair& p) {
+    return odeint([&](const Array& y, const Array&) { return p.second - 3 * y; }, p.first,
+                  array({0.0, 0.5, 10.0}));
+  };
+  for (const double level : {0.0, 1.0}) {
+    const auto [by_start, by_source] = jacrev(end)(Pair(level, 3 * level));
+    EXPECT_THAT(values(by_start), near({1, std::exp(-1.5), 0}, 1e-5));
+    EXPECT_THAT(values(by_source), near({0, (1 - std::exp(-1.5)) / 3, 1.0 / 3}, 1e-5));
+  }
+}
+
+TEST(Odeint, ARejectedStepThatMakesNanDoesNotReachTheGradient) {
+  const auto end = [](const Array& w) {
+    const auto rate = [&](const Array& y, const Array&) {
+      return -5 * matmul(w, y * sqrt(y)) - 5 * y;
+    };
+    return sum(odeint(rate, ones({2}), array({0.0, 10.0})));
+  };
+  EXPECT_THAT(values(grad(end)(eye(2))), near({0, 0, 0, 0}, 1e-8));
+}
+
 TEST(Odeint, FollowsTheTimeAndTheStatesType) {
   const auto rate = [](const Array& y, const Array& t) { return astype(cos(t), f32) + 0 * y; };
   const Array y = odeint(rate, zeros({2}, f32), arange(4));
@@ -132,6 +154,18 @@ TEST(Cg, SolvesAStencilWithNoTape) {
   EXPECT_LT(f.plan(50.0).peak_bytes(), 10 * b.nbytes());
   EXPECT_NEAR(f(50.0).item<double>(),
               ((loss(50.001, b).first - loss(49.999, b).first) / 0.002).item<double>(), 1e-6);
+}
+
+TEST(Cg, DoesNotDependOnTheScale) {
+  const auto twice = [](const Array& x) { return 2 * x; };
+  for (const double size : {1e20, 1e-25}) {
+    EXPECT_NEAR(cg(twice, full({3}, size, f32), ones({3}, f32))[0].item<double>() / size, 0.5,
+                1e-6);
+  }
+  const auto loss = [&](const Array& b) { return 1e-7 * sum(cg(twice, b, {.atol = 1e-6})); };
+  EXPECT_THAT(values(grad(loss)(ones({1}))), near({5e-8}, 1e-20));
+  EXPECT_TRUE(isnan(cg(twice, array({1.0, HUGE_VAL}))[0]).item<bool>());
+  EXPECT_THROW((void)cg(twice, ones({2}, f16)), TypeError);
 }
 
 TEST(Cg, AtItsEdges) {

@@ -1,5 +1,5 @@
-// Differential equations, linear systems and roots. The unknown is an array or a struct of them,
-// and derivatives reach whatever the functions close over.
+// Differential equations, linear systems and roots. The unknown is an array or a struct of them, in
+// f32 or f64, and derivatives reach whatever the functions close over.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct OdeOptions {
   double atol = 1e-9;
 
   /// The most adaptive steps from one time to the next. To need more is a CheckError.
-  std::int64_t max_steps = 100'000;
+  std::int64_t max_steps = 4096;
 
   /// The equal steps from one time to the next.
   std::int64_t substeps = 1;

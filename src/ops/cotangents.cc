@@ -20,6 +20,12 @@ Array Cotangents::total(NodeId id) const {
   return map(core::Fn::times, {array, cast(scales_[id], array.dtype())});
 }
 
+Array Cotangents::take(NodeId id) {
+  Array taken = total(id);
+  arrays_[id] = scales_[id] = Array();
+  return taken;
+}
+
 void Cotangents::pass_back(NodeId id) {
   const core::Node& node = graph_[id];
   if (!arrays_[id].has_value()) return;

@@ -25,6 +25,9 @@ class Cotangents {
   /// A node's cotangent so far, which has no value if it is zero.
   Array total(core::NodeId id) const;
 
+  /// The same, which is then the caller's to add to and to give back.
+  Array take(core::NodeId id);
+
  private:
   const core::Graph& graph_;
   const Leaves& known_;

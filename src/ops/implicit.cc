@@ -10,6 +10,7 @@
 #include "ops/transforms.h"
 #include "weir/control.h"
 #include "weir/loops.h"
+#include "weir/reduce.h"
 #include "weir/solvers.h"
 #include "weir/tree.h"
 
@@ -36,8 +37,8 @@ ops::Function trace_square(const FlatFunction& f, const Leaves& like, std::size_
 Leaves floating_unknowns(Leaves x) {
   if (x.empty()) core::fail<ValueError>("there is no array to solve for.");
   for (Array& leaf : x) {
-    if (!is_floating(leaf.dtype()))
-      core::fail<TypeError>("it solves for floats, not for ", ops::type_of(leaf), ".");
+    if (leaf.dtype() != f32 && leaf.dtype() != f64)
+      core::fail<TypeError>("it solves for f32 or f64, not for ", ops::type_of(leaf), ".");
     leaf = ops::with_weakness(leaf, false);
   }
   return x;
@@ -58,13 +59,26 @@ struct LinearSystem {
 
   std::size_t count() const { return types.size(); }
 
+  /// It works on b over its largest element, so that nothing overflows or underflows on the way.
   Leaves iterate(const Leaves& operands) const {
+    Array largest = ops::constant(0, {f64, {}});
+    for (const Array& b : slice(operands, 0, count())) {
+      if (b.size() > 0) largest = maximum(largest, max(abs(b)));
+    }
+    const Array scale = where(largest == 0, 1, largest);
+    const auto scaled = [&](const Array& x) { return x / ops::cast(scale, x.dtype()); };
+    const Leaves x = iterate(tree_map(scaled, slice(operands, 0, count())),
+                             tree_map(scaled, slice(operands, count(), 2 * count())),
+                             options.atol / scale, operands);
+    return tree_map([&](const Array& leaf) { return leaf * ops::cast(scale, leaf.dtype()); }, x);
+  }
+
+  Leaves iterate(const Leaves& b, const Leaves& start, const Array& atol,
+                 const Leaves& operands) const {
     struct State {
       Leaves x, residual, direction;
       Array squared, steps;
     };
-    const Leaves b = slice(operands, 0, count());
-    const Leaves start = slice(operands, count(), 2 * count());
     std::int64_t unknowns = 0;
     for (const Array& leaf : b) unknowns += leaf.size();
     const std::int64_t most =
@@ -73,7 +87,7 @@ struct LinearSystem {
       return ops::cast(weir::vdot(u, v), f64);
     };
     const double rtol = options.rtol.value_or(ops::common_type(b) == f64 ? 1e-10 : 1e-5);
-    const Array goal = maximum(rtol * rtol * dot(b, b), options.atol * options.atol);
+    const Array goal = maximum(rtol * rtol * dot(b, b), square(atol));
     const core::Caller caller = core::current_caller();
     const auto unfinished = [&](const State& s) {
       const core::CallerScope scope(caller);
@@ -88,9 +102,13 @@ struct LinearSystem {
       return State{moved(s.x, length, s.direction), residual,
                    moved(residual, squared / s.squared, s.direction), squared, s.steps + 1};
     };
-    // With b = 0 the goal may be 0 too, which no iteration from elsewhere would reach.
-    const Leaves first = tree_map([&](const Array& x) { return where(goal > 0, x, 0); }, start);
-    const Leaves residual = moved(b, -1.0, apply(first, operands));
+    // A start that is worse than zero would leave rounding errors larger than the solution.
+    const Leaves missed = moved(b, -1.0, apply(start, operands));
+    const Array helps = dot(missed, missed) < dot(b, b);
+    const Leaves first = tree_map([&](const Array& x) { return where(helps, x, 0); }, start);
+    const Leaves residual =
+        tree_map([&](const Array& r, const Array& all_of_b) { return where(helps, r, all_of_b); },
+                 missed, b);
     const State last = weir::while_loop(
         unfinished, step, State{first, residual, residual, dot(residual, residual), 0});
     check(~(last.squared > goal),
@@ -107,7 +125,9 @@ struct LinearSystem {
       operands[k] = ops::or_zeros(b[k], types[k]);
       operands[count() + k] = ops::constant(0, types[k]);
     }
-    return solve(operands);
+    // A derivative has a scale of its own, to which atol does not apply.
+    const CgOptions relative{options.rtol == 0 ? std::nullopt : options.rtol, 0, options.max_steps};
+    return LinearSystem{apply, types, relative}.solve(operands);
   }
 
   /// A x = b gives A dx = db - dA x, and as A is symmetric, its inverse is its own transpose.

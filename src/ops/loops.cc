@@ -6,6 +6,7 @@
 #include "ops/call.h"
 #include "ops/primitives.h"
 #include "ops/transforms.h"
+#include "weir/control.h"
 
 namespace weir {
 
@@ -164,7 +165,11 @@ Leaves while_loop(const FlatFunction& keep_going, const FlatFunction& body, cons
     const auto step = [&](const Leaves& state) {
       return with_control(call_users(body, slice(state, 1)));
     };
-    return slice(ops::scan(step, with_control(carries), {}, steps), 1);
+    const Leaves last = ops::scan(step, with_control(carries), {}, steps);
+    // The loop reports its bound itself. This keeps it from being dropped if nothing reads it.
+    if (options.max_steps)
+      check(last[0] <= ops::constant(0, {i64, {}}), "it has reached max_steps.");
+    return slice(last, 1);
   });
 }
 

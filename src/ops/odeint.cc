@@ -8,9 +8,11 @@
 #include "ops/primitives.h"
 #include "ops/transforms.h"
 #include "weir/control.h"
+#include "weir/custom.h"
 #include "weir/indexing.h"
 #include "weir/loops.h"
 #include "weir/manipulation.h"
+#include "weir/random.h"
 #include "weir/reduce.h"
 #include "weir/solvers.h"
 #include "weir/tree.h"
@@ -18,6 +20,8 @@
 namespace weir::detail {
 namespace {
 
+using ops::joined;
+using ops::slice;
 using Weights = std::vector<double>;
 using Slopes = std::vector<Leaves>;
 
@@ -57,19 +61,46 @@ Leaves increment(const Array& h, const Weights& weights, const Slopes& slopes) {
 
 Leaves plus(const Leaves& a, const Leaves& b) { return tree_map(std::plus<>(), a, b); }
 
+/// The right-hand side, as a function of the state's leaves and the time.
+using Rate = std::function<Leaves(const Leaves&, const Array&)>;
+
+Slopes stages(const Rate& rate, const std::vector<Weights>& rows, const Leaves& y,
+              const Leaves& first, const Array& t, const Array& h) {
+  Slopes slopes{first};
+  for (const Weights& row : rows) {
+    double place = 0;
+    for (const double weight : row) place += weight;
+    slopes.push_back(rate(plus(y, increment(h, row, slopes)), t + place * h));
+  }
+  return slopes;
+}
+
+Leaves held_fixed(const Leaves& x) {
+  return tree_map([](const Array& leaf) { return stop_gradient(leaf); }, x);
+}
+
+/// The root mean square of x, in units of the tolerance at the larger of a and b.
+Array scaled_norm(const Leaves& x, const Leaves& a, const Leaves& b, double rtol, double atol) {
+  Array total = 0.0;
+  std::int64_t count = 0;
+  for (std::size_t k = 0; k < x.size(); ++k) {
+    const Array tolerance = atol + rtol * maximum(abs(a[k]), abs(b[k]));
+    total = total + ops::cast(sum(square(ops::map(core::Fn::over, {x[k], tolerance}))), f64);
+    count += x[k].size();
+  }
+  return sqrt(total / std::max<std::int64_t>(count, 1));
+}
+
+/// Steps that suit a solution need not suit its derivatives: at a steady state any step has no
+/// error. So if it is differentiated, a *probe* goes along. That is a perturbation of the state,
+/// which follows the linearised equation and whose error counts too.
 class Integrator {
  public:
   Integrator(const FlatFunction& rate, const Leaves& y0, const Array& t0, const OdeOptions& options)
-      : rate_(ops::trace_function(rate, ops::joined(y0, {t0}))), options_(options) {}
-
-  Leaves slope(const Leaves& y, const Array& t) const {
-    Leaves slopes = ops::call_program(*rate_.program, rate_.inputs(ops::joined(y, {t})));
-    for (std::size_t k = 0; k < std::min(slopes.size(), y.size()); ++k) {
-      if (rate_.weak[k])
-        slopes[k] = ops::broadcast(ops::cast(slopes[k], y[k].dtype()), y[k].shape());
-    }
-    return ops::matching(std::move(slopes), y, "rate");
-  }
+      : probes_(is_differentiated() && options.method == OdeMethod::dormand_prince),
+        rate_(ops::trace_function(rate, joined(y0, {t0}), {.forward = probes_ ? 1 : 0})),
+        count_(y0.size()),
+        options_(options) {}
 
   Leaves fixed_steps(const Leaves& y0, const Array& from, const Array& to) const {
     const Array h = (to - from) / options_.substeps;
@@ -77,24 +108,29 @@ class Integrator {
       const core::CallerScope scope(caller_);
       const Array t = from + ops::cast(i, h.dtype()) * h;
       return plus(y, increment(h, {1. / 6, 1. / 3, 1. / 3, 1. / 6},
-                               stages(rk4_stages(), y, slope(y, t), t, h)));
+                               stages(rate(), rk4_stages(), y, rate()(y, t), t, h)));
     };
     return options_.substeps == 1 ? step(0, y0) : fori_loop(0, options_.substeps, step, y0);
   }
 
   struct Adaptive {
-    Leaves y, slope;
+    Leaves y, slope;  ///< Each is followed by the probe's, if there is one.
     Array t;
     Array size;  ///< Of the next step to try.
   };
 
   /// The first step would move y by about a hundredth of its size.
   Adaptive start(const Leaves& y, const Array& t) const {
-    const Leaves first = slope(y, t);
-    const Array state = scaled_norm(y, y, y);
-    const Array rate = scaled_norm(first, y, y);
-    const Array size = where((state < 1e-5) | (rate < 1e-5), 1e-6, 0.01 * state / rate);
-    return {y, first, t, stop_gradient(ops::cast(size, t.dtype()))};
+    const Leaves first = rate()(y, t);
+    const Array state = scaled_norm(y, y, y, options_.rtol, options_.atol);
+    const Array speed = scaled_norm(first, y, y, options_.rtol, options_.atol);
+    const Array size = stop_gradient(
+        ops::cast(where((state < 1e-5) | (speed < 1e-5), 1e-6, 0.01 * state / speed), t.dtype()));
+    if (!probes_) return {y, first, t, size};
+    Leaves both = y;
+    for (std::size_t k = 0; k < count_; ++k)
+      both.push_back(random::normal(random::key(k), y[k].shape(), y[k].dtype()));
+    return {both, joined(first, slice(trial_rate()(both, t), count_)), t, size};
   }
 
   /// The last step is cut short to end on `to`, and is the one whose length has a derivative.
@@ -108,28 +144,25 @@ class Integrator {
       check(state.steps < options_.max_steps,
             core::cat("it needs more than max_steps = ", options_.max_steps,
                       " between two times. The equation may be stiff, or blow up."));
-      const auto& [y, first_slope, t, size] = state.at;
+      const auto& [y, slope, t, size] = state.at;
       const Array left = to - t;
       const Array is_last = ~(abs(left) > size);
       const Array h = where(is_last, left, sign(left) * size);
-      const Slopes slopes = stages(dormand_prince_stages(), y, first_slope, t, h);
-      const Leaves next = plus(y, increment(h, dormand_prince_stages().back(), slopes));
-      const Weights difference = {71. / 57600,      0,         -71. / 16695, 71. / 1920,
-                                  -17253. / 339200, 22. / 525, -1. / 40};
-      const Array error = stop_gradient(scaled_norm(increment(h, difference, slopes), y, next));
-      const Array factor = where(isnan(error), 0.2, clip(0.9 * pow(error, -0.2), 0.2, 10));
+      const Trial trial =
+          tried(held_fixed(y), held_fixed(slope), stop_gradient(t), stop_gradient(h));
+      const Array factor =
+          where(isnan(trial.error), 0.2, clip(0.9 * pow(trial.error, -0.2), 0.2, 10));
       const Array proposal = stop_gradient(abs(h) * ops::cast(factor, h.dtype()));
       // A NaN that no shorter step avoids is the answer, so that a sampler can reject the point.
+      const Leaves own = slice(slope, 0, count_);
       const Array hopeless =
-          isnan(error) & ((t + 0.2 * h == t) | isnan(h + weir::vdot(first_slope, first_slope)));
-      const Array accepted = (error <= 1) | hopeless;
-      const auto kept = [&](const Array& a, const Array& b) { return where(accepted, a, b); };
+          isnan(trial.error) & ((t + 0.2 * h == t) | isnan(h + weir::vdot(own, own)));
+      const Array accepted = (trial.error <= 1) | hopeless;
       const Array done = (accepted & is_last) | hopeless;
-      return State{
-          {tree_map(kept, next, y), tree_map(kept, slopes.back(), first_slope),
-           where(done, to, kept(t + h, t)), where(done, maximum(size, proposal), proposal)},
-          state.steps + 1,
-          done};
+      Adaptive next = after(state.at, trial, accepted, h);
+      next.t = where(done, to, where(accepted, t + h, t));
+      next.size = where(done, maximum(size, proposal), proposal);
+      return State{next, state.steps + 1, done};
     };
     const auto unfinished = [&](const State& state) {
       return logical_not({state.done, caller_.site});
@@ -140,30 +173,78 @@ class Integrator {
   }
 
  private:
-  Slopes stages(const std::vector<Weights>& rows, const Leaves& y, const Leaves& first,
-                const Array& t, const Array& h) const {
-    Slopes slopes{first};
-    for (const Weights& row : rows) {
-      double place = 0;
-      for (const double weight : row) place += weight;
-      slopes.push_back(slope(plus(y, increment(h, row, slopes)), t + place * h));
+  struct Trial {
+    Leaves y, slope;
+    Array error;
+  };
+
+  Leaves checked(Leaves slopes, const Leaves& y) const {
+    for (std::size_t k = 0; k < std::min(slopes.size(), y.size()); ++k) {
+      if (rate_.weak[k])
+        slopes[k] = ops::broadcast(ops::cast(slopes[k], y[k].dtype()), y[k].shape());
     }
-    return slopes;
+    return ops::matching(std::move(slopes), y, "rate");
   }
 
-  /// The root mean square of x, in units of the tolerance at the larger of a and b.
-  Array scaled_norm(const Leaves& x, const Leaves& a, const Leaves& b) const {
-    Array total = 0.0;
-    std::int64_t count = 0;
-    for (std::size_t k = 0; k < x.size(); ++k) {
-      const Array tolerance = options_.atol + options_.rtol * maximum(abs(a[k]), abs(b[k]));
-      total = total + ops::cast(sum(square(ops::map(core::Fn::over, {x[k], tolerance}))), f64);
-      count += x[k].size();
-    }
-    return sqrt(total / std::max<std::int64_t>(count, 1));
+  Rate rate() const {
+    return [this](const Leaves& y, const Array& t) {
+      return checked(ops::call_program(*rate_.program, rate_.inputs(joined(y, {t}))), y);
+    };
   }
 
+  /// That of the state and the probe, with no derivatives.
+  Rate trial_rate() const {
+    return [this](const Leaves& both, const Array& t) {
+      const Leaves y = slice(both, 0, count_);
+      const Leaves all = ops::push_forward(*rate_.program, held_fixed(rate_.inputs(joined(y, {t}))),
+                                           slice(both, count_));
+      Leaves slopes = checked(slice(all, 0, count_), y);
+      for (std::size_t k = 0; k < count_ && probes_; ++k) {
+        const Array slope = ops::broadcast(
+            ops::cast(ops::or_zeros(all[count_ + k], ops::type_of(y[k])), y[k].dtype()),
+            y[k].shape());
+        slopes.push_back(where(isfinite(slope), slope, 0));
+      }
+      return slopes;
+    };
+  }
+
+  Trial tried(const Leaves& y, const Leaves& slope, const Array& t, const Array& h) const {
+    const Slopes slopes = stages(trial_rate(), dormand_prince_stages(), y, slope, t, h);
+    const Leaves next = plus(y, increment(h, dormand_prince_stages().back(), slopes));
+    const Leaves errors = increment(
+        h, {71. / 57600, 0, -71. / 16695, 71. / 1920, -17253. / 339200, 22. / 525, -1. / 40},
+        slopes);
+    const Array error =
+        scaled_norm(slice(errors, 0, count_), y, next, options_.rtol, options_.atol);
+    if (!probes_) return {next, slopes.back(), error};
+    // The probe starts with a size of 1, so its tolerances are the same.
+    const double tolerance = std::max(options_.rtol, options_.atol);
+    const Array probe = scaled_norm(slice(errors, count_), slice(y, count_), slice(next, count_),
+                                    tolerance, tolerance);
+    return {next, slopes.back(), where(isfinite(probe), maximum(error, probe), error)};
+  }
+
+  /// For its derivatives, a step is taken again, with a length of 0 if it is rejected. So they
+  /// never see a trial that has gone astray.
+  Adaptive after(Adaptive at, const Trial& trial, const Array& accepted, const Array& h) const {
+    const Leaves y = slice(at.y, 0, count_);
+    const Leaves slope = slice(at.slope, 0, count_);
+    const auto kept = [&](const Array& a, const Array& b) { return where(accepted, a, b); };
+    at.y = tree_map(kept, trial.y, at.y);
+    at.slope = tree_map(kept, trial.slope, at.slope);
+    if (!probes_) return at;
+    const Array taken = where(accepted, h, 0);
+    const Slopes slopes = stages(rate(), dormand_prince_stages(), y, slope, at.t, taken);
+    at.y = joined(plus(y, increment(taken, dormand_prince_stages().back(), slopes)),
+                  slice(at.y, count_));
+    at.slope = joined(slopes.back(), slice(at.slope, count_));
+    return at;
+  }
+
+  bool probes_;
   ops::Function rate_;
+  std::size_t count_;
   OdeOptions options_;
   core::Caller caller_ = core::current_caller();
 };
@@ -174,12 +255,14 @@ void check_arguments(const Leaves& y0, const Array& times, const OdeOptions& opt
                            ", not a vector that starts with that of y0.");
   }
   for (const Array& leaf : y0) {
-    if (!is_floating(leaf.dtype()))
+    if (leaf.dtype() != f32 && leaf.dtype() != f64)
       core::fail<TypeError>("the state holds ", ops::type_of(leaf),
-                            ". Convert it to a float with astype.");
+                            ". Convert it to f32 or f64 with astype.");
   }
-  if (options.substeps < 1 || options.max_steps < 1)
-    core::fail<ValueError>("substeps and max_steps are at least 1.");
+  if (std::min(options.substeps, options.max_steps) < 1 ||
+      std::max(options.substeps, options.max_steps) > max_elements / 2) {
+    core::fail<ValueError>("substeps and max_steps are from 1 to 2^51.");
+  }
   if (!(options.rtol >= 0 && options.atol >= 0 && options.rtol + options.atol > 0)) {
     core::fail<ValueError>("rtol and atol cannot be negative, or both 0.");
   }
@@ -208,7 +291,7 @@ Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times,
       const auto interval = [&](const Integrator::Adaptive& at, const Array& to) {
         const core::CallerScope scope(caller);
         const Integrator::Adaptive next = integrator.adaptive_steps(at, to);
-        return std::pair(next, next.y);
+        return std::pair(next, slice(next.y, 0, start.size()));
       };
       later = weir::scan(interval, integrator.start(start, t[0]), ends).second;
     }

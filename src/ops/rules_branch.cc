@@ -14,7 +14,7 @@ using core::Fn;
 using core::Node;
 using core::NodeId;
 
-Leaves masked(const core::Scan& op, const Leaves& operands) {
+Leaves masked(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped) {
   const core::Graph& graph = op.body->graph;
   std::vector<bool> updates_carry(graph.nodes.size());
   std::vector<bool> in_place(op.carries);
@@ -24,6 +24,7 @@ Leaves masked(const core::Scan& op, const Leaves& operands) {
     in_place[k] = parameter != nullptr && parameter->index == k;
     for (const NodeId id : chain) updates_carry[id] = updates_carry[id] || in_place[k];
   }
+  const std::vector<bool> varies = dependents(graph, mapped);
   const Array taken = operands[0] > 0;
   Leaves values;
   replay(*op.body, operands, values, [&](NodeId id, const Node& node) {
@@ -31,6 +32,10 @@ Leaves masked(const core::Scan& op, const Leaves& operands) {
     if (node.is<core::Scan>() || node.applies(Fn::check_index))
       in[0] = map(Fn::select, {taken, in[0], 0});
     if (node.applies(Fn::check)) in[0] = in[0] | ~taken;
+    // In the gradient of a matrix product, zero times NaN is not zero.
+    for (std::size_t k = 0; k < in.size() && node.is<core::Matmul>(); ++k) {
+      if (varies[node.operands[k]]) in[k] = map(Fn::select, {taken, in[k], 0});
+    }
     if (const auto* inner = node.as<core::Scan>()) {
       std::copy_n(scan_forward(*inner, in, Leaves(in.size())).begin(), inner->carries,
                   values.begin() + id + 1);
@@ -52,7 +57,8 @@ Leaves masked(const core::Scan& op, const Leaves& operands) {
 bool can_mask(const core::Scan& op) {
   const core::Graph& body = op.body->graph;
   const auto is_maskable = [](const Node& node) {
-    return node.is<core::Scan>() ? can_mask(*node.as<core::Scan>()) : !node.is<core::Custom>();
+    return node.is<core::Scan>() ? can_mask(*node.as<core::Scan>())
+                                 : !node.is<core::Custom, core::Library>();
   };
   return !op.is_fixed() && is_literal(body[body.outputs[0]], 0) && op.xs == 0 &&
          std::cmp_equal(op.carries, body.outputs.size()) &&
@@ -61,7 +67,8 @@ bool can_mask(const core::Scan& op) {
 
 Leaves masked_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped,
                     std::int64_t size) {
-  return for_items([&](const Leaves& item) { return masked(op, item); }, operands, mapped, size);
+  return for_items([&](const Leaves& item) { return masked(op, item, mapped); }, operands, mapped,
+                   size);
 }
 
 }  // namespace weir::ops

@@ -147,10 +147,10 @@ auto repeating(const Work& work) {
   return result;
 }
 
-/// The cotangents of the carries are carried back, those of the constants are summed in further
-/// carries, and those of the xs are stacked.
+/// The cotangents of the carries are carried back, those of the constants are added to what they
+/// are so far in further carries, and those of the xs are stacked.
 Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
-                    const Leaves& cotangents, const Array& count) {
+                    const Leaves& cotangents, const Leaves& so_far, const Array& count) {
   const Mask linear = core::Spread(op, without_value(operands)).inputs;
   LoopBuilder loop;
   Places known(operands.size());
@@ -164,7 +164,8 @@ Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
     } else if (op.is_carry(k)) {
       seeds[k] = loop.carry(or_zeros(cotangents[k], output_type(op, k)));
     } else if (!op.is_x(k)) {
-      sums[k] = loop.carry(constant(0, input_type(op, k)));
+      const core::Type& type = input_type(op, k);
+      sums[k] = loop.carry(cast(or_zeros(so_far[k], type), core::compute_type(type.dtype)));
     }
   }
   for (std::size_t r = op.carries; r < cotangents.size(); ++r) {
@@ -173,7 +174,15 @@ Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
   Places out(operands.size());
   const auto body = [&](const Leaves& values) {
     const Known forward = repeating([&] { return evaluate_known(*op.body, fetch(values, known)); });
-    const Leaves totals = transpose(*op.body, forward, fetch(values, seeds), fetch(values, sums));
+    // A narrow type would soon stop growing, so its sum is wide, and is added to apart.
+    Leaves narrow(sums.size());
+    Leaves totals = fetch(values, sums);
+    for (std::size_t k = 0; k < totals.size(); ++k) {
+      if (sums[k] && totals[k].dtype() != input_type(op, k).dtype) std::swap(narrow[k], totals[k]);
+    }
+    totals = transpose(*op.body, forward, fetch(values, seeds), totals);
+    for (std::size_t k = 0; k < totals.size(); ++k)
+      totals[k] = Backward::plus(narrow[k], totals[k]);
     Leaves next;
     for (const bool stacked : {false, true}) {
       for (std::size_t k = 0; k < totals.size(); ++k) {
@@ -184,7 +193,11 @@ Leaves run_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
     }
     return next;
   };
-  return fetch(loop.run({op.length, !op.reverse, op.trips}, body, count), out);
+  Leaves terms = fetch(loop.run({op.length, !op.reverse, op.trips}, body, count), out);
+  for (std::size_t k = 0; k < terms.size(); ++k) {
+    if (sums[k]) terms[k] = cast(terms[k], input_type(op, k).dtype);
+  }
+  return terms;
 }
 
 }  // namespace
@@ -257,10 +270,10 @@ Leaves scan_known(const Scan& op, const Leaves& operands, Leaves& tape) {
 /// If the steps are not fixed, the tape is made only now that they have been counted. Both loops
 /// stand in one branch, which keeps them together under vmap.
 Leaves scan_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
-                     const Leaves& cotangents) {
-  if (op.is_fixed()) return run_backward(op, operands, tape, cotangents, {});
+                     const Leaves& cotangents, const Leaves& so_far) {
+  if (op.is_fixed()) return run_backward(op, operands, tape, cotangents, so_far, {});
   const Array& count = tape[0];
-  if (op.length == 1) return run_backward(op, operands, {}, cotangents, count);
+  if (op.length == 1) return run_backward(op, operands, {}, cotangents, so_far, count);
   const Mask linear = core::Spread(op, without_value(operands)).inputs;
   Places places(operands.size());
   Leaves totals;
@@ -269,14 +282,14 @@ Leaves scan_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
     core::Type type = input_type(op, k);
     if (op.is_x(k)) type.shape.insert(0, op.length);
     places[k] = totals.size();
-    totals.push_back(or_zeros(op.is_carry(k) ? cotangents[k] : Array(), type));
+    totals.push_back(or_zeros(op.is_carry(k) ? cotangents[k] : so_far[k], type));
   }
   const auto reverse = [&](const Leaves& values) {
     Leaves states;
     repeating([&] { return run_known(op, operands, &states, count); });
     const Leaves seeds =
         joined(slice(fetch(values, places), 0, op.carries), slice(cotangents, op.carries));
-    Leaves terms = run_backward(op, operands, states, seeds, count);
+    Leaves terms = run_backward(op, operands, states, seeds, fetch(values, places), count);
     std::erase_if(terms, [](const Array& term) { return !term.has_value(); });
     return terms;
   };

@@ -150,7 +150,7 @@ class Planned {
     }
     core::fail<CheckError>(
         "this derivative keeps each step of the loop, and without max_steps has room for ",
-        failure.size, ". Give the loop its max_steps.");
+        failure.size, ". Give the loop its max_steps, as a while_loop.");
   }
 
   [[noreturn]] void refuse() const {

@@ -155,8 +155,16 @@ Leaves transpose(const core::Program& program, const Known& known, const Leaves&
       for (NodeId r = 0; r < std::ssize(seeds); ++r) seeds[r] = pass.total(id + 1 + r);
       if (std::none_of(seeds.begin(), seeds.end(), has_value)) continue;
       const Leaves operands = pick(known.values, node.operands);
+      // A loop adds to a large constant's cotangent in place, so a step that reads little costs
+      // little.
+      Leaves so_far(operands.size());
+      for (std::size_t k = 0; loop != nullptr && k < so_far.size(); ++k) {
+        const bool is_large = graph[node.operands[k]].type.shape.elements() > 64;
+        if (is_large && !loop->is_carry(k) && !loop->is_x(k))
+          so_far[k] = pass.take(node.operands[k]);
+      }
       const Leaves terms = loop != nullptr
-                               ? scan_backward(*loop, operands, known.tapes.at(id), seeds)
+                               ? scan_backward(*loop, operands, known.tapes.at(id), seeds, so_far)
                                : custom_backward(*custom, operands, seeds);
       for (std::size_t k = 0; k < terms.size(); ++k) pass.add(node.operands[k], terms[k]);
     } else if (!node.is<core::Result>()) {

@@ -61,7 +61,7 @@ Leaves scan_items(const core::Scan& op, const Leaves& operands, const std::vecto
                   std::int64_t size);
 Leaves scan_known(const core::Scan& op, const Leaves& operands, Leaves& tape);
 Leaves scan_backward(const core::Scan& op, const Leaves& operands, const Leaves& tape,
-                     const Leaves& cotangents);
+                     const Leaves& cotangents, const Leaves& so_far);
 
 /// Whether a loop is a branch with nothing in it that could run long where it is not taken.
 bool can_mask(const core::Scan& op);

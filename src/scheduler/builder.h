@@ -85,6 +85,9 @@ class Builder {
 
   core::Graph finish(const Values& outputs);
 
+  /// The values of other graphs that have become further parameters.
+  const Values& captures() const { return captures_; }
+
   /// That of the nodes that are added.
   core::NodeId origin = -1;
 

@@ -2,8 +2,8 @@
 //
 //   scan((x, k) -> (x * exp(k), k))   ->   e = exp(k);  scan(x -> x * e)
 //
-// That is a carry that is handed on unchanged, an x that is a literal, a value that is computed
-// from those and from constants, and a y that is one of these or an x.
+// That is a carry that is handed on unchanged, an x whose items are all the same, a value that is
+// computed from those and from constants, and a y that is one of these or an x.
 #include <algorithm>
 
 #include "core/properties.h"
@@ -65,8 +65,15 @@ class Hoister {
     const Value operand = operands_[k];
     if (scan_.is_carry(k)) return is_unchanged(k) ? operand : Value{};
     if (!scan_.is_x(k)) return operand;
-    return operand.node().is<core::Literal>() ? outer_.add(operand.node().op, {}, node.type)
-                                              : Value{};
+    const Node stacked = operand.node();
+    if (stacked.is<core::Literal>()) return outer_.add(stacked.op, {}, node.type);
+    if (!stacked.is<core::View>()) return {};
+    core::Access access = stacked.as<core::View>()->access;
+    for (core::Coordinate& c : access) {
+      if (c.axis == 0) return {};
+      if (c.axis > 0) --c.axis;
+    }
+    return outer_.add(core::View{access}, {{operand.owner, stacked.operands[0]}}, node.type);
   }
 
   /// A branch keeps its work, but for a small read of a large array and the index that it needs. If

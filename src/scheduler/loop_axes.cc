@@ -64,10 +64,12 @@ LoopAxes::LoopAxes(const Graph& graph, NodeId loop) : node_(graph[loop]) {
   for (std::size_t k = 0; k < ports.size(); ++k) {
     for (const int axis : ports[k]) {
       Class cut{find(axis), std::exchange(common[find(axis)], 1)};
-      if (cut.size <= 1 || classes_.size() == max_rank) continue;
+      if (cut.size <= 1 || classes_.size() == max_rank || !shares_work(cut.id)) continue;
       if (const std::optional<Note> why = obstacle(cut); !why) {
         classes_.push_back(std::move(cut));
-      } else if (scan.is_carry(k) && 4 * static_cast<double>(graph[node_.operands[k]].type.shape.elements()) >= widest(scan.body->graph)) {
+      } else if (scan.is_carry(k) &&
+                 4 * static_cast<double>(graph[node_.operands[k]].type.shape.elements()) >=
+                     widest(scan.body->graph)) {
         notes_.push_back(*why);
       }
     }
@@ -161,6 +163,25 @@ int LoopAxes::axis_in(const Axes& axes, int class_id) const {
   const auto found =
       std::find_if(axes.begin(), axes.end(), [&](int axis) { return find(axis) == class_id; });
   return found == axes.end() ? -1 : static_cast<int>(found - axes.begin());
+}
+
+/// Each piece repeats what lacks the class, so most of the work must have it.
+bool LoopAxes::shares_work(int class_id) const {
+  if (find(scopes_[0].steps) == class_id) return true;
+  double balance = 0;
+  for (const Scope& scope : scopes_) {
+    for (NodeId id = 0; id < scope.graph().size(); ++id) {
+      const Node& node = scope.graph()[id];
+      if (node.is<core::Scan>()) continue;
+      const auto has_class = [&](NodeId other) {
+        return axis_in(axes_[scope.first + other], class_id) >= 0;
+      };
+      const bool is_shared = find(scope.steps) == class_id || has_class(id) ||
+                             std::any_of(node.operands.begin(), node.operands.end(), has_class);
+      balance += (is_shared ? 1 : -1) * work(scope.graph(), node);
+    }
+  }
+  return balance > 0;
 }
 
 std::optional<Note> LoopAxes::obstacle(Class& cut) const {

@@ -77,6 +77,7 @@ class LoopAxes {
   int axis_in(const Axes& axes, int class_id) const;
   Shape loops_of(const Axes& axes) const;
 
+  bool shares_work(int class_id) const;
   std::optional<Note> obstacle(Class& cut) const;
   bool spread_partials(Class& cut, const Scope& scope,
                        const std::vector<core::NodeId>& operands) const;

@@ -171,7 +171,7 @@ void Region::keep(NodeId id, Note::Kind why, NodeId reader) {
   kept_bytes_ += static_cast<double>(graph[id].type.bytes());
   // A loop has notes of its own.
   if (result_axis(id) >= 0 && !graph[reader].is<core::Scan>())
- notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
+    notes_.push_back({why, graph[id].origin, graph[reader].origin, units_});
 }
 
 /// Passes may have different chunks, and a sum's last bits depend on them. That matters where a

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <utility>
 #include <vector>
@@ -40,6 +41,10 @@ struct Topology {
 
 /// Nodes with fewer points than this are not worth cutting.
 double large_points(const Strategy& strategy);
+
+/// streamed(graph), or if the graph is very deep, the same for each segment of it.
+core::Graph by_segments(core::Graph graph, const Strategy& strategy,
+                        const std::function<core::Graph(core::Graph)>& streamed);
 
 class Region {
  public:

@@ -22,11 +22,13 @@ std::vector<NodeId> updates_last(const core::Graph& graph) {
   std::vector<int> updates(graph.nodes.size());  // The most on any path to a node.
   std::vector<NodeId> order(graph.nodes.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
-    for (const NodeId operand : graph[id].operands) updates[id] = std::max(updates[id], updates[operand]);
+    for (const NodeId operand : graph[id].operands)
+      updates[id] = std::max(updates[id], updates[operand]);
     if (overwritten_operands(graph[id]) > 0) ++updates[id];
     order[id] = id;
   }
-  std::stable_sort(order.begin(), order.end(), [&](NodeId a, NodeId b) { return updates[a] < updates[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](NodeId a, NodeId b) { return updates[a] < updates[b]; });
   return order;
 }
 
@@ -56,7 +58,8 @@ class Resolver {
         if ((is_carry || node.is<core::Concat>()) && !is_own) operand = copy(operand, is_carry);
       }
       if (node.is<core::Scatter>()) prepare_scatter(node, owns_base);
-      for (int k = 0; k < overwritten_operands(node); ++k) note_copy(old_[id].operands[k], node.operands[k]);
+      for (int k = 0; k < overwritten_operands(node); ++k)
+        note_copy(old_[id].operands[k], node.operands[k]);
       renamed_[id] = add(std::move(node));
       note_read(id);
     }
@@ -80,7 +83,8 @@ class Resolver {
     const Node& node = old_[id];
     if (!node.is<core::View, core::Gather>()) return;
     const auto reads = small_reads_.find(node.operands[0]);
-    if (reads == small_reads_.end() || node.type.bytes() * 4 > old_[reads->first].type.bytes()) return;
+    if (reads == small_reads_.end() || node.type.bytes() * 4 > old_[reads->first].type.bytes())
+      return;
     if (node.is<core::View>()) renamed_[id] = copy(renamed_[id], false);
     reads->second.push_back(renamed_[id]);
   }

@@ -19,6 +19,8 @@ using core::NodeId;
 constexpr double grain = 1e6;           // Worth handing to another thread.
 constexpr double chunk_overhead = 3e3;  // Starting a chunk.
 
+constexpr std::size_t most_notes = 256;
+
 struct PassSize {
   std::int64_t chunk = 0;
   bool too_large = false;  ///< Even one unit outgrows the strategy.
@@ -185,7 +187,9 @@ class Streamer {
  private:
   void add_notes(const std::vector<Note>& notes) {
     for (const Note& note : notes) {
-      if (std::find(notes_.begin(), notes_.end(), note) == notes_.end()) notes_.push_back(note);
+      if (notes_.size() < most_notes &&
+          std::find(notes_.begin(), notes_.end(), note) == notes_.end())
+        notes_.push_back(note);
     }
   }
 
@@ -292,7 +296,10 @@ class Streamer {
 }  // namespace
 
 Graph stream(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
-  if (strategy.chunk_bytes > 0) graph = Streamer(std::move(graph), strategy, notes).run();
+  const auto streamed = [&](Graph part) {
+    return Streamer(std::move(part), strategy, notes).run();
+  };
+  if (strategy.chunk_bytes > 0) graph = by_segments(std::move(graph), strategy, streamed);
   return stream_loops(std::move(graph), strategy, notes);
 }
 

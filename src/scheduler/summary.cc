@@ -202,7 +202,8 @@ class Summariser {
   /// What keeps a loop whole keeps its gradient whole too.
   bool repeats_another(const Note& note) const {
     const auto is_cause = [&](const Note& other) {
-      return other.kind == note.kind && other.units == note.units && !origin(other.subject).backward;
+      return other.kind == note.kind && other.units == note.units &&
+             !origin(other.subject).backward;
     };
     return note.kind >= Note::Kind::couples && origin(note.subject).backward &&
            std::any_of(plan_.notes.begin(), plan_.notes.end(), is_cause);

@@ -15,8 +15,10 @@ namespace {
 using core::Graph;
 using core::NodeId;
 
-/// A loop that may stop early is given this much in any case, whether or not it will use it.
+// A loop that may stop early may never use its snapshots. They can take the first in any case, and
+// more than the second only if they are very few.
 constexpr double spare_bytes = 1 * MiB;
+constexpr double most_bytes = 256 * MiB;
 
 /// The least n in [1, most] that is enough, or else `most`.
 template <class Enough>
@@ -60,11 +62,12 @@ std::int64_t TapeBudget::Entry::full() const {
   return static_cast<std::int64_t>(std::max(std::ceil(tape_bytes / slot_bytes) - 1, 1.0));
 }
 
-/// If the length is only a bound, that is enough to take no step more than twice.
+/// If the length is only a bound, it gets no more than would take each step twice.
 std::int64_t TapeBudget::Entry::most() const {
   if (steps.is_fixed()) return full();
-  const double useful =
-      std::max(std::sqrt(2 * static_cast<double>(steps.length)), spare_bytes / slot_bytes);
+  const double two_sweeps = std::sqrt(2 * static_cast<double>(steps.length));
+  const double useful = std::max(std::min(two_sweeps, std::max(most_bytes / slot_bytes, 8.0)),
+                                 spare_bytes / slot_bytes);
   return std::min({static_cast<std::int64_t>(useful), steps.length, full()});
 }
 

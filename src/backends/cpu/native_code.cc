@@ -22,8 +22,18 @@ std::atomic<bool> forbidden = false;
 
 /// The byte after 0F.
 enum class Sse : std::uint8_t {
-  load = 0x10, store = 0x11, copy = 0x28, sqrt = 0x51, bit_and = 0x54, bit_xor = 0x57, add = 0x58,
-  multiply = 0x59, resize = 0x5a, subtract = 0x5c, divide = 0x5e, compare = 0xc2,
+  load = 0x10,
+  store = 0x11,
+  copy = 0x28,
+  sqrt = 0x51,
+  bit_and = 0x54,
+  bit_xor = 0x57,
+  add = 0x58,
+  multiply = 0x59,
+  resize = 0x5a,
+  subtract = 0x5c,
+  divide = 0x5e,
+  compare = 0xc2,
 };
 
 /// The prefix that says what an SSE instruction works on.
@@ -31,7 +41,13 @@ enum class Width : std::uint8_t { whole = 0, f64 = 0xf2, f32 = 0xf3 };
 
 /// rax with a word of memory.
 enum class Integer : std::uint8_t {
-  add = 0x03, bit_and = 0x23, subtract = 0x2b, bit_xor = 0x33, compare = 0x3b, store = 0x89, load = 0x8b,
+  add = 0x03,
+  bit_and = 0x23,
+  subtract = 0x2b,
+  bit_xor = 0x33,
+  compare = 0x3b,
+  store = 0x89,
+  load = 0x8b,
 };
 
 enum class Compare : std::uint8_t { less = 1, less_equal = 2, not_equal = 4 };
@@ -113,7 +129,8 @@ class Translator : Assembler {
 
   /// The vector register that has gone unused for longest.
   int take() {
-    auto* const oldest = std::min_element(held_.begin(), held_.end(), [](Held a, Held b) { return a.used < b.used; });
+    auto* const oldest = std::min_element(held_.begin(), held_.end(),
+                                          [](Held a, Held b) { return a.used < b.used; });
     *oldest = {-1, ++clock_};
     return static_cast<int>(oldest - held_.begin());
   }
@@ -138,7 +155,8 @@ class Translator : Assembler {
 
   void fetch(int vector, Register r) {
     const int from = find(r);
-    from >= 0 ? between_vectors(Width::whole, Sse::copy, vector, from) : with_register(Width::f64, Sse::load, vector, r);
+    from >= 0 ? between_vectors(Width::whole, Sse::copy, vector, from)
+              : with_register(Width::f64, Sse::load, vector, r);
   }
 
   void give(Register r, int vector) {
@@ -170,7 +188,9 @@ class Translator : Assembler {
     const bool has_widths = instruction.code <= Code::times_add_f32;
     const bool is_f32 = has_widths && static_cast<int>(instruction.code) % 2 == 1;
     const auto code = Code(static_cast<int>(instruction.code) - (is_f32 ? 1 : 0));
-    if (code > Code::less_equal_f64 && code != Code::move && code != Code::widen && code != Code::narrow) return false;
+    if (code > Code::less_equal_f64 && code != Code::move && code != Code::widen &&
+        code != Code::narrow)
+      return false;
     const Width width = is_f32 ? Width::f32 : Width::f64;
     const std::uint64_t sign = std::uint64_t{1} << (is_f32 ? 31 : 63);
     const int x = take();
@@ -232,7 +252,8 @@ class Translator : Assembler {
 
   bool memory(const ScalarInstruction& instruction) {
     const Code code = instruction.code;
-    if (code < Code::load_8 || size_of(instruction.stored) < 4 || !std::in_range<std::int32_t>(instruction.immediate)) {
+    if (code < Code::load_8 || size_of(instruction.stored) < 4 ||
+        !std::in_range<std::int32_t>(instruction.immediate)) {
       return false;
     }
     integer(Integer::load, instruction.in[0]);
@@ -278,7 +299,8 @@ std::shared_ptr<const NativeCode> NativeCode::translate(std::span<const ScalarIn
 #endif
   if (forbidden) return nullptr;
   const std::vector<std::uint8_t> bytes = Translator().run(step);
-  void* pages = mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* pages =
+      mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   auto code = std::make_shared<const NativeCode>(pages, bytes.size());
   std::memcpy(pages, bytes.data(), bytes.size());

@@ -27,8 +27,10 @@ class NativeCode {
 #ifdef __clang__
   __attribute__((no_sanitize("function")))
 #endif
-  void run(std::uint64_t* registers, const void* machine, Interpret interpret) const {
-    reinterpret_cast<void (*)(std::uint64_t*, const void*, Interpret)>(pages_)(registers, machine, interpret);
+  void
+  run(std::uint64_t* registers, const void* machine, Interpret interpret) const {
+    reinterpret_cast<void (*)(std::uint64_t*, const void*, Interpret)>(pages_)(registers, machine,
+                                                                               interpret);
   }
 
  private:

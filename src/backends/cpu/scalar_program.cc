@@ -37,10 +37,11 @@ class Machine {
 
   void step() const {
     if (program_.native == nullptr) return run(program_.each_step);
-    program_.native->run(registers_, this, [](const void* self, std::uint32_t first, std::uint32_t last) {
-      const Machine& machine = *static_cast<const Machine*>(self);
-      machine.run(std::span(machine.program_.each_step).subspan(first, last - first));
-    });
+    program_.native->run(
+        registers_, this, [](const void* self, std::uint32_t first, std::uint32_t last) {
+          const Machine& machine = *static_cast<const Machine*>(self);
+          machine.run(std::span(machine.program_.each_step).subspan(first, last - first));
+        });
   }
 
   void run(std::span<const ScalarInstruction> instructions) const {
@@ -157,8 +158,7 @@ class Machine {
 
 // The registers are bounded by max_scalar_size, and are a few KiB in practice.
 void ScalarProgram::run(const Frame& frame) const {
-  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word))))
-      .step();
+  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word)))).step();
 }
 
 void ScalarProgram::run(const Frame& frame, Stepper& stepper) const {

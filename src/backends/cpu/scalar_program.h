@@ -1,8 +1,9 @@
 // Small kernels in a loop, unrolled for a machine whose registers each hold one element.
 //
 // Values pass between the kernels in registers, and so do the carries from one step to the next if
-// the whole body is scalar. Plain arithmetic is interpreted, or translated to machine code. Any other function calls its routine
-// of the tile machine, on up to a granule of points at once, and so gives the same bits.
+// the whole body is scalar. Plain arithmetic is interpreted, or translated to machine code. Any
+// other function calls its routine of the tile machine, on up to a granule of points at once, and
+// so gives the same bits.
 #pragma once
 
 #include <array>
