@@ -114,6 +114,9 @@ TEST(Odeint, FollowsTheTimeAndTheStatesType) {
   const Array y = odeint(rate, zeros({2}, f32), arange(4));
   EXPECT_EQ(y.dtype(), f32);
   EXPECT_THAT(values(y[{all, 1}]), near(values(sin(arange(4))), 1e-5));
+  const auto decay = [](const Array& x, const Array&) { return -x; };
+  EXPECT_EQ(values(odeint(decay, ones({}, bf16), arange(3))),
+            values(astype(exp(-arange(3)), bf16)));
   EXPECT_EQ(odeint(rate, zeros({2}, f32), arange(1)).shape(), Shape(1, 2));
 }
 
@@ -165,7 +168,7 @@ TEST(Cg, DoesNotDependOnTheScale) {
   const auto loss = [&](const Array& b) { return 1e-7 * sum(cg(twice, b, {.atol = 1e-6})); };
   EXPECT_THAT(values(grad(loss)(ones({1}))), near({5e-8}, 1e-20));
   EXPECT_TRUE(isnan(cg(twice, array({1.0, HUGE_VAL}))[0]).item<bool>());
-  EXPECT_THROW((void)cg(twice, ones({2}, f16)), TypeError);
+  EXPECT_EQ(cg(twice, full({1000}, 10, f16))[0].item<double>(), 5);
 }
 
 TEST(Cg, AtItsEdges) {

@@ -1,5 +1,6 @@
-// Differential equations, linear systems and roots. The unknown is an array or a struct of them, in
-// f32 or f64, and derivatives reach whatever the functions close over.
+// Differential equations, linear systems and roots. The unknown is an array or a struct of them,
+// and derivatives reach whatever the functions close over. odeint and cg widen f16 and bf16 to f32
+// for their steps, and so for the calls of the function.
 #pragma once
 
 #include <cstdint>

@@ -37,8 +37,8 @@ ops::Function trace_square(const FlatFunction& f, const Leaves& like, std::size_
 Leaves floating_unknowns(Leaves x) {
   if (x.empty()) core::fail<ValueError>("there is no array to solve for.");
   for (Array& leaf : x) {
-    if (leaf.dtype() != f32 && leaf.dtype() != f64)
-      core::fail<TypeError>("it solves for f32 or f64, not for ", ops::type_of(leaf), ".");
+    if (!is_floating(leaf.dtype()))
+      core::fail<TypeError>("it solves for floats, not for ", ops::type_of(leaf), ".");
     leaf = ops::with_weakness(leaf, false);
   }
   return x;
@@ -176,15 +176,17 @@ Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const
           options.max_steps.value_or(0) >= 0)) {
       core::fail<ValueError>("rtol, atol and max_steps cannot be negative.");
     }
-    const Leaves given = floating_unknowns(b);
+    const Leaves given = tree_map(ops::widened, floating_unknowns(b));
     Leaves operands = joined(
         given,
         start.empty()
             ? tree_map([](const Array& x) { return ops::constant(0, ops::type_of(x)); }, given)
-            : ops::matching(start, given, "start"));
+            : tree_map(ops::widened, ops::matching(start, b, "start")));
     const Subroutine traced(trace_square(apply, given, given.size(), "function's result"),
                             operands);
-    return LinearSystem{traced, ops::types_of(given), options}.solve(operands);
+    const Leaves x = LinearSystem{traced, ops::types_of(given), options}.solve(operands);
+    return tree_map(
+        [](const Array& leaf, const Array& like) { return ops::cast(leaf, like.dtype()); }, x, b);
   });
 }
 

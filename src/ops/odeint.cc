@@ -255,9 +255,9 @@ void check_arguments(const Leaves& y0, const Array& times, const OdeOptions& opt
                            ", not a vector that starts with that of y0.");
   }
   for (const Array& leaf : y0) {
-    if (leaf.dtype() != f32 && leaf.dtype() != f64)
+    if (!is_floating(leaf.dtype()))
       core::fail<TypeError>("the state holds ", ops::type_of(leaf),
-                            ". Convert it to f32 or f64 with astype.");
+                            ". Convert it to a float with astype.");
   }
   if (std::min(options.substeps, options.max_steps) < 1 ||
       std::max(options.substeps, options.max_steps) > max_elements / 2) {
@@ -274,8 +274,8 @@ Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times,
               const OdeOptions& options, Site site) {
   return ops::call_for_leaves({"odeint", site}, [&] {
     check_arguments(y0, times, options);
-    const Leaves start = tree_map([](const Array& y) { return ops::with_weakness(y, false); }, y0);
-    const Array t = is_floating(times.dtype()) ? times : ops::cast(times, f64);
+    const Leaves start = tree_map(ops::widened, y0);
+    const Array t = is_floating(times.dtype()) ? ops::widened(times) : ops::cast(times, f64);
     const Integrator integrator(rate, start, t[0], options);
     const core::Caller caller = core::current_caller();
     const Array ends = t[Slice{1}];
@@ -297,9 +297,9 @@ Leaves odeint(const FlatFunction& rate, const Leaves& y0, const Array& times,
     }
     return tree_map(
         [](const Array& y, const Array& rest) {
-          return concatenate({y[newaxis], rest});
+          return concatenate({ops::with_weakness(y, false)[newaxis], ops::cast(rest, y.dtype())});
         },
-        start, later);
+        y0, later);
   });
 }
 

@@ -43,6 +43,11 @@ inline Array adapted(const Array& x, DType dtype) {
 /// The same array, as one that does or does not follow the type of the array beside it.
 Array with_weakness(const Array& x, bool weak);
 
+/// x in the type that arithmetic on it is done in, which no longer follows the array beside it.
+inline Array widened(const Array& x) {
+  return with_weakness(cast(x, core::compute_type(x.dtype())), false);
+}
+
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 Array broadcast(const Array& x, const Shape& shape);
 Array view(const Array& x, core::Access access, const Shape& shape);

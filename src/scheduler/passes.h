@@ -63,7 +63,8 @@ std::vector<int> reuse(Block& block, const Signature& signature);
 /// The three passes above, on a graph and on the loops in it.
 Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_limit);
 
-/// Shares the workers among the loops, and packs the buffers into arenas.
-void place(Block& block, int workers);
+/// Shares the workers among the loops, and packs the buffers into arenas. With `inward`, workers
+/// go to the innermost loops that can use them, which takes less memory.
+void place(Block& block, int workers, bool inward = false);
 
 }  // namespace weir::scheduler

@@ -21,13 +21,14 @@ std::int64_t most_chunks(const Block& block) {
 }
 
 /// Workers go to this loop, or, if its chunks are in order or too few, to those inside it.
-std::size_t place_loop(ChunkLoop& loop, int workers) {
-  const bool inside = loop.loop->is_ordered() ||
-                      (loop.chunks() < workers && most_chunks(loop.bodies.front()) > loop.chunks());
+std::size_t place_loop(ChunkLoop& loop, int workers, bool inward) {
+  const std::int64_t inner = most_chunks(loop.bodies.front());
+  const bool inside = loop.loop->is_ordered() || (inward && inner > 1) ||
+                      (loop.chunks() < workers && inner > loop.chunks());
   loop.workers = inside ? 1 : static_cast<int>(std::min<std::int64_t>(workers, loop.chunks()));
   std::size_t arena = 0;
   for (Block& body : loop.bodies) {
-    place(body, inside ? workers : 1);
+    place(body, inside ? workers : 1, inward);
     arena = std::max(arena, body.arena_bytes);
   }
   return arena * loop.workers;
@@ -50,10 +51,10 @@ std::vector<Span> arena_spans(const Block& block) {
   return spans;
 }
 
-void place(Block& block, int workers) {
+void place(Block& block, int workers, bool inward) {
   for (Step& step : block.steps) {
     if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-      block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers)};
+      block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers, inward)};
     }
   }
   std::vector<Span> spans = arena_spans(block);

@@ -184,16 +184,24 @@ class Planner {
   double repeats_ = 1;
 };
 
-/// Uses as many workers as fit. A lucky packing never makes more of them take less than one does,
-/// or whether a call is accepted would depend on the threads.
+/// Uses as many workers as fit, on the outer loops if two or more fit there. A lucky packing never
+/// makes more of them take less than one does, or whether a call is accepted would depend on the
+/// threads.
 void add_workers(Plan& plan, const Limits& limits) {
   const std::size_t with_one = plan.main.arena_bytes;
-  for (int workers = limits.threads; workers >= 1; --workers) {
-    place(plan.main, workers);
+  const auto fits = [&](int workers, bool inward) {
+    place(plan.main, workers, inward);
     plan.main.arena_bytes = std::max(plan.main.arena_bytes, with_one);
-    if (plan.peak_bytes() <= limits.bytes) return;
-    plan.best_below = std::min(plan.best_below, plan.peak_bytes());
+    if (plan.peak_bytes() > limits.bytes)
+      plan.best_below = std::min(plan.best_below, plan.peak_bytes());
+    return plan.peak_bytes() <= limits.bytes;
+  };
+  for (const bool inward : {false, true}) {
+    for (int workers = limits.threads; workers > 1; --workers) {
+      if (fits(workers, inward)) return;
+    }
   }
+  fits(1, false);
 }
 
 }  // namespace

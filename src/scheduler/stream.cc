@@ -200,11 +200,12 @@ class Streamer {
       const Node& node = graph_[id];
       if (settled_[id] || node.is<core::Parameter, core::Result>() || is_free(graph_, node))
         continue;
-      // A loop goes first, since a cut through it serves all of its steps.
+      // A loop goes first, since a cut through it serves all of its steps. A branch has but one.
+      const auto* scan = node.as<core::Scan>();
+      if (scan != nullptr && scan->length == 1) continue;
       const double size = points(graph_, node);
-      if (const double weight =
-              node.is<core::Scan>() && size >= large_points(strategy_) ? size * max_elements : size;
-          weight > most) {
+      const bool goes_first = scan != nullptr && size >= large_points(strategy_);
+      if (const double weight = goes_first ? size * max_elements : size; weight > most) {
         best = id;
         most = weight;
       }
