@@ -104,10 +104,11 @@ class Repeated {
 
   bool is_candidate(NodeId id) const { return movable_[id] && taped_[id]; }
 
-  /// Writing and reading it. The tape as it is wins a tie.
+  /// Writing and reading it, and as much again for what that pushes out of the cache. The tape as
+  /// it is wins a tie.
   double cost_of_saving(NodeId id) const {
     const auto bytes = static_cast<double>(body_[id].type.bytes());
-    return 2 * moving_a_byte * bytes + (body_[id].is<core::Parameter>() ? 0 : 0.25);
+    return 4 * moving_a_byte * bytes + (body_[id].is<core::Parameter>() ? 0 : 0.25);
   }
 
   double cost_of_repeating(NodeId id) const { return twin_[id] >= 0 ? work(body_, body_[id]) : 0; }

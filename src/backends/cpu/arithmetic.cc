@@ -163,11 +163,11 @@ Routine for_floats(Fn fn) {
     case Fn::abs: return lanewise<ClearSign, T, T>;
     case Fn::floor: return lanewise<Floor, T, T>;
     case Fn::sqrt: return lanewise<Sqrt, T, T>;
-    case Fn::add: return lanewise<Add, T, T, T>;
-    case Fn::subtract: return lanewise<Subtract, T, T, T>;
-    case Fn::multiply: return lanewise<Multiply, T, T, T>;
+    case Fn::add: return lanewise<Short<Add>, T, T, T>;
+    case Fn::subtract: return lanewise<Short<Subtract>, T, T, T>;
+    case Fn::multiply: return lanewise<Short<Multiply>, T, T, T>;
     case Fn::divide: return lanewise<Divide, T, T, T>;
-    case Fn::times: return lanewise<Times, T, T, T>;
+    case Fn::times: return lanewise<Short<Times>, T, T, T>;
     case Fn::over: return lanewise<Over, T, T, T>;
     case Fn::step: return lanewise<Step, T, T, T>;
     case Fn::maximum: return lanewise<FloatMax, T, T, T>;

@@ -39,7 +39,13 @@ class Reader {
     }
   }
 
-  HWY_INLINE void next() { at_ += step_; }
+  HWY_INLINE void next(std::size_t granules = 1) { at_ += granules * step_; }
+
+  HWY_INLINE Reader ahead(std::size_t granules) const {
+    Reader later = *this;
+    later.next(granules);
+    return later;
+  }
 
  private:
   const std::byte* at_;
@@ -56,9 +62,24 @@ HWY_INLINE unsigned bits_of(D d, hn::Mask<D> mask) {
   return static_cast<unsigned>(bits) & ((1U << hn::MaxLanes(d)) - 1);
 }
 
+/// Whether an operation is so short that advancing its operands would take as long.
+template <class Op>
+inline constexpr bool is_short = requires { Op::is_short; };
+
 template <class Op, class T, class... Readers>
 HWY_INLINE void map_granules(std::byte* out, std::size_t granules, Readers... in) {
   const Tag<T> d;
+  if constexpr (is_short<Op> && 2 * lanes<T> >= granule) {
+    constexpr std::size_t at_once = 4;
+    for (; granules >= at_once; granules -= at_once, out += at_once * granule * sizeof(T)) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < at_once * granule; i += lanes<T>) {
+        hn::StoreU(Op::apply(d, in.ahead(i / granule).get(i % granule)...), d,
+                   reinterpret_cast<T*>(out) + i);
+      }
+      (in.next(at_once), ...);
+    }
+  }
   constexpr bool gives_mask =
       std::is_same_v<decltype(Op::apply(d, in.get(0)...)), hn::Mask<Tag<T>>>;
   for (; granules > 0; --granules) {
@@ -113,6 +134,11 @@ WEIR_LANE_OP(Multiply, (V a, V b), hn::Mul(a, b));
 WEIR_LANE_OP(Times, (V a, V b),
              hn::IfThenZeroElse(hn::Or(hn::Eq(a, hn::Zero(d)), hn::Eq(b, hn::Zero(d))),
                                 hn::Mul(a, b)));
+
+template <class Op>
+struct Short : Op {
+  static constexpr bool is_short = true;
+};
 
 }  // namespace weir::cpu_backend::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -17,6 +17,8 @@ using core::Fn;
 
 template <class Outer, class Inner, bool InnerSecond>
 struct Pair {
+  static constexpr bool is_short = true;
+
   template <class D, class V>
   static HWY_INLINE V apply(D d, V a, V b, V c) {
     const V inner = Inner::apply(d, a, b);
