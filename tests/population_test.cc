@@ -103,6 +103,18 @@ TEST_F(Gwtc3, AgreesWithJaxAcrossThePrior) {
   }
 }
 
+// The lower edge of the masses moves through the samples, so that some lie far down its taper.
+TEST_F(Gwtc3, HasAFiniteGradientWithDensitiesNearUnderflow) {
+  const Catalogue catalogue = load();
+  const auto f = w::jit(w::grad(&log_likelihood));
+  for (int i = 0; i < 100; ++i) {
+    Point at = published;
+    at[2] = 4 + 0.015 * i;
+    const Array gradient = f(array_of(at), catalogue, Options{.negligible = 1e-300});
+    EXPECT_TRUE(w::allclose(gradient, f(array_of(at), catalogue, Options{})).item<bool>()) << at[2];
+  }
+}
+
 // From gwpopulation at commit 16b209d.
 TEST_F(Gwtc3, AgreesWithGwpopulationOnItsGrid) {
   const Catalogue catalogue = load();

@@ -20,7 +20,6 @@ namespace {
 
 namespace w = weir;
 
-constexpr double negligible = 1e-60;  // Smaller densities count as zero.
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double sqrt_2pi = std::numbers::sqrt2 / std::numbers::inv_sqrtpi;
 
@@ -81,7 +80,7 @@ struct Population {
   /// log w + log_norm.
   Array log_weights(const Samples& s) const {
     const Array mass = primary(s.m1, s.log_m1) * taper(s.m2), norm = q_norm(s);
-    const Array ok = s.valid & (mass > negligible) & (norm > negligible);
+    const Array ok = s.valid & (mass > options.negligible) & (norm > options.negligible);
     const Array rest = beta * s.log_m2 + (kappa - 1) * s.log1p_z + s.base;
     return where(ok, log(mass / norm) + rest, -infinity);
   }

@@ -27,6 +27,7 @@ enum class QNorm { integral, grid };
 struct Options {
   double edge = 0;  ///< If positive, rounds the step at mmax off over this many solar masses.
   QNorm q_norm = QNorm::integral;
+  double negligible = 1e-60;  ///< Smaller densities count as zero.
 };
 
 /// The log-likelihood, marginalised over the merger rate.

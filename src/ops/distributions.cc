@@ -120,7 +120,7 @@ Array log_of_gamma(const Array& key, const Array& given, const Shape& shape) {
   const Array a = parameter(given, shape);
   const Array keys = keys_for(key, shape);
   const Array raised = where(a < 1, abs(a) + 1, a);
-  const Array draw = by_rejection(keys, stop_gradient(raised), try_gamma);
+  Array draw = by_rejection(keys, stop_gradient(raised), try_gamma);
   const core::Caller caller = core::current_caller();
   const auto attached = [&](const auto& self, const Array& at) -> Array {
     const auto rule = [&](const Array& b, const Array& db) {

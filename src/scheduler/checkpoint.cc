@@ -179,7 +179,7 @@ class Reversal {
       return joined(joined({in.map(Fn::subtract, {parts.carries[0], in.integer(1)})}, next), later);
     });
     stack = Sweep::of(slice(results, end)).stack;
-    const Values state = slice(results, 1, end);
+    Values state = slice(results, 1, end);
     attribute(b, {{}, {}, state});
     return state;
   }

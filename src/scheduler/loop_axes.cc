@@ -108,6 +108,7 @@ int LoopAxes::add_scope(const Node& loop, const std::vector<Axes>& operands) {
       axes_[first + id].assign(axes.begin() + (scan.is_x(parameter->index) ? 1 : 0), axes.end());
     } else if (node.is<core::Scan>()) {
       std::vector<Axes> inputs;
+      inputs.reserve(node.operands.size());
       for (const NodeId operand : node.operands) inputs.push_back(axes_[first + operand]);
       const int inner = add_scope(node, inputs);
       scopes_[scope].inner[id] = inner;
@@ -221,6 +222,7 @@ bool LoopAxes::spread_partials(Class& cut, const Scope& scope,
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     std::vector<NodeId> sums;
+    sums.reserve(node.operands.size());
     for (const NodeId operand : node.operands) sums.push_back(cut.partial[scope.first + operand]);
     if (node.is<core::Scan>()) {
       changed |= spread_partials(cut, scopes_[scope.inner.at(id)], sums);

@@ -47,6 +47,7 @@ class PieceBuilder {
     const NodeId inner_first_unit = body.add(
         {core::Parameter{static_cast<int>(operands.size())}, {}, {i64, {}}, scope.loop->origin});
     std::vector<NodeId> renamed;
+    renamed.reserve(full.nodes.size());
     for (NodeId id = 0; id < full.size(); ++id) {
       renamed.push_back(add_node(body, scope, id, renamed, inner_first_unit));
     }

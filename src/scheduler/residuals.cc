@@ -218,7 +218,7 @@ class Rewriter {
       new_xs[k] = parts.xs.size();
       parts.xs.push_back(inputs[k]);
     }
-    const Values results = outer.loop(loop, parts, [&](Builder& inner, Builder::Parts step) {
+    Values results = outer.loop(loop, parts, [&](Builder& inner, Builder::Parts step) {
       for (const auto& [k, position] : new_xs) inputs[k] = step.xs[position];
       step.xs.resize(loop.xs);
       const Values next = inner.call(loop.body->graph, step.all());

@@ -161,30 +161,30 @@ std::int64_t block_length(const core::Scan& scan, const Strategy& strategy) {
 
 }  // namespace
 
-core::Loop steps_of(const Graph& graph, const Node& node, const Strategy& strategy) {
-  const auto& scan = *node.as<core::Scan>();
+core::Loop steps_of(const Graph& graph, const Node& scan, const Strategy& strategy) {
+  const auto& op = *scan.as<core::Scan>();
   core::Loop loop;
-  loop.units = scan.length;
-  loop.carries = scan.carries;
-  loop.reverse = scan.reverse && scan.carries > 0;
-  for (std::size_t k = 0; k < node.operands.size(); ++k)
-    loop.inputs.push_back({scan.is_x(k) ? 0 : -1});
-  for (int r = 0; r < std::ssize(scan.body->graph.outputs); ++r) {
-    loop.results.push_back({scan.is_carry(r) ? -1 : 0});
-    loop.result_types.push_back(scan.result_type(r));
+  loop.units = op.length;
+  loop.carries = op.carries;
+  loop.reverse = op.reverse && op.carries > 0;
+  for (std::size_t k = 0; k < scan.operands.size(); ++k)
+    loop.inputs.push_back({op.is_x(k) ? 0 : -1});
+  for (int r = 0; r < std::ssize(op.body->graph.outputs); ++r) {
+    loop.results.push_back({op.is_carry(r) ? -1 : 0});
+    loop.result_types.push_back(op.result_type(r));
   }
-  loop.chunk = block_length(scan, strategy);
+  loop.chunk = block_length(op, strategy);
   const std::vector<Phase> phases =
-      loop.chunk >= shortest_block ? phases_of(scan) : std::vector<Phase>();
+      loop.chunk >= shortest_block ? phases_of(op) : std::vector<Phase>();
   if (phases.empty()) {
     loop.chunk = 1;
-    loop.steps = scan;
-    loop.body = scan.body->graph;
+    loop.steps = op;
+    loop.body = op.body->graph;
     return loop;
   }
-  loop.body = BlockBuilder(scan, phases, loop.chunk).build(graph, node);
+  loop.body = BlockBuilder(op, phases, loop.chunk).build(graph, scan);
   if (const std::int64_t rest = loop.units % loop.chunk; rest > 0) {
-    loop.remainder = BlockBuilder(scan, phases, rest).build(graph, node);
+    loop.remainder = BlockBuilder(op, phases, rest).build(graph, scan);
   }
   return loop;
 }
