@@ -1,0 +1,51 @@
+// What a sampler gives: named values and its own statistics, each with [chain, draw] in front.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "weir/array.h"
+
+namespace weir::stats {
+
+/// Arrays by name, in the order in which they were added. It is a struct of arrays.
+class Values {
+ public:
+  struct Entry {
+    std::string name;
+    Array array;
+  };
+
+  /// A name that is empty or already taken is a ValueError.
+  void add(std::string name, Array array, Site site = Site::here());
+
+  bool contains(std::string_view name) const;
+
+  /// An unknown name is a ValueError that lists the known ones.
+  const Array& at(std::string_view name, Site site = Site::here()) const;
+  const Array& operator[](std::string_view name) const { return at(name, {}); }
+
+  auto begin() const { return entries_.begin(); }
+  auto end() const { return entries_.end(); }
+  std::size_t size() const { return entries_.size(); }
+
+  auto fields() { return std::tie(entries_); }
+
+ private:
+  std::vector<Entry> entries_;
+};
+
+/// How the sampler reached each draw.
+struct Transitions {
+  Array log_density;  ///< f64. For a model it includes the Jacobians, as Stan's lp__ does.
+  Array acceptance;   ///< f64. The mean of the trajectory's acceptance probabilities.
+  Array step_size;    ///< f64.
+  Array depth;        ///< i64. The doublings of the trajectory.
+  Array steps;        ///< i64. Leapfrog steps, each of one gradient.
+  Array divergent;    ///< boolean. The energy's error passed 1000, or was not finite.
+  Array energy;       ///< f64. The Hamiltonian at the draw.
+};
+
+}  // namespace weir::stats
