@@ -1,0 +1,109 @@
+// Probability distributions.
+//
+// Parameters broadcast to a batch of independent distributions. One draw from one of those is an
+// event: a number, or for some families a vector. So values have the axes [draws, batch, event].
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weir/array.h"
+#include "weir/stats/support.h"
+
+namespace weir::stats {
+
+/// What to derive from to add a distribution. Distribution says what each function gives.
+class Family {
+ public:
+  virtual ~Family() = default;
+
+  virtual std::string name() const = 0;
+  virtual Support support() const = 0;
+  virtual Shape batch_shape() const { return {}; }
+  virtual Shape event_shape() const { return {}; }
+
+  /// x is known to end in the event's axes, and to broadcast with the batch.
+  virtual Array log_prob(const Operand& x) const = 0;
+
+  /// `shape` is that of the result, with the batch and the event. By default it is a ValueError.
+  virtual Array sample(const Operand& key, const Shape& shape) const;
+};
+
+/// A family with its parameters. Copies are cheap. One that holds traced parameters can be used
+/// only as long as they can.
+class Distribution {
+ public:
+  explicit Distribution(std::shared_ptr<const Family> family, Site site = Site::here());
+
+  /// The logarithm of the normalised density or probability, one for each event. It is -inf outside
+  /// the support, and NaN where the parameters are invalid.
+  [[nodiscard]] Array log_prob(const Operand& x) const;
+
+  /// Draws, with `shape` in front of the batch and the event. Discrete families give i64.
+  [[nodiscard]] Array sample(const Operand& key, const Shape& shape = {}) const;
+
+  Support support() const { return family_->support(); }
+  Shape batch_shape() const { return family_->batch_shape(); }
+  Shape event_shape() const { return family_->event_shape(); }
+  std::string name() const { return family_->name(); }
+
+ private:
+  std::shared_ptr<const Family> family_;
+};
+
+// On the real line.
+[[nodiscard]] Distribution normal(const Operand& loc, const Operand& scale);
+[[nodiscard]] Distribution cauchy(const Operand& loc, const Operand& scale);
+[[nodiscard]] Distribution student_t(const Operand& df, const Operand& loc, const Operand& scale);
+
+// On the positive numbers.
+[[nodiscard]] Distribution half_normal(const Operand& scale);
+[[nodiscard]] Distribution half_cauchy(const Operand& scale);
+[[nodiscard]] Distribution exponential(const Operand& rate);
+[[nodiscard]] Distribution gamma(const Operand& shape, const Operand& rate);
+
+/// Of a number whose logarithm is normal(loc, scale).
+[[nodiscard]] Distribution log_normal(const Operand& loc, const Operand& scale);
+
+// On intervals.
+[[nodiscard]] Distribution uniform(const Operand& low, const Operand& high);
+[[nodiscard]] Distribution beta(const Operand& a, const Operand& b);
+
+/// normal(loc, scale) between two bounds, which are in the units of the value and may be infinite.
+[[nodiscard]] Distribution truncated_normal(const Operand& loc, const Operand& scale,
+                                            const Operand& low, const Operand& high);
+
+/// With a density proportional to x^index. `low` may be 0 if the index is above -1, and `high` may
+/// be infinite if it is below.
+[[nodiscard]] Distribution power_law(const Operand& index, const Operand& low, const Operand& high);
+
+// Of vectors along the last axis.
+[[nodiscard]] Distribution dirichlet(const Operand& concentration);
+[[nodiscard]] Distribution multivariate_normal(const Operand& mean, const Operand& covariance);
+
+/// Given cholesky(covariance), of which it reads the lower triangle.
+[[nodiscard]] Distribution multivariate_normal_cholesky(const Operand& mean, const Operand& factor);
+
+// Of whole numbers, which may be held as booleans, integers or floats.
+[[nodiscard]] Distribution bernoulli(const Operand& p);
+[[nodiscard]] Distribution bernoulli_logit(const Operand& logit);
+[[nodiscard]] Distribution binomial(const Operand& n, const Operand& p);
+[[nodiscard]] Distribution binomial_logit(const Operand& n, const Operand& logit);
+[[nodiscard]] Distribution poisson(const Operand& mean);
+[[nodiscard]] Distribution poisson_log(const Operand& log_mean);
+
+// Of positions along the last axis. The probabilities are divided by their sum.
+[[nodiscard]] Distribution categorical(const Operand& probabilities);
+[[nodiscard]] Distribution categorical_logit(const Operand& logits);
+
+/// The last axis of `weights` has one for each component, and they are divided by their sum. The
+/// components are all discrete or all continuous, and have one event shape.
+[[nodiscard]] Distribution mixture(const Operand& weights, std::vector<Distribution> components);
+
+/// Improper: log_prob is 0 on the support, and it cannot be sampled. `shape` is that of the batch
+/// and the event together. Without it, vectors may have any length and event_shape() is empty.
+[[nodiscard]] Distribution flat(const Support& support, const Shape& shape = {},
+                                Site site = Site::here());
+
+}  // namespace weir::stats

@@ -1,0 +1,80 @@
+// The sets on which distributions live, and smooth maps onto them from unconstrained numbers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "weir/array.h"
+
+namespace weir::stats {
+
+struct Constrained {
+  Array value;
+  Array log_jacobian;  ///< log |det d value / d free|, summed over everything: a scalar.
+};
+
+/// A set of numbers, or of vectors along the last axis. Bounds may be traced, and may be arrays
+/// that broadcast to the values. An infinite element of a bound leaves that side open.
+class Support {
+ public:
+  /// The same as real().
+  Support() = default;
+
+  static Support real();
+  static Support positive();
+  static Support greater_than(const Operand& low);
+  static Support less_than(const Operand& high);
+  static Support interval(const Operand& low, const Operand& high);
+
+  /// The whole numbers from low to high, both included. They have no map from free numbers.
+  static Support integers(const Operand& low, const Operand& high);
+
+  static Support real_vector();
+
+  /// Increasing vectors. `low` is one bound for each vector, and so lacks their axis.
+  static Support ordered();
+  static Support ordered(const Operand& low);
+
+  /// Vectors of fractions that sum to 1.
+  static Support simplex();
+
+  /// One boolean for each number or vector. Finite bounds and ties count as inside.
+  [[nodiscard]] Array contains(const Operand& x) const;
+
+  /// The shape of the free numbers behind a value of this shape.
+  [[nodiscard]] Shape free_shape(const Shape& shape, Site site = Site::here()) const;
+
+  /// The value that free numbers stand for. Zeros give the middle of an interval or a simplex, and
+  /// steps of 1 from a single bound.
+  [[nodiscard]] Constrained constrain(const Operand& free) const;
+
+  /// The inverse of constrain(). It is infinite on the boundary, and not finite outside.
+  [[nodiscard]] Array unconstrain(const Operand& x) const;
+
+  bool is_discrete() const { return kind_ == Kind::integers; }
+  bool is_simplex() const { return kind_ == Kind::simplex; }
+
+  /// 0 for a set of numbers, and 1 for a set of vectors.
+  int event_rank() const { return kind_ >= Kind::vectors ? 1 : 0; }
+
+  // The bounds that it was given. One that it was not given has no value.
+  const Array& low() const { return low_; }
+  const Array& high() const { return high_; }
+
+  /// A phrase for people, such as "the numbers from 0 to 1".
+  std::string describe() const;
+
+ private:
+  enum class Kind : std::uint8_t { numbers, integers, vectors, ordered, simplex };
+
+  explicit Support(Kind kind, Array low = {}, Array high = {});
+
+  /// Throws unless values of this shape have a map from free numbers.
+  void require_map(const char* operation, const Shape& shape, Site site) const;
+
+  Kind kind_ = Kind::numbers;
+  Array low_;
+  Array high_;
+};
+
+}  // namespace weir::stats
