@@ -24,6 +24,8 @@ class Support {
   static Support positive();
   static Support greater_than(const Operand& low);
   static Support less_than(const Operand& high);
+
+  /// Scalar bounds that are known to leave no room are a ValueError.
   static Support interval(const Operand& low, const Operand& high);
 
   /// The whole numbers from low to high, both included. They have no map from free numbers.
@@ -57,7 +59,7 @@ class Support {
   /// 0 for a set of numbers, and 1 for a set of vectors.
   int event_rank() const { return kind_ >= Kind::vectors ? 1 : 0; }
 
-  // The bounds that it was given. One that it was not given has no value.
+  // A bound has no value if there is none, or if it is known to be an infinite scalar.
   const Array& low() const { return low_; }
   const Array& high() const { return high_; }
 
@@ -67,10 +69,11 @@ class Support {
  private:
   enum class Kind : std::uint8_t { numbers, integers, vectors, ordered, simplex };
 
-  explicit Support(Kind kind, Array low = {}, Array high = {});
+  explicit Support(Kind kind, const Array& low = {}, const Array& high = {});
 
   /// Throws unless values of this shape have a map from free numbers.
   void require_map(const char* operation, const Shape& shape, Site site) const;
+  void require_axis(const char* operation, const Shape& shape, Site site) const;
 
   Kind kind_ = Kind::numbers;
   Array low_;

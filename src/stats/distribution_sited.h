@@ -1,0 +1,164 @@
+// Arrays that carry the user's line through a formula.
+//
+// An operation takes its line from its first operand, which in a formula would be a line of weir's.
+// Each function here applies the operation of the same name at the line of a Sited argument, and
+// gives a Sited result. So `log(scale) + 1` is written as ever, and is charged to the user.
+#pragma once
+
+#include <concepts>
+#include <initializer_list>
+#include <limits>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weir/creation.h"
+#include "weir/diagonals.h"
+#include "weir/elementwise.h"
+#include "weir/indexing.h"
+#include "weir/linalg.h"
+#include "weir/manipulation.h"
+#include "weir/reduce.h"
+#include "weir/special.h"
+
+namespace weir::stats::sited {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+struct Sited {
+  Array array;
+  Site site;
+
+  operator Operand() const { return {array, site}; }
+  operator Array() const { return array; }
+
+  const Shape& shape() const { return array.shape(); }
+  Sited operator[](std::initializer_list<Index> indices) const {
+    return {array[Indices(indices, site)], site};
+  }
+};
+
+/// A parameter of a formula.
+using In = const Sited&;
+
+template <class... A>
+concept AnySited = (std::same_as<A, Sited> || ...);
+
+/// The first of the arguments, at the line of the first that has one.
+template <class First, class... Rest>
+Sited leading(const First& first, const Rest&... rest) {
+  if constexpr (std::same_as<First, Sited>) {
+    return first;
+  } else {
+    return {Array(first), leading(rest...).site};
+  }
+}
+
+#define WEIR_SITED_FUNCTION(name)                            \
+  template <class First, class... Rest>                      \
+    requires AnySited<First, Rest...>                        \
+  Sited name(const First& first, const Rest&... rest) {      \
+    const Sited x = leading(first, rest...);                 \
+    return {weir::name({x.array, x.site}, rest...), x.site}; \
+  }
+
+// Both operands get the line, since a > b is recorded as b < a.
+#define WEIR_SITED_OPERATOR(symbol)                                           \
+  template <class A, class B>                                                 \
+    requires AnySited<A, B>                                                   \
+  Sited operator symbol(const A& a, const B& b) {                             \
+    const Sited x = leading(a, b);                                            \
+    return {weir::operator symbol({x.array, x.site}, leading(b, a)), x.site}; \
+  }
+
+WEIR_SITED_FUNCTION(abs)
+WEIR_SITED_FUNCTION(any)
+WEIR_SITED_FUNCTION(astype)
+WEIR_SITED_FUNCTION(broadcast_to)
+WEIR_SITED_FUNCTION(clip)
+WEIR_SITED_FUNCTION(cumsum)
+WEIR_SITED_FUNCTION(diagonal)
+WEIR_SITED_FUNCTION(diff)
+WEIR_SITED_FUNCTION(exp)
+WEIR_SITED_FUNCTION(expm1)
+WEIR_SITED_FUNCTION(flip)
+WEIR_SITED_FUNCTION(floor)
+WEIR_SITED_FUNCTION(isfinite)
+WEIR_SITED_FUNCTION(lgamma)
+WEIR_SITED_FUNCTION(log)
+WEIR_SITED_FUNCTION(log1p)
+WEIR_SITED_FUNCTION(log_ndtr)
+WEIR_SITED_FUNCTION(log_sigmoid)
+WEIR_SITED_FUNCTION(logaddexp)
+WEIR_SITED_FUNCTION(logsumexp)
+WEIR_SITED_FUNCTION(matmul)
+WEIR_SITED_FUNCTION(matrix_transpose)
+WEIR_SITED_FUNCTION(maximum)
+WEIR_SITED_FUNCTION(minimum)
+WEIR_SITED_FUNCTION(reshape)
+WEIR_SITED_FUNCTION(sigmoid)
+WEIR_SITED_FUNCTION(solve_triangular)
+WEIR_SITED_FUNCTION(square)
+WEIR_SITED_FUNCTION(stop_gradient)
+WEIR_SITED_FUNCTION(sum)
+WEIR_SITED_FUNCTION(take_along_axis)
+WEIR_SITED_FUNCTION(tan)
+WEIR_SITED_FUNCTION(tril)
+WEIR_SITED_FUNCTION(where)
+WEIR_SITED_FUNCTION(xlog1py)
+WEIR_SITED_FUNCTION(xlogy)
+WEIR_SITED_OPERATOR(+)
+WEIR_SITED_OPERATOR(-)
+WEIR_SITED_OPERATOR(*)
+WEIR_SITED_OPERATOR(/)
+WEIR_SITED_OPERATOR(==)
+WEIR_SITED_OPERATOR(<)
+WEIR_SITED_OPERATOR(<=)
+WEIR_SITED_OPERATOR(>)
+WEIR_SITED_OPERATOR(>=)
+WEIR_SITED_OPERATOR(&)
+WEIR_SITED_OPERATOR(|)
+
+#undef WEIR_SITED_FUNCTION
+#undef WEIR_SITED_OPERATOR
+
+inline Sited operator-(In x) { return {negative(x), x.site}; }
+
+/// x in a type. A C++ number that already has it stays one.
+inline Sited as(In x, DType dtype) { return x.array.dtype() == dtype ? x : astype(x, dtype); }
+
+/// The type of a formula in these arrays: that of the floats among them, or else f64. C++ numbers
+/// have no say, nor have counts, nor arrays without a value.
+DType float_type(const std::vector<Array>& arrays, Site site);
+
+/// The value of a scalar, unless it is traced.
+std::optional<double> known(const Array& x);
+
+/// The array in an operand. A ValueError if there is none.
+const Array& given(std::string_view who, const Operand& x);
+
+/// What these shapes broadcast to, if they do.
+std::optional<Shape> joint_shape(const std::vector<Shape>& shapes);
+
+Shape joined(Shape front, const Shape& back);
+
+/// `shape` without its last `count` axes.
+Shape leading_axes(Shape shape, int count);
+
+template <class... Parts>
+std::string text(const Parts&... parts) {
+  std::ostringstream out;
+  (out << ... << parts);
+  return out.str();
+}
+
+/// Throws an E that reads "model.cc:41: who: parts".
+template <class E, class... Parts>
+[[noreturn]] void fail(Site site, std::string_view who, const Parts&... parts) {
+  throw E(text(who, ": ", parts...), site);
+}
+
+}  // namespace weir::stats::sited
