@@ -26,7 +26,7 @@ class Family {
   /// x is known to end in the event's axes, and to broadcast with the batch.
   virtual Array log_prob(const Operand& x) const = 0;
 
-  /// `shape` is that of the result, with the batch and the event. By default it is a ValueError.
+  /// As Distribution::sample_broadcast(). Unless it is overridden, it is a ValueError.
   virtual Array sample(const Operand& key, const Shape& shape) const;
 };
 
@@ -42,6 +42,9 @@ class Distribution {
 
   /// Draws, with `shape` in front of the batch and the event. Discrete families give i64.
   [[nodiscard]] Array sample(const Operand& key, const Shape& shape = {}) const;
+
+  /// Independent draws that fill `shape`, to which the batch and the event must broadcast.
+  [[nodiscard]] Array sample_broadcast(const Operand& key, const Shape& shape) const;
 
   Support support() const { return family_->support(); }
   Shape batch_shape() const { return family_->batch_shape(); }

@@ -1,0 +1,69 @@
+#include "stats/families.h"
+
+#include "weir/random.h"
+
+namespace weir::stats::sited {
+namespace {
+
+/// x, rounded to the result's type first, so that a value on a bound stays on it. A count is not
+/// rounded, since f32 has too few digits for one.
+Sited widened(In x, DType result, DType working) {
+  return as(is_floating(x.array.dtype()) ? as(x, result) : x, working);
+}
+
+}  // namespace
+
+Sited Draw::uniform() const { return (*this)(random::uniform(key, shape)); }
+Sited Draw::normal() const { return (*this)(random::normal(key, shape)); }
+
+Parametric::Parametric(const Traits& traits, std::initializer_list<const Operand*> parameters)
+    : name_(traits.name), least_(traits.least), site_((*parameters.begin())->site()) {
+  std::vector<Shape> batches;
+  std::string shapes;
+  for (const Operand* parameter : parameters) {
+    const Shape& shape = given(name_, *parameter).shape();
+    const int own_axes = traits.own_axes.at(parameters_.size());
+    if (own_axes > 0 && (shape.rank() < own_axes || shape[-1] == 0)) {
+      fail<ShapeError>(site_, name_, "a parameter of shape ", shape,
+                       " needs a last axis that is not empty.");
+    }
+    batches.push_back(leading_axes(shape, own_axes));
+    shapes += text(shapes.empty() ? "" : " and ", shape);
+    parameters_.push_back(**parameter);
+  }
+  const auto batch = joint_shape(batches);
+  if (!batch) fail<ShapeError>(site_, name_, "parameters of shapes ", shapes, " do not broadcast.");
+  batch_ = *batch;
+  if (traits.vectors) event_ = {parameters_.back().shape()[-1]};
+}
+
+Parametric::Parameters Parametric::converted(DType result, DType working, Site site) const {
+  Parameters parameters;
+  for (const Array& parameter : parameters_) {
+    parameters.push_back(widened({parameter, site}, result, working));
+  }
+  return parameters;
+}
+
+Support Parametric::support() const {
+  Parameters parameters;
+  for (const Array& parameter : parameters_) parameters.push_back({parameter, site_});
+  return support_of(parameters);
+}
+
+Array Parametric::log_prob(const Operand& x) const {
+  std::vector<Array> arrays = parameters_;
+  arrays.push_back(*x);
+  const DType result = float_type(arrays, x.site());
+  const DType working = result_type(result, least_);
+  const Sited value = widened({*x, x.site()}, result, working);
+  return as(log_prob_of(value, converted(result, working, x.site())), result);
+}
+
+Array Parametric::sample(const Operand& key, const Shape& shape) const {
+  const DType result = float_type(parameters_, key.site());
+  const Sited drawn = draw_of({{*key, key.site()}, shape}, converted(result, f64, key.site()));
+  return is_floating(drawn.array.dtype()) ? as(drawn, result) : drawn;
+}
+
+}  // namespace weir::stats::sited
