@@ -103,7 +103,8 @@ class FamilyOf : public Parametric {
 template <class F, class... Operands>
 Distribution distribution_of(const Operands&... parameters) {
   return [&]<std::size_t... I>(std::index_sequence<I...> /*unused*/) {
-    return Distribution(std::make_shared<FamilyOf<F, I...>>(std::initializer_list{&parameters...}));
+    return Distribution(
+        std::make_shared<FamilyOf<F, I...>>(std::initializer_list<const Operand*>{&parameters...}));
   }(std::index_sequence_for<Operands...>());
 }
 

@@ -82,7 +82,7 @@ Sited mean_for(const char* who, const Operand& mean, const Operand& matrix) {
     fail<ShapeError>(mean.site(), who, "it takes square matrices, but was given the shape ", square,
                      ".");
   }
-  const Sited center{given(who, mean), mean.site()};
+  Sited center{given(who, mean), mean.site()};
   if (mean->ndim() == 0) {
     return broadcast_to(as(center, float_type({*mean, *matrix}, mean.site())), Shape{square[-1]});
   }
