@@ -11,7 +11,8 @@
 
 namespace population {
 
-/// A curve's posterior median and 90% interval at each `x`.
+/// A curve's posterior median and 90% interval at each `x`. Its title and labels may have
+/// subscripts and superscripts: "dR/dm_{1} [Gpc^{−3} yr^{−1} M_{⊙}^{−1}]".
 struct Band {
   std::string title{}, x_label{}, y_label{};
   bool log_y = false;
@@ -32,6 +33,8 @@ struct Report {
   std::vector<Band> bands{};
 };
 
+/// Draws or curves of unequal sizes are a ShapeError. A corner plot of an unknown name, or of more
+/// than 10, is a ValueError.
 std::string report_html(const Report& report);
 
 }  // namespace population
