@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
+#include <optional>
 #include <stdexcept>
+#include <vector>
 
 #include "weir/array.h"
 
@@ -44,28 +45,31 @@ struct Grid {
   Array z, log1p_z, log_dvc_dz;
 };
 
+/// If the events have equally many samples, each is one row. If not, each is cut into several
+/// rows, and its last is filled up with samples that lie outside the model.
 struct Catalogue {
-  Samples events;      ///< [event, sample]: draws from each event's posterior.
+  Samples events;      ///< [row, sample]: draws from each event's posterior.
   Samples injections;  ///< [injection]: simulated sources that were detected.
   Array generated;     ///< How many sources were simulated, detected or not.
   Grid grid;
+  Array lengths;                         ///< [event]: how many samples each has, in f64.
+  std::optional<Array> event_of_row{};   ///< [row], unless each event is one row.
+  std::optional<Array> analysis_time{};  ///< The years over which the injections were spread.
 };
+
+inline std::int64_t event_count(const Catalogue& catalogue) { return catalogue.lengths.size(); }
 
 /// In Mpc, for a flat cosmology with H0 = 67.74 km/s/Mpc and Om = 0.3075.
 Array comoving_distance(const Array& z);
 
+/// The slope of comoving_distance().
+Array comoving_slope(const Array& z);
+
 Grid make_grid();
 Samples prepare(Table table);
-Catalogue make_catalogue(Table events, Table injections, double generated);
 
-/// Copies of each sample, to make a larger catalogue with the same likelihood.
-struct Repeats {
-  std::int64_t events_times = 1;
-  std::int64_t injections_times = 1;
-};
-
-/// Reads and checks two .npz files. Throws InputError, or weir::FileError if one is unreadable.
-Catalogue load_catalogue(const std::filesystem::path& events,
-                         const std::filesystem::path& injections, const Repeats& repeats = {});
+/// Each table of `events` is one event, or several as [event, sample].
+Catalogue make_catalogue(std::vector<Table> events, Table injections, double generated,
+                         std::optional<double> analysis_time = {});
 
 }  // namespace population

@@ -2,24 +2,30 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
+#include "bounds.h"
 #include "fit.h"
+#include "inputs.h"
 #include "model.h"
 #include "simulate.h"
 
 namespace population {
 
-/// What `evaluate` and `fit` both take.
+/// What every analysis of a catalogue takes.
 struct Analysis {
-  std::filesystem::path events, injections;
-  Options options;
+  Inputs inputs{};
+  std::optional<std::filesystem::path> bounds_file{};
+  Options options{};
   bool json = false;
+
+  Bounds bounds() const { return bounds_file ? read_bounds(*bounds_file) : default_bounds(); }
 };
 
 void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool with_plan);
 void run_simulate(const SimulationOptions& options, const std::filesystem::path& folder);
 
 /// Returns whether it converged.
-bool run_fit(const Analysis& analysis, const Point& start);
+bool run_fit(const Analysis& analysis, const std::optional<Point>& start);
 
 }  // namespace population

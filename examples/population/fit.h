@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "bounds.h"
 #include "catalogue.h"
 #include "model.h"
 #include "weir/stats.h"
@@ -16,8 +17,8 @@ struct Fit {
   Point estimate{};
   std::array<bool, parameter_count> at_bound{};
 
-  /// From the curvature. Parameters at a bound, and mmax under a hard edge, are held fixed and
-  /// have NaN. So have all if the likelihood does not curve down in every other direction.
+  /// From the curvature. Parameters that are fixed or at a bound, and mmax under a hard edge, are
+  /// held and have NaN. So have all if the likelihood does not curve down in every other direction.
   Point standard_error{};
 
   double log_likelihood = 0;
@@ -26,7 +27,8 @@ struct Fit {
   weir::stats::LbfgsStatus status{};
 };
 
-/// `start` lies within the prior.
-Fit fit(const Catalogue& catalogue, const Options& options, const Point& start = default_start);
+/// `start` lies within the bounds.
+Fit fit(const Catalogue& catalogue, const Options& options, const Point& start = default_start,
+        const Bounds& bounds = default_bounds());
 
 }  // namespace population

@@ -40,6 +40,26 @@ Array variance(const Array& parameters, const Catalogue& catalogue, const Option
 Array detected_fraction(const Array& parameters, const Catalogue& catalogue,
                         const Options& options);
 
+/// How many injections of equal weight would measure xi as well. It should exceed 4 N.
+Array effective_injections(const Array& parameters, const Catalogue& catalogue,
+                           const Options& options);
+
+/// The detections expected from a local merger rate of 1 / Gpc^3 / yr: xi T V. Given N events, the
+/// rate is Gamma(N, 1) over this. Throws InputError if the catalogue has no analysis time.
+Array expected_per_rate(const Array& parameters, const Catalogue& catalogue,
+                        const Options& options);
+
+/// p(m1) at each element of `m`, per solar mass.
+Array mass_density(const Array& parameters, const Array& m, const Grid& grid,
+                   const Options& options);
+
+/// p(q) at each element of `q`, marginalised over m1.
+Array ratio_density(const Array& parameters, const Array& q, const Grid& grid,
+                    const Options& options);
+
+/// For each event, the log of the sum of exp(x) over its samples. `x` is [row, sample].
+Array logsumexp_by_event(const Array& x, const Catalogue& catalogue);
+
 /// For each sample, the log of the population's density over the prior's, up to a constant.
 Array log_weights(const Array& parameters, const Samples& samples, const Grid& grid,
                   const Options& options);

@@ -5,16 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "catalogue.h"
+#include "bounds.h"
+#include "inputs.h"
 #include "model.h"
 
 namespace population {
 
 /// Names the first parameter that lies outside the prior, if any does.
-std::optional<std::string> outside_prior(const Point& point);
+std::optional<std::string> outside_prior(const Point& point, const Bounds& bounds);
 
 /// Why the log-likelihood or its gradient is not finite at this point.
-std::string why_not_finite(const Point& point, const Catalogue& catalogue, const Options& options);
+std::string why_not_finite(const Point& point, const Loaded& loaded, const Options& options);
 
 /// What limits the meaning of any result with these options and this Monte Carlo variance.
 std::vector<std::string> caveats(const Options& options, double variance);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "catalogue.h"
+#include "inputs.h"
 #include "model.h"
 
 namespace population {
@@ -14,6 +15,7 @@ namespace population {
 struct Truth {
   Point parameters = published;
   double edge = 1;
+  std::optional<double> rate = 17;  ///< Mergers per Gpc^3 and year at z = 0.
 };
 
 struct SimulationOptions {
@@ -27,6 +29,7 @@ struct SimulationOptions {
 struct Simulation {
   SimulationOptions options;
   Table events, injections;
+  std::optional<double> analysis_time;  ///< In which the true rate is expected to give the events.
 };
 
 Simulation simulate(const SimulationOptions& options);
@@ -34,7 +37,7 @@ Simulation simulate(const SimulationOptions& options);
 /// Writes events.npz and injections.npz, making the folder if need be.
 void save(const Simulation& simulation, const std::filesystem::path& folder);
 
-/// The truth in a file of events, if it was simulated.
-std::optional<Truth> load_truth(const std::filesystem::path& events);
+/// The truth of the events, if they are one simulated file.
+std::optional<Truth> load_truth(const Inputs& inputs);
 
 }  // namespace population
