@@ -8,7 +8,7 @@
 #include <iostream>
 #include <vector>
 
-#include "catalogue.h"
+#include "inputs.h"
 #include "model.h"
 #include "reaction.h"
 #include "weir/weir.h"

@@ -13,7 +13,7 @@ function(weir_test name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-list(FILTER sources EXCLUDE REGEX "/(heap|population)_test.cc$")
+list(FILTER sources EXCLUDE REGEX "/(heap|population[^/]*)_test.cc$")
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
 weir_test(weir_tests ${sources} ${support})
 target_link_libraries(weir_tests PRIVATE hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
@@ -27,8 +27,10 @@ if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
 endif()
 
 if(WEIR_BUILD_EXAMPLES)
-  weir_test(population_tests population_test.cc)
-  target_link_libraries(population_tests PRIVATE weir_population_model)
+  file(GLOB population_sources CONFIGURE_DEPENDS population*_test.cc)
+  weir_test(population_tests ${population_sources})
+  target_link_libraries(population_tests PRIVATE weir_population_model
+                                                 $<TARGET_NAME_IF_EXISTS:weir_hdf5>)
   add_test(NAME population_cli COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/population_cli.sh
                                        $<TARGET_FILE:weir-population>)
 endif()

@@ -55,6 +55,22 @@ prints "^kappa +$number +$number +2.9$" fit "${files[@]}"
 prints '^mmax +[0-9.]+ +- +86.9$' fit "${files[@]}" --edge 0
 prints '"status":"converged"' fit "${files[@]}" --json
 
+echo '{"mmax": 80, "kappa": [0, 6]}' >bounds.json
+prints '^mmax +80 +- +86.9$' fit "${files[@]}" --bounds bounds.json
+refuses 1 'mmax = 90, but is fixed at 80' fit "${files[@]}" --bounds bounds.json --start 2,1,3,5,90,0.1,35,5,1
+refuses 1 'absent.json: cannot be opened' fit "${files[@]}" --bounds absent.json
+
+mkdir pe
+printf '# m1 q z\n30 0.8 0.2\n35 0.9 0.3\n' >pe/a.txt
+printf 'z,mass_1_source,mass_2_source\r\n0.1,12,9\r\n' >pe/b.csv
+printf 'm1 q z prior far\n20 0.9 0.1 0.5 0.1\n30 0.8 0.3 0.2 7\n' >found.txt
+tables=(--injections found.txt --total-generated 100 --far-threshold 1 --event-prior comoving)
+prints '^2 events of 1 to 2 samples, 1 found' evaluate --events pe "${tables[@]}" $at
+prints "\"rate\":$number" evaluate --events pe/* "${tables[@]}" $at --analysis-time 2 --json \
+  --mass-frame detector --injection-spins excluded
+prints 'the first in pe/b.csv' evaluate --events pe "${tables[@]}" --at=3,1,15,1,80,0.1,35,4,3
+refuses 1 'a.txt: .*--event-prior' evaluate --events pe "${injections[@]}" $at
+
 head -c 5000 data/events.npz >truncated.npz
 : >empty.npz
 echo 'mass_1,mass_ratio,redshift,prior' >table.npz
@@ -76,7 +92,8 @@ refuses 2 'needs the 9 numbers.*has 3' evaluate "${files[@]}" --at=1,2,3
 for bad in nan inf 1e999 3x ''; do
   refuses 2 'not a finite number' evaluate "${files[@]}" "--at=3,1,5,5,80,0.1,35,$bad,3"
 done
-for flag in --edge=-1 --edge=nan --repeat=0 --threads=0 --q-norm=exact --memory-budget=lots; do
+for flag in --edge=-1 --edge=nan --repeat=0 --threads=0 --q-norm=exact --memory-budget=lots \
+  --event-prior=flat --far-threshold=0 --analysis-time=nan; do
   refuses 2 "${flag%=*}" evaluate "${files[@]}" $at $flag
 done
 refuses 2 'lam = 2 is outside the prior' simulate --out other --truth 3,1,5,5,80,2,35,4,3

@@ -14,6 +14,7 @@
 
 #include "catalogue.h"
 #include "fit.h"
+#include "inputs.h"
 #include "model.h"
 #include "simulate.h"
 #include "weir/weir.h"
@@ -39,8 +40,12 @@ class Gwtc3 : public testing::Test {
     if (!fs::exists(folder_)) GTEST_SKIP() << "Set WEIR_DATA_DIR to the folder that holds gwtc3/.";
   }
 
+  Inputs files() const {
+    return {.events = {folder_ / "posteriors.npz"}, .injections = folder_ / "injections.npz"};
+  }
+
   Catalogue load(const Repeats& repeats = {}) const {
-    return load_catalogue(folder_ / "posteriors.npz", folder_ / "injections.npz", repeats);
+    return load_inputs(files(), repeats).catalogue;
   }
 
  private:
@@ -136,9 +141,21 @@ TEST_F(Gwtc3, KeepsItsLikelihoodWhenRepeated) {
   EXPECT_NEAR(evaluate(log_likelihood, published, larger), jax_results[0].value, 1e-8);
 }
 
+// The file's prior was computed by others, and has its own constant.
+TEST_F(Gwtc3, HasTheEuclideanPriorAndThePublishedRate) {
+  Inputs inputs = files();
+  const Catalogue given = load_inputs(inputs).catalogue;
+  inputs.event_prior = EventPrior::euclidean;
+  const Array shift = load_inputs(inputs).catalogue.events.base - given.events.base;
+  EXPECT_LT(max(stddev(shift, 1)).item<double>(), 2e-3);
+  const double rate = 69 / evaluate(expected_per_rate, published, given) * std::pow(1.2, 2.9);
+  EXPECT_GT(rate, 17.9);
+  EXPECT_LT(rate, 44);
+}
+
 Catalogue simulated(const SimulationOptions& options) {
   const Simulation made = simulate(options);
-  return make_catalogue(made.events, made.injections, static_cast<double>(options.generated));
+  return make_catalogue({made.events}, made.injections, static_cast<double>(options.generated));
 }
 
 /// The catalogue's shapes alone, with this many samples.
@@ -151,7 +168,8 @@ Catalogue shapes_of(std::int64_t events, std::int64_t samples, std::int64_t inje
         },
         prepare({one, one, one, one}));
   };
-  return {columns({events, samples}), columns({injections}), w::Spec{}, make_grid()};
+  return {columns({events, samples}), columns({injections}), w::Spec{}, make_grid(),
+          w::Spec{{events}}};
 }
 
 TEST(Population, TemporariesDoNotGrowWithTheData) {
@@ -298,7 +316,7 @@ TEST_F(Files, AreRefusedInTheWrongLayout) {
   events.erase("prior");
   expect_refusal("e.npz: has no column 'prior'. It holds mass_1, mass_ratio");
   injections.erase("total_generated");
-  expect_refusal("i.npz: has no column 'total_generated'");
+  expect_refusal("i.npz: does not give total_generated");
   injections["total_generated"] = w::ones({2});
   expect_refusal("'total_generated' must be one number");
   events["redshift"] = transpose(events["redshift"]);
@@ -320,10 +338,10 @@ TEST_F(Files, CarryASimulationAndItsTruth) {
   const Catalogue read = load_catalogue(folder / "events.npz", folder / "injections.npz");
   EXPECT_EQ(evaluate(log_likelihood, default_start, read),
             evaluate(log_likelihood, default_start, simulated(options)));
-  const Truth truth = load_truth(folder / "events.npz").value_or(Truth{});
+  const Truth truth = load_truth({.events = {folder / "events.npz"}}).value_or(Truth{});
   EXPECT_EQ(truth.parameters, default_start);
   EXPECT_EQ(truth.edge, 2);
-  EXPECT_FALSE(load_truth(folder / "injections.npz").has_value());
+  EXPECT_FALSE(load_truth({.events = {folder / "injections.npz"}}).has_value());
 }
 
 }  // namespace

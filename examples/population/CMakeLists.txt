@@ -2,9 +2,27 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 # Everything but the command line, for tests and benchmarks to link.
-add_library(weir_population_model STATIC catalogue.cc fit.cc model.cc simulate.cc)
+add_library(weir_population_model STATIC
+  bounds.cc catalogue.cc column_names.cc fit.cc inputs.cc meaning.cc model.cc sheet.cc
+  sheet_text.cc simulate.cc text_header.cc text_lines.cc)
 target_include_directories(weir_population_model PUBLIC .)
-target_link_libraries(weir_population_model PUBLIC weir::weir)
+target_link_libraries(weir_population_model PUBLIC weir::weir PRIVATE nlohmann_json::nlohmann_json)
+
+# CMake's FindHDF5 would need a C compiler as well.
+option(WEIR_USE_HDF5 "Let weir-population read HDF5, if the library is installed" ON)
+find_path(WEIR_HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial)
+find_library(WEIR_HDF5_LIBRARY NAMES hdf5_serial hdf5 NAMES_PER_DIR)
+if(WEIR_USE_HDF5 AND WEIR_HDF5_INCLUDE_DIR AND WEIR_HDF5_LIBRARY)
+  add_library(weir_hdf5 INTERFACE)
+  target_include_directories(weir_hdf5 SYSTEM INTERFACE ${WEIR_HDF5_INCLUDE_DIR})
+  target_link_libraries(weir_hdf5 INTERFACE ${WEIR_HDF5_LIBRARY})
+  target_compile_definitions(weir_hdf5 INTERFACE WEIR_HAS_HDF5)
+  target_link_libraries(weir_population_model PRIVATE weir_hdf5)
+  target_sources(weir_population_model PRIVATE sheet_hdf5.cc)
+else()
+  message(STATUS "weir-population will not read HDF5")
+  target_sources(weir_population_model PRIVATE sheet_no_hdf5.cc)
+endif()
 
 add_executable(weir-population commands.cc main.cc notes.cc)
 target_link_libraries(weir-population PRIVATE weir_population_model CLI11::CLI11

@@ -1,11 +1,9 @@
 #include "catalogue.h"
 
+#include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <numbers>
-#include <sstream>
-#include <string>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -40,113 +38,39 @@ Array log_dvc_dz(const Array& z) {
   return log(4 * std::numbers::pi * hubble_distance * square(comoving_distance(z)) / hubble(z));
 }
 
-/// One .npz file, whose faults are reported under its name.
-class Reader {
- public:
-  explicit Reader(const std::filesystem::path& path) : path_(path), file_(path, w::Site{}) {
-    if (!file_.contains("format_version")) return;
-    const double version = number("format_version");
-    if (version != format_version) {
-      fail("has format_version ", version, ", and this program reads version ", format_version);
-    }
-  }
-
-  template <class... Parts>
-  [[noreturn]] void fail(const Parts&... parts) const {
-    std::ostringstream message;
-    message.precision(10);
-    ((message << path_.string() << ": ") << ... << parts);
-    throw InputError(message.str());
-  }
-
-  bool contains(const std::string& name) const { return file_.contains(name); }
-
-  Array column(const std::string& name) const {
-    if (file_.contains(name)) return file_.load(name, {.dtype = w::f64}, w::Site{});
-    std::string names;
-    for (const std::string& other : file_.names()) names += (names.empty() ? "" : ", ") + other;
-    fail("has no column '", name, "'. It holds ", names.empty() ? "nothing" : names);
-  }
-
-  double number(const std::string& name) const {
-    const Array value = column(name);
-    if (value.size() != 1) fail("'", name, "' must be one number, but has shape ", value.shape());
-    return value.item<double>();
-  }
-
-  /// The four columns, with the shape of `mass_1`, which the caller has loaded.
-  Table table(Array mass_1) const {
-    if (mass_1.size() == 0) fail("holds no samples: 'mass_1' has shape ", mass_1.shape());
-    check_range("mass_1", mass_1, largest);
-    const auto checked = [&](const std::string& name, double highest) {
-      Array values = column(name);
-      if (values.shape() != mass_1.shape()) {
-        fail("'", name, "' has shape ", values.shape(), ", but 'mass_1' has ", mass_1.shape());
-      }
-      check_range(name, values, highest);
-      return values;
-    };
-    return {mass_1, checked("mass_ratio", 1), checked("redshift", largest),
-            checked("prior", largest)};
-  }
-
- private:
-  static constexpr double largest = std::numeric_limits<double>::max();
-
-  /// Fails at the first value outside (0, highest]. NaN is outside every range.
-  void check_range(const std::string& name, const Array& values, double highest) const {
-    static const auto first_outside = w::jit([](const Array& x, const Array& limit) {
-      return min(where((x > 0) & (x <= limit), x.size(), reshape(w::arange(x.size()), x.shape())));
-    });
-    const auto position = first_outside(values, highest).item<std::int64_t>();
-    if (position == values.size()) return;
-    const std::int64_t row = position / values.shape()[-1], place = position % values.shape()[-1];
-    const bool matrix = values.ndim() == 2;
-    const auto value = (matrix ? values[{row, place}] : values[place]).item<double>();
-    fail(name, "[", matrix ? std::to_string(row) + ", " : "", place, "] is ",
-         std::isnan(value) ? std::abs(value) : value, ", but must be ",
-         highest == 1 ? "above 0 and at most 1" : "positive and finite");
-  }
-
-  std::filesystem::path path_;
-  w::Npz file_;
-};
-
-Table read_events(const Reader& file) {
-  Array mass_1 = file.column("mass_1");
-  if (mass_1.ndim() != 2) {
-    file.fail(
-        "events need columns of shape [event, sample], but 'mass_1' has ", mass_1.shape(),
-        file.contains("total_generated") ? ". These are injections: are the files swapped?" : "");
-  }
-  return file.table(std::move(mass_1));
+std::int64_t rows_for(std::int64_t length, std::int64_t width) {
+  return (length + width - 1) / width;
 }
 
-std::pair<Table, double> read_injections(const Reader& file) {
-  Array mass_1 = file.column("mass_1");
-  if (mass_1.ndim() != 1) {
-    file.fail("injections need columns with one axis, but 'mass_1' has shape ", mass_1.shape(),
-              file.contains("total_generated") ? "" : ". Is this the file of events?");
-  }
-  const double generated = file.number("total_generated");
-  if (!std::isfinite(generated) || generated < static_cast<double>(mass_1.size())) {
-    file.fail("total_generated is ", generated, ", but must be finite and at least the ",
-              mass_1.size(), " injections that were found");
-  }
-  return {file.table(std::move(mass_1)), generated};
-}
-
-/// NumPy's tile along the last axis.
-Table tile(Table table, std::int64_t times) {
-  if (times < 1) throw InputError("a catalogue is repeated at least once");
-  if (times == 1) return table;
-  const auto repeat = [&](const Array& column) {
-    w::Shape copies = column.shape(), joined = column.shape();
-    copies.insert(column.ndim() - 1, times);
-    joined[-1] *= times;
-    return reshape(broadcast_to(expand_dims(column, -2), copies), joined);
+/// The width of the rows that cost least. Beside its samples, a row costs as much as a few more.
+std::int64_t row_width(const std::vector<std::int64_t>& lengths) {
+  constexpr std::int64_t overhead = 16;
+  const auto cost = [&](std::int64_t width) {
+    std::int64_t rows = 0;
+    for (const std::int64_t length : lengths) rows += rows_for(length, width);
+    return rows * (width + overhead);
   };
-  return w::tree_map(repeat, table);
+  return std::min<std::int64_t>({16, 32, 64, 128, 256, 512, 1024},
+                                [&](std::int64_t a, std::int64_t b) { return cost(a) < cost(b); });
+}
+
+/// The events' samples in order, with each event starting a row.
+Table pack(const std::vector<Table>& events, const w::Shape& shape) {
+  const auto column = [&](Array Table::*member, double filler) {
+    std::vector<double> packed(shape.elements(), filler);
+    auto next = packed.begin();
+    for (const Table& table : events) {
+      const std::vector<double> values = (table.*member).to_vector<double>();
+      const std::int64_t length = (table.*member).shape()[-1];
+      for (auto event = values.begin(); event != values.end(); event += length) {
+        std::copy_n(event, length, next);
+        next += rows_for(length, shape[1]) * shape[1];
+      }
+    }
+    return w::array(std::span<const double>(packed), shape);
+  };
+  return {column(&Table::mass_1, highest_mass / 2), column(&Table::mass_ratio, 1),
+          column(&Table::redshift, 2 * highest_redshift), column(&Table::prior, 1)};
 }
 
 }  // namespace
@@ -158,6 +82,8 @@ Array comoving_distance(const Array& z) {
   }
   return hubble_distance / 2 * z * total;
 }
+
+Array comoving_slope(const Array& z) { return hubble_distance / hubble(z); }
 
 Grid make_grid() {
   static const auto nodes = w::jit([] {
@@ -190,17 +116,32 @@ Samples prepare(Table table) {
   return columns(std::move(table));
 }
 
-Catalogue make_catalogue(Table events, Table injections, double generated) {
-  return {prepare(std::move(events)), prepare(std::move(injections)), generated, make_grid()};
-}
+Catalogue make_catalogue(std::vector<Table> events, Table injections, double generated,
+                         std::optional<double> analysis_time) {
+  std::vector<std::int64_t> lengths;
+  for (const Table& table : events) {
+    if (table.mass_1.size() == 0) throw InputError("an event needs at least one sample");
+    const std::int64_t length = table.mass_1.shape()[-1];
+    lengths.insert(lengths.end(), table.mass_1.size() / length, length);
+  }
+  if (lengths.empty()) throw InputError("a catalogue needs at least one event");
 
-Catalogue load_catalogue(const std::filesystem::path& events,
-                         const std::filesystem::path& injections, const Repeats& repeats) {
-  Table samples = read_events(Reader(events));
-  auto [found, generated] = read_injections(Reader(injections));
-  return make_catalogue(tile(std::move(samples), repeats.events_times),
-                        tile(std::move(found), repeats.injections_times),
-                        generated * static_cast<double>(repeats.injections_times));
+  const bool equal = std::count(lengths.begin(), lengths.end(), lengths[0]) == std::ssize(lengths);
+  const std::int64_t width = equal ? lengths[0] : row_width(lengths);
+  std::vector<std::int32_t> event_of_row;
+  for (std::int32_t event = 0; event < std::ssize(lengths); ++event) {
+    event_of_row.insert(event_of_row.end(), rows_for(lengths[event], width), event);
+  }
+  const w::Shape shape{std::ssize(event_of_row), width};
+  const bool is_packed = events.size() == 1 && events[0].mass_1.shape() == shape;
+  Table rows = is_packed ? std::move(events[0]) : pack(events, shape);
+  events.clear();
+
+  Catalogue catalogue{prepare(std::move(rows)), prepare(std::move(injections)), generated,
+                      make_grid(), astype(w::array(lengths), w::f64)};
+  if (event_of_row.size() != lengths.size()) catalogue.event_of_row = w::array(event_of_row);
+  if (analysis_time) catalogue.analysis_time = *analysis_time;
+  return catalogue;
 }
 
 }  // namespace population

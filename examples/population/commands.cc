@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <span>
@@ -45,29 +46,45 @@ std::size_t peak_resident_bytes() {
   return static_cast<std::size_t>(usage.ru_maxrss) * w::KiB;
 }
 
-Report start_report(const Catalogue& catalogue) {
-  return {{"events", catalogue.events.m1.shape()[0]},
-          {"samples", catalogue.events.m1.shape()[1]},
+/// `samples` is the number that each event has, or null if they differ.
+Report start_report(const Loaded& loaded) {
+  const Catalogue& catalogue = loaded.catalogue;
+  const auto fewest = min(catalogue.lengths).item<std::int64_t>();
+  const auto most = max(catalogue.lengths).item<std::int64_t>();
+  return {{"events", event_count(catalogue)},
+          {"samples", fewest == most ? Report(most) : Report()},
+          {"fewest_samples", fewest},
+          {"most_samples", most},
           {"injections", catalogue.injections.m1.size()},
           {"names", names}};
 }
 
-/// Adds the variance and xi at `at`, and the notes that they and the options call for.
-void add_accuracy(Report& report, const Point& at, const Catalogue& catalogue,
-                  const Options& options) {
-  const auto both = w::jit([&](const Array& p, const Catalogue& data) {
-    return std::pair(variance(p, data, options), detected_fraction(p, data, options));
+/// Adds the variance, xi and the rate at `at`, and the notes that they and the options call for.
+void add_accuracy(Report& report, const Point& at, const Loaded& loaded, const Options& options) {
+  const auto measure = w::jit([&](const Array& p, const Catalogue& data) {
+    std::map<std::string, Array> values = {
+        {"variance", variance(p, data, options)},
+        {"xi", detected_fraction(p, data, options)},
+        {"effective_injections", effective_injections(p, data, options)}};
+    if (data.analysis_time)
+      values["rate"] = event_count(data) / expected_per_rate(p, data, options);
+    return values;
   });
-  const auto [spread, xi] = both(w::array(std::span(at)), catalogue);
-  report["variance"] = spread.item<double>();
-  report["xi"] = xi.item<double>();
-  report["notes"] = caveats(options, spread.item<double>());
+  for (const auto& [name, value] : measure(w::array(std::span(at)), loaded.catalogue)) {
+    report[name] = value.item<double>();
+  }
+  report["notes"] = loaded.notes;
+  for (const std::string& note : caveats(options, report["variance"].get<double>())) {
+    report["notes"].push_back(note);
+  }
 }
 
 /// The lists named in `columns`, with a row for each parameter, then the likelihood.
 void print_table(const Report& report, const std::vector<const char*>& columns, int digits) {
-  std::printf("%d events of %d samples, %d found injections\n\n%-15s", report["events"].get<int>(),
-              report["samples"].get<int>(), report["injections"].get<int>(), "");
+  std::string samples = report["fewest_samples"].dump();
+  if (report["samples"].is_null()) samples += " to " + report["most_samples"].dump();
+  std::printf("%d events of %s samples, %d found injections\n\n%-15s", report["events"].get<int>(),
+              samples.c_str(), report["injections"].get<int>(), "");
   for (const char* column : columns) std::printf("%17s", column);
   for (std::size_t i = 0; i < parameter_count; ++i) {
     std::printf("\n%-15s", std::string(names[i]).c_str());
@@ -77,7 +94,8 @@ void print_table(const Report& report, const std::vector<const char*>& columns, 
     }
   }
   std::printf("\n\n");
-  for (const char* name : {"log_likelihood", "variance", "xi"}) {
+  for (const char* name : {"log_likelihood", "variance", "xi", "rate"}) {
+    if (!report.contains(name)) continue;
     const auto value = report[name].get<double>();
     std::printf("%-15s %.10g\n", name, std::isnan(value) ? std::abs(value) : value);
   }
@@ -89,19 +107,23 @@ void print_notes(const Report& report) {
 }
 
 /// JSON has no infinity or NaN, so they are written as null.
-void print_json(const Report& report) { std::printf("%s\n", report.dump().c_str()); }
+void print_json(const Report& report) {
+  std::printf("%s\n", report.dump(-1, ' ', false, Report::error_handler_t::replace).c_str());
+}
 
-void add_fit_notes(Report& notes, const Fit& found, const Options& options,
+void add_fit_notes(Report& notes, const Fit& found, const Bounds& bounds, const Options& options,
                    const std::optional<Truth>& truth) {
   bool has_errors = false;
   for (std::size_t i = 0; i < parameter_count; ++i) {
-    if (found.at_bound[i]) {
+    if (bounds.is_fixed(i)) {
+      notes.push_back(std::string(names[i]) + " is fixed.");
+    } else if (found.at_bound[i]) {
       notes.push_back(std::string(names[i]) + " is at a bound of the prior, so it has no error.");
     } else if (!std::isnan(found.standard_error[i])) {
       has_errors = true;
     }
   }
-  if (!has_errors) {
+  if (!has_errors && bounds.low != bounds.high) {
     notes.push_back("There are no errors: the likelihood does not curve down in every direction.");
   }
   if (options.edge == 0) {
@@ -116,7 +138,9 @@ void add_fit_notes(Report& notes, const Fit& found, const Options& options,
 
 void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool with_plan) {
   const Options& options = analysis.options;
-  const Catalogue catalogue = load_catalogue(analysis.events, analysis.injections);
+  const Bounds bounds = analysis.bounds();
+  const Loaded loaded = load_inputs(analysis.inputs);
+  const Catalogue& catalogue = loaded.catalogue;
   const Array parameters = w::array(std::span(at));
   const auto f = w::jit(w::value_and_grad(&log_likelihood));
   double value = 0;
@@ -128,18 +152,18 @@ void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool wi
   };
   const double first = median_seconds(1, call), seconds = median_seconds(repeat, call);
 
-  Report report = start_report(catalogue);
+  Report report = start_report(loaded);
   report["at"] = at;
   report["log_likelihood"] = value;
   report["gradient"] = gradient;
   report["seconds"] = seconds;
   report["first_call_seconds"] = first;
-  add_accuracy(report, at, catalogue, options);
-  if (const auto outside = outside_prior(at)) report["notes"].push_back(*outside + ".");
+  add_accuracy(report, at, loaded, options);
+  if (const auto outside = outside_prior(at, bounds)) report["notes"].push_back(*outside + ".");
   const auto is_finite = [](double x) { return std::isfinite(x); };
   if (!is_finite(value) || !std::all_of(gradient.begin(), gradient.end(), is_finite)) {
-    report["notes"].push_back(
-        "The result is not finite: " + why_not_finite(at, catalogue, options) + ".");
+    report["notes"].push_back("The result is not finite: " + why_not_finite(at, loaded, options) +
+                              ".");
   }
 
   if (analysis.json) {
@@ -164,24 +188,29 @@ void run_simulate(const SimulationOptions& options, const std::filesystem::path&
               static_cast<int>(options.generated), (folder / "injections.npz").c_str());
 }
 
-bool run_fit(const Analysis& analysis, const Point& start) {
-  const Catalogue catalogue = load_catalogue(analysis.events, analysis.injections);
-  const std::optional<Truth> truth = load_truth(analysis.events);
+bool run_fit(const Analysis& analysis, const std::optional<Point>& given_start) {
+  const Bounds bounds = analysis.bounds();
+  const Point start = given_start.value_or(moved_within(default_start, bounds));
+  if (const auto outside = outside_prior(start, bounds)) throw InputError("--start: " + *outside);
+  const Loaded loaded = load_inputs(analysis.inputs);
+  const Catalogue& catalogue = loaded.catalogue;
+  const std::optional<Truth> truth = load_truth(analysis.inputs);
   const auto began = Clock::now();
-  const Fit found = fit(catalogue, analysis.options, start);
+  const Fit found = fit(catalogue, analysis.options, start, bounds);
   const double seconds = seconds_since(began);
   if (found.status == w::stats::LbfgsStatus::start_not_finite) {
     throw InputError("the likelihood is not finite at the start (see --start): " +
-                     why_not_finite(start, catalogue, analysis.options));
+                     why_not_finite(start, loaded, analysis.options));
   }
 
-  Report report = start_report(catalogue);
+  Report report = start_report(loaded);
   report["estimate"] = found.estimate;
   report["standard_error"] = found.standard_error;
   if (truth) report["truth"] = truth->parameters;
+  if (truth && truth->rate) report["truth_rate"] = *truth->rate;
   report["log_likelihood"] = found.log_likelihood;
-  add_accuracy(report, found.estimate, catalogue, analysis.options);
-  add_fit_notes(report["notes"], found, analysis.options, truth);
+  add_accuracy(report, found.estimate, loaded, analysis.options);
+  add_fit_notes(report["notes"], found, bounds, analysis.options, truth);
   const std::string status(describe(found.status));
   const std::size_t peak = w::default_device().memory().peak, resident = peak_resident_bytes();
   report.update({{"status", status},

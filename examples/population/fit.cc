@@ -23,20 +23,21 @@ static_assert(names[mmax_position] == "mmax");
 
 /// Maps any angles into the box. Under a sigmoid, a maximum on a wall would lie at infinity.
 /// Under a sine it is an ordinary maximum, which the optimiser converges to.
-Array to_box(const Array& angles) {
-  const Array low = w::array(std::span(prior_low)), high = w::array(std::span(prior_high));
+Array to_box(const Array& angles, const Bounds& bounds) {
+  const Array low = w::array(std::span(bounds.low)), high = w::array(std::span(bounds.high));
   return low + (high - low) * (1 + sin(angles)) / 2;
 }
 
-double fraction_of_prior(const Point& point, std::size_t i) {
-  return (point[i] - prior_low[i]) / (prior_high[i] - prior_low[i]);
+double fraction_of_prior(const Point& point, const Bounds& bounds, std::size_t i) {
+  return bounds.is_fixed(i) ? 0.5 : (point[i] - bounds.low[i]) / (bounds.high[i] - bounds.low[i]);
 }
 
 /// The inverse of to_box(), but off the walls: there the sine is flat, and would never let go.
-Array to_angles(const Point& point) {
+Array to_angles(const Point& point, const Bounds& bounds) {
   Point angles{};
   for (std::size_t i = 0; i < parameter_count; ++i) {
-    angles[i] = std::asin(2 * std::clamp(fraction_of_prior(point, i), margin, 1 - margin) - 1);
+    angles[i] =
+        std::asin(2 * std::clamp(fraction_of_prior(point, bounds, i), margin, 1 - margin) - 1);
   }
   return w::array(std::span(angles));
 }
@@ -82,25 +83,27 @@ Point standard_errors(Matrix a, const std::array<bool, parameter_count>& held) {
 
 }  // namespace
 
-Fit fit(const Catalogue& catalogue, const Options& options, const Point& start) {
+Fit fit(const Catalogue& catalogue, const Options& options, const Point& start,
+        const Bounds& bounds) {
   const auto objective = [&](const Array& angles) {
-    return -log_likelihood(to_box(angles), catalogue, options);
+    return -log_likelihood(to_box(angles, bounds), catalogue, options);
   };
   const auto found =
-      w::stats::lbfgs(objective, to_angles(start),
+      w::stats::lbfgs(objective, to_angles(start, bounds),
                       {.gradient_tolerance = 1e-3, .max_iterations = 300, .history = 30});
 
   Fit result{.log_likelihood = -found.value,
              .iterations = found.iterations,
              .evaluations = found.evaluations,
              .status = found.status};
-  const Array estimate = to_box(found.minimum);
+  const Array estimate = to_box(found.minimum, bounds);
   estimate.copy_to(std::span(result.estimate));
   for (std::size_t i = 0; i < parameter_count; ++i) {
-    const double fraction = fraction_of_prior(result.estimate, i);
+    const double fraction = fraction_of_prior(result.estimate, bounds, i);
     result.at_bound[i] = fraction < margin || fraction > 1 - margin;
   }
   auto held = result.at_bound;
+  for (std::size_t i = 0; i < parameter_count; ++i) held[i] = held[i] || bounds.is_fixed(i);
   if (options.edge == 0) held[mmax_position] = true;
   result.standard_error = standard_errors(information(estimate, catalogue, options), held);
   return result;

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <exception>
 #include <limits>
+#include <map>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -21,8 +23,9 @@ enum ExitCode { success = 0, failure = 1, bad_usage = 2, not_converged = 3 };
 const char* const parameter_list = "alpha,beta,mmin,delta_m,mmax,lam,mu,sigma,kappa";
 
 struct Flags {
-  Analysis evaluate, fit{.events = {}, .injections = {}, .options = {.edge = 1}};
-  Point at{}, start = default_start;
+  Analysis evaluate, fit{.options = {.edge = 1}};
+  Point at{};
+  std::optional<Point> start;
   int repeat = 10;
   bool plan = false;
   SimulationOptions simulation;
@@ -57,11 +60,13 @@ Point parse_point(const std::string& flag, const std::string& text) {
 
 enum class Within { anywhere, prior };
 
-CLI::Option* add_point(CLI::App& command, const std::string& flag, Point& point, Within within,
+template <class Target>
+CLI::Option* add_point(CLI::App& command, const std::string& flag, Target& target, Within within,
                        const std::string& help) {
-  const auto read = [&point, flag, within](const std::string& text) {
-    point = parse_point(flag, text);
-    const auto outside = outside_prior(point);
+  const auto read = [&target, flag, within](const std::string& text) {
+    const Point point = parse_point(flag, text);
+    target = point;
+    const auto outside = outside_prior(point, default_bounds());
     if (outside && within == Within::prior) throw CLI::ValidationError(flag, *outside);
   };
   return command.add_option_function<std::string>(flag, read, help + ": " + parameter_list)
@@ -104,21 +109,70 @@ void add_resources(CLI::App& command) {
       ->check(CLI::Range(1, 1024));
 }
 
-void add_analysis(CLI::App& command, Analysis& analysis) {
-  command.add_option("--events", analysis.events, "Posterior samples, [event, sample]")
-      ->type_name("FILE.npz")
-      ->required();
-  command.add_option("--injections", analysis.injections, "Found injections, and total_generated")
-      ->type_name("FILE.npz")
-      ->required();
-  add_edge(command, analysis.options.edge);
-  const auto set_q_norm = [&analysis](const std::string& name) {
-    analysis.options.q_norm = name == "grid" ? QNorm::grid : QNorm::integral;
+template <class Choice, class Target>
+CLI::Option* add_choice(CLI::App& command, const std::string& flag, Target& target,
+                        const std::map<std::string, Choice>& choices, const std::string& help) {
+  const auto read = [&target, choices](const std::string& name) { target = choices.at(name); };
+  return command.add_option_function<std::string>(flag, read, help)->check(CLI::IsMember(choices));
+}
+
+void add_positive(CLI::App& command, const std::string& flag, std::optional<double>& target,
+                  const std::string& help) {
+  const auto read = [&target, flag](const std::string& text) {
+    target = parse_number(flag, text);
+    if (*target <= 0) throw CLI::ValidationError(flag, "must be positive");
+  };
+  command.add_option_function<std::string>(flag, read, help)->type_name("FLOAT");
+}
+
+void add_inputs(CLI::App& command, Inputs& inputs) {
+  const auto set_events = [&inputs](const std::vector<std::string>& paths) {
+    inputs.events.assign(paths.begin(), paths.end());
   };
   command
-      .add_option_function<std::string>("--q-norm", set_q_norm,
-                                        "How to normalise the mass ratio; grid is gwpopulation's")
-      ->check(CLI::IsMember({"integral", "grid"}))
+      .add_option_function<std::vector<std::string>>(
+          "--events", set_events,
+          "Posterior samples: a .npz of all events, or a text or HDF5 file each, or a folder")
+      ->type_name("PATH")
+      ->required();
+  command.add_option("--label", inputs.labels,
+                     "The analysis in HDF5 events: the first that a file has");
+  add_choice<EventPrior>(command, "--event-prior", inputs.event_prior,
+                         {{"column", EventPrior::column},
+                          {"euclidean", EventPrior::euclidean},
+                          {"comoving", EventPrior::comoving}},
+                         "The events' sampling prior, unless they have a column 'prior'");
+  add_choice<Frame>(command, "--mass-frame", inputs.mass_frame,
+                    {{"source", Frame::source}, {"detector", Frame::detector}},
+                    "The frame of the events' mass_1, if they have no mass_1_source");
+  command.add_option("--injections", inputs.injections, "Simulated sources: .npz, text or HDF5")
+      ->type_name("FILE")
+      ->required();
+  add_positive(command, "--far-threshold", inputs.far_threshold,
+               "An injection is found if a search's false-alarm rate per year is under this");
+  add_positive(command, "--snr-threshold", inputs.snr_threshold,
+               "An injection into O1 or O2 is found if its network SNR is over this");
+  add_positive(command, "--total-generated", inputs.total_generated,
+               "Injections made, found or not, in place of the file's number");
+  add_positive(command, "--analysis-time", inputs.analysis_time,
+               "The years that the injections cover, in place of the file's number");
+  add_choice<Spins>(command, "--injection-spins", inputs.injection_spins,
+                    {{"included", Spins::included}, {"excluded", Spins::excluded}},
+                    "Whether the injections' prior includes the density of the spins")
+      ->default_str("included");
+}
+
+void add_analysis(CLI::App& command, Analysis& analysis) {
+  add_inputs(command, analysis.inputs);
+  const auto set_bounds = [&analysis](const std::string& path) { analysis.bounds_file = path; };
+  command
+      .add_option_function<std::string>("--bounds", set_bounds,
+                                        R"(Bounds or fixed values: {"alpha": [0, 8], "mmax": 87})")
+      ->type_name("FILE.json");
+  add_edge(command, analysis.options.edge);
+  add_choice<QNorm>(command, "--q-norm", analysis.options.q_norm,
+                    {{"integral", QNorm::integral}, {"grid", QNorm::grid}},
+                    "How to normalise the mass ratio; grid is gwpopulation's")
       ->default_str("integral");
   command.add_flag("--json", analysis.json, "Print one JSON object in place of the table");
   add_resources(command);
@@ -134,7 +188,7 @@ void add_commands(CLI::App& app, Flags& flags) {
 
   CLI::App& fit = *app.add_subcommand("fit", "The parameters of greatest likelihood");
   add_analysis(fit, flags.fit);
-  add_point(fit, "--start", flags.start, Within::prior, "Where the search starts");
+  add_point(fit, "--start", flags.start, Within::anywhere, "Where the search starts");
 
   SimulationOptions& simulation = flags.simulation;
   CLI::App& simulate = *app.add_subcommand("simulate", "Write a catalogue with a known truth");
@@ -149,6 +203,8 @@ void add_commands(CLI::App& app, Flags& flags) {
   add_count(simulate, "--generated", simulation.generated, most, "Injections, found or not");
   add_point(simulate, "--truth", simulation.truth.parameters, Within::prior,
             "By default, GWTC-3's published values");
+  add_positive(simulate, "--rate", simulation.truth.rate,
+               "Mergers per Gpc^3 and year at z = 0: by default, 17");
   add_edge(simulate, simulation.truth.edge);
   add_resources(simulate);
 }

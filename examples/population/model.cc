@@ -9,7 +9,6 @@
 //   sum over events of log mean(w) - N log xi,  where xi = sum over injections of w / generated.
 #include "model.h"
 
-#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -65,10 +64,14 @@ struct Population {
     return w::concatenate({w::zeros({1}), cumsum(steps)});
   }
 
+  /// The integral of secondary() up to m1, from q_table's value there.
+  Array q_norm(const Array& tabulated, const Array& m1) const {
+    return options.q_norm == QNorm::grid ? tabulated * power_integral(beta, mmin, m1) : tabulated;
+  }
+
   Array q_norm(const Samples& s) const {
     const Array low = q_table[s.cell], high = q_table[s.cell + 1];
-    const Array between = low + s.fraction * (high - low);
-    return options.q_norm == QNorm::grid ? between * power_integral(beta, mmin, s.m1) : between;
+    return q_norm(low + s.fraction * (high - low), s.m1);
   }
 
   Array mass_norm() const { return trapezoid(primary(grid.m, grid.log_m), grid.m); }
@@ -96,31 +99,75 @@ Population population_at(const Array& p, const Grid& grid, const Options& option
 }
 
 /// The squared relative error of a mean of `draws` weights: sum w^2 / (sum w)^2 - 1 / draws.
-Array relative_variance(const Array& log_w, const Array& draws) {
-  return exp(logsumexp(2 * log_w, -1) - 2 * logsumexp(log_w, -1)) - 1 / draws;
+template <class LogSum>
+Array relative_variance(const Array& log_w, const Array& draws, const LogSum& log_sum) {
+  return exp(log_sum(2 * log_w) - 2 * log_sum(log_w)) - 1 / draws;
+}
+
+Array relative_variance_of_xi(const Population& model, const Catalogue& catalogue) {
+  return relative_variance(model.log_weights(catalogue.injections), catalogue.generated,
+                           [](const Array& x) { return logsumexp(x); });
 }
 
 }  // namespace
 
+Array logsumexp_by_event(const Array& x, const Catalogue& catalogue) {
+  const Array by_row = logsumexp(x, 1);
+  if (!catalogue.event_of_row) return by_row;
+  return segment_logsumexp(by_row, *catalogue.event_of_row, event_count(catalogue),
+                           w::OutOfRange::drop);
+}
+
 Array log_likelihood(const Array& parameters, const Catalogue& catalogue, const Options& options) {
   const Population model = population_at(parameters, catalogue.grid, options);
-  const auto count = catalogue.events.m1.shape()[0], samples = catalogue.events.m1.shape()[1];
-  const Array log_w = model.log_weights(catalogue.events);
-  const Array per_event = logsumexp(log_w, 1) - std::log(samples) - model.log_norm;
-  return sum(per_event) - count * model.log_detected(catalogue);
+  const Array log_sums = logsumexp_by_event(model.log_weights(catalogue.events), catalogue);
+  const Array per_event = log_sums - log(catalogue.lengths) - model.log_norm;
+  return sum(per_event) - event_count(catalogue) * model.log_detected(catalogue);
 }
 
 Array variance(const Array& parameters, const Catalogue& catalogue, const Options& options) {
   const Population model = population_at(parameters, catalogue.grid, options);
-  const auto count = catalogue.events.m1.shape()[0], samples = catalogue.events.m1.shape()[1];
-  const Array events = relative_variance(model.log_weights(catalogue.events), samples);
-  const Array xi = relative_variance(model.log_weights(catalogue.injections), catalogue.generated);
-  return sum(events) + count * count * xi;
+  const Array events =
+      relative_variance(model.log_weights(catalogue.events), catalogue.lengths,
+                        [&](const Array& x) { return logsumexp_by_event(x, catalogue); });
+  const auto count = event_count(catalogue);
+  return sum(events) + count * count * relative_variance_of_xi(model, catalogue);
 }
 
 Array detected_fraction(const Array& parameters, const Catalogue& catalogue,
                         const Options& options) {
   return exp(population_at(parameters, catalogue.grid, options).log_detected(catalogue));
+}
+
+Array effective_injections(const Array& parameters, const Catalogue& catalogue,
+                           const Options& options) {
+  return 1 / relative_variance_of_xi(population_at(parameters, catalogue.grid, options), catalogue);
+}
+
+Array expected_per_rate(const Array& parameters, const Catalogue& catalogue,
+                        const Options& options) {
+  if (!catalogue.analysis_time) {
+    throw InputError("the rate needs the injections' analysis time: give it with --analysis-time");
+  }
+  const Population model = population_at(parameters, catalogue.grid, options);
+  return exp(model.log_detected(catalogue)) * *catalogue.analysis_time * model.volume() / 1e9;
+}
+
+Array mass_density(const Array& parameters, const Array& m, const Grid& grid,
+                   const Options& options) {
+  const Population model = population_at(parameters, grid, options);
+  const Array inside = (m >= lowest_mass) & (m <= highest_mass);
+  return where(inside, model.primary(m, log(m)) / model.mass_norm(), 0.0);
+}
+
+Array ratio_density(const Array& parameters, const Array& q, const Grid& grid,
+                    const Options& options) {
+  const Population model = population_at(parameters, grid, options);
+  const Array norm = model.q_norm(model.q_table, grid.m);
+  const Array per_mass =
+      where(norm > options.negligible, model.primary(grid.m, grid.log_m) * grid.m / norm, 0.0);
+  const Array joint = per_mass * model.secondary(expand_dims(q, -1) * grid.m);
+  return where((q > 0) & (q <= 1), trapezoid(joint, grid.m) / model.mass_norm(), 0.0);
 }
 
 Array log_weights(const Array& parameters, const Samples& samples, const Grid& grid,

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "sheet.h"
 #include "weir/weir.h"
 
 namespace population {
@@ -157,6 +158,19 @@ std::map<std::string, Array> columns_of(const Table& table, const Array& spin_ke
           {"format_version", format_version}};
 }
 
+/// The years in which the true rate is expected to give the events, by these injections.
+std::optional<double> years_needed(const SimulationOptions& options, const Table& injections) {
+  if (!options.truth.rate) return std::nullopt;
+  const Table unused = w::tree_map([](const Array& x) { return x[w::Slice{0, 1}]; }, injections);
+  const Catalogue one_year =
+      make_catalogue({unused}, injections, static_cast<double>(options.generated), 1.0);
+  const Array per_year = *options.truth.rate *
+                         w::jit(&expected_per_rate)(w::array(std::span(options.truth.parameters)),
+                                                    one_year, Options{.edge = options.truth.edge});
+  const auto years = (options.events / per_year).item<double>();
+  return std::isfinite(years) ? std::optional(years) : std::nullopt;
+}
+
 }  // namespace
 
 Simulation simulate(const SimulationOptions& options) {
@@ -164,7 +178,8 @@ Simulation simulate(const SimulationOptions& options) {
   if (injections.mass_1.size() == 0) throw InputError("no injection was found: generate more");
   Table events = w::jit(&sample_posteriors)(key_of(options, Stream::posteriors),
                                             detect_events(options), options.samples);
-  return {options, std::move(events), std::move(injections)};
+  const std::optional<double> years = years_needed(options, injections);
+  return {options, std::move(events), std::move(injections), years};
 }
 
 void save(const Simulation& simulation, const std::filesystem::path& folder) {
@@ -177,15 +192,18 @@ void save(const Simulation& simulation, const std::filesystem::path& folder) {
   events["mass_2"] = simulation.events.mass_1 * simulation.events.mass_ratio;
   events["truth"] = w::array(std::span(options.truth.parameters));
   events["truth_edge"] = options.truth.edge;
+  if (options.truth.rate) events["truth_rate"] = *options.truth.rate;
   w::save_npz(folder / "events.npz", events, w::Site{});
 
   auto injections = columns_of(simulation.injections, key_of(options, Stream::injection_spins));
   injections["total_generated"] = options.generated;
-  injections["analysis_time"] = 1.0;
+  if (simulation.analysis_time) injections["analysis_time"] = *simulation.analysis_time;
   w::save_npz(folder / "injections.npz", injections, w::Site{});
 }
 
-std::optional<Truth> load_truth(const std::filesystem::path& events) {
+std::optional<Truth> load_truth(const Inputs& inputs) {
+  if (inputs.events.size() != 1 || format_of(inputs.events[0]) != Format::npz) return std::nullopt;
+  const std::filesystem::path& events = inputs.events[0];
   const w::Npz file(events, w::Site{});
   if (!file.contains("truth") || !file.contains("truth_edge")) return std::nullopt;
   const Array parameters = file.load("truth", {}, w::Site{});
@@ -193,7 +211,7 @@ std::optional<Truth> load_truth(const std::filesystem::path& events) {
   if (parameters.size() != parameter_count || edge.size() != 1) {
     throw InputError(events.string() + ": 'truth' must hold 9 numbers, and 'truth_edge' one");
   }
-  Truth truth{.edge = edge.item<double>()};
+  Truth truth{.edge = edge.item<double>(), .rate = open_npz(events)->setting("truth_rate")};
   parameters.copy_to(std::span(truth.parameters));
   return truth;
 }

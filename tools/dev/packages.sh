@@ -23,7 +23,7 @@ llvm_tool() { if have "$1-$llvm"; then echo "$1-$llvm"; else echo "$1"; fi; }
 packages_of() {
   case $1 in
     library) echo cmake ninja-build g++ ccache libhwy-dev zlib1g-dev ;;
-    examples) echo libcli11-dev nlohmann-json3-dev ;;
+    examples) echo libcli11-dev nlohmann-json3-dev libhdf5-dev ;;
     tests) echo libgtest-dev libgmock-dev python3 ;;
     python) echo python3 python3-venv ;;
     lint) echo git shellcheck "clang-$llvm" "clang-format-$llvm" "clang-tidy-$llvm" ;;
@@ -55,6 +55,7 @@ has_library() {
     zlib1g-dev) has_header zlib.h ;;
     libcli11-dev) has_header CLI/Version.hpp ;;
     nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
+    libhdf5-dev) has_header hdf5.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
   esac

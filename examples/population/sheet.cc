@@ -1,0 +1,124 @@
+#include "sheet.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "input_limits.h"
+#include "weir/weir.h"
+
+namespace population {
+namespace {
+
+namespace w = weir;
+
+class NpzSheet : public Sheet {
+ public:
+  explicit NpzSheet(const std::filesystem::path& path) : Sheet(path), file_(path, w::Site{}) {
+    members_ = file_.names();
+    std::vector<std::string> names;
+    names.reserve(members_.size());
+    for (const std::string& member : members_) {
+      const std::string last = member.substr(member.rfind('/') + 1);
+      names.push_back(file_.contains(last) ? last : member);
+    }
+    set_names(std::move(names));
+  }
+
+  std::optional<double> setting(std::string_view plain) override {
+    const std::vector<std::size_t> found = positions({&plain, 1});
+    if (found.empty()) return std::nullopt;
+    const Array value = read(found[0]);
+    if (value.size() != 1) fail("'", plain, "' must be one number, but has shape ", value.shape());
+    return value.item<double>();
+  }
+
+ private:
+  Array read(std::size_t position) const override {
+    return file_.load(members_[position], {.dtype = w::f64}, w::Site{});
+  }
+
+  w::Npz file_;
+  std::vector<std::string> members_;
+};
+
+}  // namespace
+
+void Sheet::Labels::add(std::string_view text) {
+  constexpr std::size_t most = 16;
+  const auto found = std::find(distinct.begin(), distinct.end(), text);
+  rows.push_back(static_cast<double>(found - distinct.begin()));
+  if (found == distinct.end() && distinct.size() < most) distinct.emplace_back(text);
+}
+
+Column Sheet::column(Aliases aliases) {
+  std::optional<Column> result;
+  for (const std::size_t position : positions(aliases)) {
+    const Column next{names_[position], read(position)};
+    if (!first_read_) first_read_.emplace(next.name, next.values.shape());
+    const auto& [first, shape] = *first_read_;
+    if (next.values.shape() != shape) {
+      fail("'", next.name, "' has shape ", next.values.shape(), ", but '", first, "' has ", shape);
+    }
+    if (next.values.size() == 0) fail("holds no samples: '", next.name, "' has shape ", shape);
+    if (result) {
+      require(next, (next.values == result->values) | isnan(result->values),
+              join("the same as in the earlier column '", result->name, "': remove one of them"));
+    } else {
+      result = next;
+    }
+  }
+  if (!result) fail("has no column '", aliases[0], "'. It holds ", listing(names_));
+  return *result;
+}
+
+void Sheet::require(const Column& column, const Array& ok, std::string_view expected) const {
+  if (w::all(ok).item<bool>()) return;
+  const auto element = argmin(astype(reshape(ok, {-1}), w::u8)).item<std::int64_t>();
+  const auto value = reshape(column.values, {-1})[element].item<double>();
+  fail(place(column, element), " is ", std::isnan(value) ? std::abs(value) : value,
+       ", but must be ", expected);
+}
+
+void Sheet::set_names(std::vector<std::string> names) {
+  if (std::ssize(names) > limits::columns) fail("has more than ", limits::columns, " columns");
+  names_ = std::move(names);
+  for (const std::string& name : names_) plain_names_.push_back(plain_name(name));
+}
+
+std::vector<std::size_t> Sheet::positions(Aliases aliases) const {
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < plain_names_.size(); ++i) {
+    if (is_among(plain_names_[i], aliases)) found.push_back(i);
+  }
+  return found;
+}
+
+Sheet::Labels Sheet::read_labels(std::size_t) const { return {}; }
+
+std::string Sheet::place(const Column& column, std::int64_t element) const {
+  if (column.values.ndim() != 2) return join(column.name, "[", element, "]");
+  const std::int64_t width = column.values.shape()[1];
+  return join(column.name, "[", element / width, ", ", element % width, "]");
+}
+
+std::optional<Format> format_of(const std::filesystem::path& path) {
+  const std::string extension = plain_name(path.extension().string());
+  constexpr std::string_view hdf5[] = {".h5", ".hdf5", ".hdf"};
+  constexpr std::string_view text[] = {".txt", ".dat", ".csv", ".tsv"};
+  if (extension == ".npz") return Format::npz;
+  if (is_among(extension, hdf5)) return Format::hdf5;
+  if (is_among(extension, text)) return Format::text;
+  return std::nullopt;
+}
+
+std::unique_ptr<Sheet> open_npz(const std::filesystem::path& path) {
+  auto sheet = std::make_unique<NpzSheet>(path);
+  const double version = sheet->setting("format_version").value_or(format_version);
+  if (version != format_version) {
+    sheet->fail("has format_version ", version, ", and this program reads version ",
+                format_version);
+  }
+  return sheet;
+}
+
+}  // namespace population

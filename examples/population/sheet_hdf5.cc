@@ -1,0 +1,220 @@
+// A table in HDF5 is a dataset of a compound type, or a group with a dataset for each column.
+#include <hdf5.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "input_limits.h"
+#include "sheet.h"
+#include "text_lines.h"
+#include "weir/weir.h"
+
+namespace population {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Owns an identifier of any kind. One from a call that failed makes further calls fail.
+class Handle {
+ public:
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
+  ~Handle() {
+    if (is_open()) H5Idec_ref(id_);
+  }
+
+  bool is_open() const { return id_ >= 0; }
+  operator hid_t() const { return id_; }
+
+ private:
+  hid_t id_;
+};
+
+Handle open_file(const fs::path& path) {
+  open_input(path, std::numeric_limits<std::int64_t>::max());
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Or it prints a stack for each failed call.
+  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT));
+  if (!file.is_open()) refuse(path, "is not an HDF5 file, or is cut short or open for writing");
+  return file;
+}
+
+Handle open_object(hid_t parent, const std::string& name) {
+  return Handle(H5Oopen(parent, name.c_str(), H5P_DEFAULT));
+}
+
+bool is_group(hid_t object) { return H5Iget_type(object) == H5I_GROUP; }
+
+bool is_compound(hid_t object) { return H5Tget_class(Handle(H5Dget_type(object))) == H5T_COMPOUND; }
+
+/// The members of a group or the fields of a dataset, up to one more than a sheet may have.
+std::vector<std::string> names_in(hid_t object) {
+  std::vector<std::string> names;
+  if (is_group(object)) {
+    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
+      auto& found = *static_cast<std::vector<std::string>*>(list);
+      found.emplace_back(name);
+      return std::ssize(found) > limits::columns ? 1 : 0;
+    };
+    H5Literate(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
+    return names;
+  }
+  const Handle type(H5Dget_type(object));
+  for (int i = 0; i < H5Tget_nmembers(type) && i <= limits::columns; ++i) {
+    const std::unique_ptr<char, herr_t (*)(void*)> name(H5Tget_member_name(type, i), H5free_memory);
+    names.emplace_back(name ? name.get() : "");
+  }
+  return names;
+}
+
+class Hdf5Sheet : public Sheet {
+ public:
+  Hdf5Sheet(const fs::path& path, Handle file, std::string table)
+      : Sheet(path),
+        file_(std::move(file)),
+        table_(open_object(file_, table)),
+        name_(std::move(table)) {
+    set_names(names_in(table_));
+  }
+
+  /// From an attribute of the table, or else of the file.
+  std::optional<double> setting(std::string_view plain) override {
+    const std::string key(plain);
+    for (const hid_t owner : {hid_t{table_}, hid_t{file_}}) {
+      const Handle attribute(H5Aopen(owner, key.c_str(), H5P_DEFAULT));
+      if (!attribute.is_open()) continue;
+      double value = 0;
+      if (H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1 ||
+          H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) < 0) {
+        fail("the attribute '", key, "' must be one number");
+      }
+      return value;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  struct Stored {
+    Handle dataset, type;
+    std::size_t rows;
+  };
+
+  Stored locate(std::size_t position) const {
+    const bool apart = is_group(table_);
+    Handle dataset = open_object(table_, apart ? names()[position] : ".");
+    Handle whole(H5Dget_type(dataset));
+    const Handle space(H5Dget_space(dataset));
+    hsize_t rows = 0;
+    if (H5Sget_simple_extent_ndims(space) != 1) fail(title(position), " must have one axis");
+    H5Sget_simple_extent_dims(space, &rows, nullptr);
+    if (rows > limits::rows) fail(title(position), " has more than ", limits::rows, " rows");
+    if (apart) return {std::move(dataset), std::move(whole), rows};
+    return {std::move(dataset), Handle(H5Tget_member_type(whole, static_cast<unsigned>(position))),
+            rows};
+  }
+
+  /// Reads a column to `out`, as elements of `type`.
+  void transfer(std::size_t position, const Stored& stored, hid_t type, void* out) const {
+    const Handle field(H5Tcreate(H5T_COMPOUND, H5Tget_size(type)));
+    H5Tinsert(field, names()[position].c_str(), 0, type);
+    const hid_t wanted = is_group(table_) ? type : hid_t{field};
+    if (stored.rows > 0 &&
+        H5Dread(stored.dataset, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, out) < 0) {
+      fail(title(position), " is damaged, or is compressed by a filter that is not installed");
+    }
+  }
+
+  Array read(std::size_t position) const override {
+    const Stored stored = locate(position);
+    const H5T_class_t kind = H5Tget_class(stored.type);
+    if (kind != H5T_FLOAT && kind != H5T_INTEGER) fail(title(position), " does not hold numbers");
+    std::vector<double> values(stored.rows);
+    transfer(position, stored, H5T_NATIVE_DOUBLE, values.data());
+    return weir::array(values);
+  }
+
+  Labels read_labels(std::size_t position) const override {
+    const Stored stored = locate(position);
+    Labels labels;
+    if (H5Tget_class(stored.type) != H5T_STRING) return labels;
+    const Handle type(H5Tcopy(stored.type));
+    if (H5Tis_variable_str(type) > 0) {
+      std::vector<char*> texts(stored.rows);
+      transfer(position, stored, type, texts.data());
+      for (char* text : texts) {
+        labels.add(text != nullptr ? text : "");
+        H5free_memory(text);
+      }
+      return labels;
+    }
+    constexpr std::size_t width = 24;
+    H5Tset_size(type, width);
+    H5Tset_strpad(type, H5T_STR_NULLTERM);
+    std::vector<char> texts(stored.rows * width);
+    transfer(position, stored, type, texts.data());
+    for (std::size_t row = 0; row < stored.rows; ++row) labels.add(&texts[row * width]);
+    return labels;
+  }
+
+  std::string title(std::size_t position) const {
+    return join(excerpt(name_), "/", excerpt(names()[position]));
+  }
+
+  std::string place(const Column& column, std::int64_t element) const override {
+    return join(excerpt(name_), "/", Sheet::place(column, element));
+  }
+
+  Handle file_, table_;
+  std::string name_;
+};
+
+/// The path of each analysis's samples, by its label.
+std::map<std::string, std::string> analyses_in(hid_t root) {
+  std::map<std::string, std::string> tables;
+  for (const std::string& label : names_in(root)) {
+    const std::string nested = label + "/posterior_samples";
+    if (is_compound(open_object(root, nested))) {
+      tables[label] = nested;
+    } else if (label.find("posterior") != std::string::npos &&
+               is_compound(open_object(root, label))) {
+      tables[label] = label;
+    }
+  }
+  return tables;
+}
+
+}  // namespace
+
+std::unique_ptr<Sheet> open_hdf5_injections(const fs::path& path) {
+  Handle file = open_file(path);
+  const Handle table = open_object(file, "injections");
+  if (!is_group(table) && !is_compound(table)) {
+    refuse(path, "has no group 'injections'. It holds ", listing(names_in(open_object(file, "/"))));
+  }
+  return std::make_unique<Hdf5Sheet>(path, std::move(file), "injections");
+}
+
+std::unique_ptr<Sheet> open_hdf5_event(const fs::path& path,
+                                       const std::vector<std::string>& labels) {
+  Handle file = open_file(path);
+  const Handle root = open_object(file, "/");
+  const std::map<std::string, std::string> tables = analyses_in(root);
+  if (tables.empty()) {
+    refuse(path, "has no compound table <label>/posterior_samples. It holds ",
+           listing(names_in(root)));
+  }
+  std::vector<std::string> held;
+  held.reserve(tables.size());
+  for (const auto& [label, table] : tables) held.push_back(label);
+  if (labels.empty() && held.size() > 1) {
+    refuse(path, "holds several analyses. Choose one with --label: ", listing(held));
+  }
+  const std::vector<std::string>& wanted = labels.empty() ? held : labels;
+  const auto chosen = std::find_first_of(wanted.begin(), wanted.end(), held.begin(), held.end());
+  if (chosen == wanted.end()) {
+    refuse(path, "has no analysis labelled ", listing(labels), ". It holds ", listing(held));
+  }
+  return std::make_unique<Hdf5Sheet>(path, std::move(file), tables.at(*chosen));
+}
+
+}  // namespace population
