@@ -73,6 +73,7 @@ TEST_F(Text, IsRefusedWithItsLineAndCause) {
       {head + "\n30,1.25,0.1,2\n", "line 4: q is 1.25, but must be above 0 and at most 1"},
       {head + "30,0.5,nan,2\n", "line 3: z is nan"},
       {head + "\"30,0.5,0.1,2\n", "line 3: has a quote"},
+      {head + "#DIV/0!,0.5,0.1,2\n", "line 3: m1 is '#DIV/0!'"},
       {head + head, "line 3: m1 is 'm1'"},
       {"m1;q;z;prior\n30;0.5;0.1;1,234\n", "line 2: prior is '1,234', but line 2 has '0.5'"},
       {"m1,q,z,redshift,prior\n30,0.5,0.1,0.2,2\n",

@@ -83,8 +83,9 @@ void add_accuracy(Report& report, const Point& at, const Loaded& loaded, const O
 void print_table(const Report& report, const std::vector<const char*>& columns, int digits) {
   std::string samples = report["fewest_samples"].dump();
   if (report["samples"].is_null()) samples += " to " + report["most_samples"].dump();
-  std::printf("%d events of %s samples, %d found injections\n\n%-15s", report["events"].get<int>(),
-              samples.c_str(), report["injections"].get<int>(), "");
+  std::printf("%d %s of %s samples, %d found injections\n\n%-15s", report["events"].get<int>(),
+              report["events"] == 1 ? "event" : "events", samples.c_str(),
+              report["injections"].get<int>(), "");
   for (const char* column : columns) std::printf("%17s", column);
   for (std::size_t i = 0; i < parameter_count; ++i) {
     std::printf("\n%-15s", std::string(names[i]).c_str());

@@ -99,6 +99,10 @@ bool is_unit_of(std::string_view key, std::string_view word) {
 std::optional<std::string_view> comment_in(std::string_view line) {
   line = trim(line);
   if (!line.starts_with('#')) return std::nullopt;
+  // A row may start with a spreadsheet's error, and must not be dropped as a comment.
+  for (const char* error : {"#N/A", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}) {
+    if (line.starts_with(error)) return std::nullopt;
+  }
   line.remove_prefix(std::min(line.find_first_not_of('#'), line.size()));
   return line;
 }
