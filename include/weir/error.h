@@ -56,6 +56,11 @@ struct DeviceError : Error {
   using Error::Error;
 };
 
+/// A transfer or a wait under ForbidTransfers.
+struct TransferError : Error {
+  using Error::Error;
+};
+
 /// A traced array was read, or used after its trace had ended.
 struct TraceError : Error {
   using Error::Error;

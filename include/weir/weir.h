@@ -25,6 +25,7 @@
 #include "weir/plan.h"
 #include "weir/print.h"
 #include "weir/products.h"
+#include "weir/profile.h"
 #include "weir/random.h"
 #include "weir/reduce.h"
 #include "weir/searching.h"

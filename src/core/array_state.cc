@@ -38,8 +38,10 @@ std::byte* data(const Array& array) {
   fail<ValueError>("a Spec has no values, and can only be given to plan().");
 }
 
+bool is_on_device(const Array& array) { return state_of(array).computed || array.device(); }
+
 bool fills_its_allocation(const Array& array) {
-  const auto& [type, layout, storage, weak] = state_of(array);
+  const auto& [type, layout, storage, weak, computed] = state_of(array);
   const auto* owned = std::get_if<Owned>(&storage);
   return owned != nullptr && layout == Layout::dense(type) &&
          owned->allocation->bytes() == aligned(type.bytes());

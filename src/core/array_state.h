@@ -44,6 +44,9 @@ struct ArrayState {
   Layout layout;
   Storage storage;
   bool weak = false;  ///< It came from a C++ number, and takes the type of the array beside it.
+
+  /// It is a Scalar that was computed from arrays of a device, so a GPU would hold it.
+  bool computed = false;
 };
 
 Array make_array(ArrayState state);
@@ -63,6 +66,9 @@ Array scalar_array(Scalar value, bool weak);
 
 /// The address of the first element. An error that says why if the array has no values.
 std::byte* data(const Array& array);
+
+/// Whether reading the array is a transfer from a device, or on a GPU would be.
+bool is_on_device(const Array& array);
 
 /// Whether the array is dense, in its own type, and all that its allocation holds.
 bool fills_its_allocation(const Array& array);

@@ -5,6 +5,7 @@
 
 #include "core/array_state.h"
 #include "core/scalar.h"
+#include "core/transfer_guard.h"
 #include "weir/creation.h"
 
 namespace weir::interop {
@@ -67,6 +68,7 @@ Array read_npy_elements(Reader& in, const NpyHeader& header, const LoadOptions& 
   const DType from = header.stored.dtype;
   const DType to = options.dtype.value_or(from);
   const Device device = options.device ? *options.device : default_device();
+  core::check_transfer("loads", {to, header.shape}, "from a file");
   Array result = core::allocate(stored_shape(header), to, device, site);
 
   const auto total = static_cast<std::size_t>(result.size());

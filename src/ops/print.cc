@@ -3,6 +3,7 @@
 #include <ostream>
 
 #include "core/caller.h"
+#include "core/transfer_guard.h"
 #include "ops/number_text.h"
 #include "ops/primitives.h"
 
@@ -19,6 +20,7 @@ class Printer {
  public:
   Printer(const Array& x, const PrintOptions& options)
       : x_(x), options_(options), line_end_(without_trailing_spaces(options.separator)) {
+    if (core::is_on_device(x)) core::check_read(x.state()->type);
     collect(core::data(x), 0);
   }
 

@@ -7,8 +7,10 @@
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/nesting.h"
+#include "core/transfer_guard.h"
 #include "ops/debug_nans.h"
 #include "ops/plan_cache.h"
+#include "ops/profiler.h"
 #include "ops/selection.h"
 #include "ops/signature.h"
 #include "scheduler/report.h"
@@ -68,6 +70,7 @@ class Planned {
   }
 
   Leaves run() const {
+    check_transfers();
     const scheduler::Block& block = prepared_.plan->main;
     std::vector<std::byte*> addresses;
     addresses.reserve(block.input_count + block.result_count);
@@ -87,23 +90,45 @@ class Planned {
     }
 
     // Nothing can be refused from here on.
+    std::optional<backend::Timeline> timeline;
+    if (is_profiling()) timeline.emplace();
     const cpu_backend::Progress progress =
-        prepared_.executable->run(addresses.data(), arena ? arena->data() : nullptr, cancel_flag);
+        prepared_.executable->run(addresses.data(), arena ? arena->data() : nullptr,
+                                  {cancel_flag, timeline ? &*timeline : nullptr});
+    if (timeline) add_to_profile(*call_.function.program, *timeline);
     ++device_.state().launches;
     device_.state().bytes_copied += progress.tally.bytes_copied;
     device_.state().elements += progress.tally.elements;
+    const bool from_device = uses_device();
     consume_arguments();
     if (progress.failure) report_failure(*progress.failure);
     results.resize(signature_.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
       const auto* owned = core::storage_if<core::Owned>(results[r]);
       if (owned != nullptr && !is_supplied(r)) owned->allocation->relabel(std::move(holders[r]));
+      if (results[r].ndim() == 0 && !is_supplied(r)) results[r].state()->computed = from_device;
       if (r < call_.targets.size()) *call_.targets[r] = results[r];
     }
     return results;
   }
 
  private:
+  /// Whether the call is more than arithmetic on the host's scalars.
+  bool uses_device() const {
+    const auto is_more = [](const detail::Argument& argument) {
+      return core::is_on_device(*argument.array) || argument.array->ndim() > 0;
+    };
+    return prepared_.plan->main.arena_bytes > 0 || std::ranges::any_of(call_.arguments, is_more);
+  }
+
+  void check_transfers() const {
+    for (const detail::Argument& argument : call_.arguments) {
+      if (const auto source = argument.array->device(); source && *source != device_) {
+        core::check_transfer("copies", argument.array->state()->type, "between devices");
+      }
+    }
+  }
+
   bool is_supplied(std::size_t r) const {
     return r < signature_.outputs.size() && signature_.outputs[r].strides;
   }

@@ -4,6 +4,7 @@
 
 #include "core/caller.h"
 #include "core/device_state.h"
+#include "core/transfer_guard.h"
 #include "ops/call.h"
 #include "ops/primitives.h"
 #include "ops/run.h"
@@ -54,6 +55,7 @@ Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<
   const Array host = borrow(memory);
   const DType to = dtype.value_or(memory.dtype);
   const Device target = device ? *device : default_device();
+  core::check_transfer("copies", host.state()->type, "from the host");
   Array result;
   if (is_plain(host, to)) {
     result = core::allocate(host.shape(), to, target, core::current_caller().site);
@@ -78,6 +80,7 @@ void Array::export_to(void* out, std::size_t count, DType to, Site site) const {
     core::fail<ShapeError>("the array is ", ops::type_of(*this), ", which has ", size(),
                            " elements and not ", count, ".");
   }
+  if (core::is_on_device(*this)) core::check_read(state_->type);
   if (is_plain(*this, to)) {
     core::convert_elements(core::data(*this), state_->layout.stored, out, to, count);
   } else {

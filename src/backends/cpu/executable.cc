@@ -72,6 +72,7 @@ void Sequence::run(const Frame& frame, std::size_t first, std::size_t last) cons
     const Part& part = parts_[p];
     if (poisons) poison(frame, part.first, true);
     const auto& action = block_->steps[part.first].action;
+    const backend::Timed timed(frame.progress->timeline, *block_, part.first, part.last);
     if (const auto* program = std::get_if<TileProgram>(&part.code)) {
       program->run(frame);
     } else if (const auto* scalar = std::get_if<ScalarProgram>(&part.code)) {
@@ -103,10 +104,8 @@ Executable::Executable(std::shared_ptr<const scheduler::Plan> plan)
 
 Executable::~Executable() = default;
 
-Progress Executable::run(std::byte* const* externals, std::byte* arena,
-                         const std::atomic<bool>* cancel) const {
+Progress Executable::run(std::byte* const* externals, std::byte* arena, Progress progress) const {
   const DefaultFloatingPoint environment;
-  Progress progress{cancel};
   main_->run({arena, &progress, externals});
   return progress;
 }

@@ -21,8 +21,7 @@ class Executable {
 
   /// Runs all the steps, without allocating. `externals` has the address of each input and then of
   /// each result. Of several failures it returns the first, by the order of the chunks.
-  Progress run(std::byte* const* externals, std::byte* arena,
-               const std::atomic<bool>* cancel) const;
+  Progress run(std::byte* const* externals, std::byte* arena, Progress progress) const;
 
  private:
   std::shared_ptr<const scheduler::Plan> plan_;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "backends/cpu/tile.h"
+#include "backends/timeline.h"
 #include "scheduler/plan.h"
 
 namespace weir::cpu_backend {
@@ -49,6 +50,7 @@ Tally tally_of(const scheduler::Block& block, int first, int last);
 /// How a run has gone so far, on one worker.
 struct Progress {
   const std::atomic<bool>* cancel = nullptr;
+  backend::Timeline* timeline = nullptr;  ///< Set while profiling.
   std::optional<Failure> failure{};
   Tally tally{};
 

@@ -32,7 +32,9 @@ class SharedChunks {
   SharedChunks(const Loop& loop, const Frame& frame) : loop_(loop), frame_(frame) {}
 
   void work(int worker) const {
-    Progress progress{frame_.progress->cancel};
+    std::optional<backend::Timeline> timeline;
+    if (const auto* outer = frame_.progress->timeline) timeline.emplace(outer->thread() + worker);
+    Progress progress{frame_.progress->cancel, timeline ? &*timeline : nullptr};
     Frame frame{frame_.address(loop_.scratch_) + worker * loop_.arena_bytes_, &progress, nullptr,
                 &frame_, loop_.windows_.data()};
     std::int64_t chunk = -1;
@@ -57,6 +59,7 @@ class SharedChunks {
     const std::lock_guard lock(mutex_);
     Progress& total = *frame_.progress;
     total.tally.add(progress.tally);
+    if (progress.timeline != nullptr) total.timeline->merge(*progress.timeline);
     if (!progress.failure || (total.failure && chunk > failed_chunk_)) return;
     stopped_ = true;
     total.failure = progress.failure;
@@ -125,7 +128,12 @@ void Loop::run_in_order(const Frame& outer) const {
   const auto read_control = [&] { return controlled ? core::read<std::int64_t>(control) : 1; };
   if (read_control() <= 0) return;
   Stepper stepper(*plan_, origin_, *outer.progress);
-  if (scalar_) return scalar_->run(frame, stepper);
+  if (scalar_) {
+    const Block& body = plan_->bodies.front();
+    const backend::Timed timed(outer.progress->timeline, body, 0,
+                               static_cast<int>(body.steps.size()) - 1);
+    return scalar_->run(frame, stepper);
+  }
   for (std::int64_t chunk = 0; (chunk = stepper.next(read_control())) >= 0;) {
     frame.first_unit = chunk * plan_->loop->chunk;
     frame.windows = (stepper.taken() % 2 == 1 ? windows_ : odd_windows_).data();
