@@ -31,6 +31,9 @@ struct OdeOptions {
 
   /// The equal steps from one time to the next.
   std::int64_t substeps = 1;
+
+  /// Past max_steps the solution is NaN instead, so that a sampler or an optimiser steps back.
+  bool nan_past_max_steps = false;
 };
 
 struct CgOptions {

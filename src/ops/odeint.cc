@@ -141,13 +141,16 @@ class Integrator {
     };
     const auto attempt = [&](const State& state) {
       const core::CallerScope scope(caller_);
-      check(state.steps < options_.max_steps,
-            core::cat("it needs more than max_steps = ", options_.max_steps,
-                      " between two times. The equation may be stiff, or blow up."));
+      const Array may_step = state.steps < options_.max_steps;
+      if (!options_.nan_past_max_steps) {
+        check(may_step, core::cat("it needs more than max_steps = ", options_.max_steps,
+                                  " between two times. The equation may be stiff, or blow up."));
+      }
       const auto& [y, slope, t, size] = state.at;
       const Array left = to - t;
       const Array is_last = ~(abs(left) > size);
-      const Array h = where(is_last, left, sign(left) * size);
+      Array h = where(is_last, left, sign(left) * size);
+      if (options_.nan_past_max_steps) h = where(may_step, h, std::nan(""));
       const Trial trial =
           tried(held_fixed(y), held_fixed(slope), stop_gradient(t), stop_gradient(h));
       const Array factor =
