@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "weir/stats.h"
+#include "weir/stats/lbfgs.h"
 #include "weir/weir.h"
 
 namespace {

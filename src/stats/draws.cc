@@ -5,6 +5,10 @@
 
 namespace weir::stats {
 
+Values::Values(std::initializer_list<Entry> entries, Site site) {
+  for (const Entry& entry : entries) add(entry.name, entry.array, site);
+}
+
 void Values::add(std::string name, Array array, Site site) {
   if (name.empty()) throw ValueError("A value needs a name.", site);
   if (contains(name)) throw ValueError("The name \"" + name + "\" is used twice.", site);

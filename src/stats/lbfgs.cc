@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "stats/line_search.h"
-#include "weir/stats.h"
+#include "weir/stats/lbfgs.h"
 #include "weir/weir.h"
 
 namespace weir::stats {

@@ -1,6 +1,7 @@
 // What a sampler gives: named values and its own statistics, each with [chain, draw] in front.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -17,6 +18,9 @@ class Values {
     std::string name;
     Array array;
   };
+
+  Values() = default;
+  Values(std::initializer_list<Entry> entries, Site site = Site::here());
 
   /// A name that is empty or already taken is a ValueError.
   void add(std::string name, Array array, Site site = Site::here());

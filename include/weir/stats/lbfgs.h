@@ -1,0 +1,63 @@
+// Minimisation by limited-memory BFGS.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "weir/array.h"
+#include "weir/tree.h"
+
+namespace weir::stats {
+
+struct LbfgsOptions {
+  /// It has converged when no element of the gradient is larger than this. The test is absolute,
+  /// so it depends on the objective's scale, and an f32 objective needs a looser one.
+  double gradient_tolerance = 1e-6;
+  int max_iterations = 1000;
+  int history = 10;  ///< Steps remembered. Each takes two f64 vectors of the start's size.
+};
+
+enum class LbfgsStatus {
+  converged,         ///< The gradient is within the tolerance.
+  stalled,           ///< It is not, but no step lowers the value: a kink, a wall, or rounding.
+  iteration_limit,   ///< The value was still falling.
+  start_not_finite,  ///< The value or the gradient at the start is infinite or NaN.
+};
+
+/// A phrase for people, such as "converged".
+std::string_view describe(LbfgsStatus status);
+
+template <class X>
+struct LbfgsResult {
+  X minimum;  ///< The last point reached. It is a stationary point only if converged.
+  double value = 0;
+  double gradient_norm = 0;  ///< The largest element of the gradient, in magnitude.
+  int iterations = 0;
+  int evaluations = 0;  ///< Of the value and the gradient together.
+  LbfgsStatus status = LbfgsStatus::converged;
+};
+
+namespace detail {
+LbfgsResult<Array> lbfgs(const std::function<Array(const Array&)>& objective, const Array& start,
+                         const LbfgsOptions& options, Site site);
+}
+
+/// Minimises `objective`, which takes an array or a struct of them like `start`, and returns a
+/// scalar. It is traced once. Where it is infinite or NaN, the search steps back.
+template <class F, class X>
+[[nodiscard]] LbfgsResult<X> lbfgs(const F& objective, const X& start,
+                                   const LbfgsOptions& options = {}, Site site = Site::here()) {
+  static_assert(!Number<X>, "The start is an array, not a C++ number. Write weir::Array(x).");
+  const auto of_flat = [&](const Array& flat) { return Array(objective(unravel(flat, start))); };
+  const auto found = detail::lbfgs(of_flat, ravel(start, site), options, site);
+  return {unravel(found.minimum, start),
+          found.value,
+          found.gradient_norm,
+          found.iterations,
+          found.evaluations,
+          found.status};
+}
+
+}  // namespace weir::stats

@@ -1,0 +1,104 @@
+// The host's part of a run: one launch and one look at the chains for each block.
+#include "weir/stats/nuts.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <ostream>
+#include <utility>
+
+#include "stats/chains.h"
+#include "stats/message.h"
+#include "stats/run_folder.h"
+#include "stats/start.h"
+#include "weir/weir.h"
+
+namespace weir::stats {
+namespace {
+
+void check_options(const NutsOptions& options, Site site) {
+  const auto require = [&](bool holds, const char* name, auto value, const char* rule) {
+    if (!holds) throw ValueError(message("nuts: ", name, " is ", value, ", and must be ", rule), site);
+  };
+  constexpr std::int64_t most = 1'000'000'000;
+  const auto count = [&](const char* name, std::int64_t value) {
+    require(value >= 1 && value <= most, name, value, "from 1 to 1e9.");
+  };
+  require(options.chains >= 1 && options.chains <= 65536, "chains", options.chains,
+          "from 1 to 65536.");
+  count("draws", options.draws);
+  count("block", options.block);
+  require(options.warmup >= 0 && options.warmup <= most, "warmup", options.warmup, "from 0 to 1e9.");
+  require(options.max_depth >= 1 && options.max_depth <= 30, "max_depth", options.max_depth,
+          "from 1 to 30.");
+  require(options.target_acceptance > 0 && options.target_acceptance < 1, "target_acceptance",
+          options.target_acceptance, "between 0 and 1.");
+  require(options.step_size > 0 && std::isfinite(options.step_size), "step_size", options.step_size,
+          "positive and finite.");
+  if (options.resume && options.output.empty()) {
+    throw ValueError("nuts: resume needs the run's folder as output.", site);
+  }
+}
+
+/// Of Progress: the iterations, the steps and the divergences.
+Array counts_of(const Chain& chains) {
+  return stack({chains.iteration[0], sum(chains.steps), sum(chains.divergences)});
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Progress& p) {
+  const bool warming = p.iterations <= p.warmup;
+  out << (warming ? message("Warm-up ", p.iterations, " of ", p.warmup)
+                  : message("Draw ", p.iterations - p.warmup, " of ", p.draws));
+  out << message(", ", p.steps, " gradients in ", std::round(p.seconds * 10) / 10, " s");
+  return p.divergences == 0 ? out : out << message(", ", p.divergences, " divergent");
+}
+
+Fit<Values> sample(const Target& target, const NutsOptions& options, Site site) {
+  check_options(options, site);
+  std::optional<RunFolder> folder;
+  if (!options.output.empty()) folder.emplace(target, options, site);
+
+  const auto keys = random::split(random::key(options.seed));
+  const auto begin = [&](const std::vector<Point>& starts) {
+    return first_run(target, starts, keys[1], options);
+  };
+  Run run = jit(begin, options.jit, site)(find_starts(target, keys[0], options, site));
+  Seconds seconds;
+  if (folder) folder->open(run, seconds);
+
+  const auto block = jit(
+      [&](const Run& before, const Array& stop) {
+        const Run after = advance(target, before, stop, options);
+        return std::pair(after, counts_of(after.chains));
+      },
+      options.jit, site);
+  auto done = run.chains.iteration[0].item<std::int64_t>();
+  while (done < options.warmup + options.draws) {
+    const bool warming = done < options.warmup;
+    const std::int64_t stop =
+        std::min(done + options.block, options.warmup + (warming ? 0 : options.draws));
+    const auto started = std::chrono::steady_clock::now();
+    Array on_device;
+    std::tie(run, on_device) = block(std::move(run), Array(stop));
+    const auto counts = on_device.to_vector<std::int64_t>();
+    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
+    (warming ? seconds.warmup : seconds.sampling) += took.count();
+    if (folder) {
+      folder->save(run, seconds, std::max(done - options.warmup, std::int64_t{0}),
+                   stop - options.warmup);
+    }
+    done = counts[0];
+    if (options.progress) {
+      options.progress({done, options.warmup, options.draws, counts[1], counts[2],
+                        seconds.warmup + seconds.sampling});
+    }
+  }
+  if (folder) folder->finish(seconds);
+  const Tuning& tuning = run.chains.warmup.tuning;
+  return {run.record.values, run.record.values,    run.record.transitions,
+          tuning.step_size,  inverse_mass(tuning), options.max_depth};
+}
+
+}  // namespace weir::stats

@@ -1,0 +1,58 @@
+// A run's files.
+//
+//   chain_1.csv ...        the draws, for people and other programs. They are never read back.
+//   state/chains.npz       the chains after the last block, and the options that shaped them
+//   state/draws_100.npz    the draws of one block, from that number on
+//
+// A block's draws are written before the chains that follow it, and each file is replaced at once,
+// so a run that is killed at any moment leaves a state that it can go on from.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stats/chains.h"
+#include "stats/cmdstan_csv.h"
+
+namespace weir::stats {
+
+/// The time that a run has taken, in all its sittings.
+struct Seconds {
+  double warmup = 0, sampling = 0;
+};
+
+class RunFolder {
+ public:
+  /// A FileError if the folder holds a run that is not to be resumed.
+  RunFolder(const Target& target, const NutsOptions& options, Site site);
+
+  /// Puts the saved run, if there is one, in the place of a new one, and starts the CSV files.
+  void open(Run& run, Seconds& seconds);
+
+  /// Saves the chains, and their draws from `first` up to `end`.
+  void save(const Run& run, const Seconds& seconds, std::int64_t first, std::int64_t end);
+
+  void finish(const Seconds& seconds);
+
+ private:
+  std::filesystem::path chains_file() const;
+  std::filesystem::path draws_file(std::int64_t first) const;
+  std::map<std::string, Array> settings() const;
+  void restore(Run& run, Seconds& seconds);
+  void check_same_density(const Chain& chains) const;
+  void write_csv(const Chain& chains, const Record& block);
+
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... parts) const;
+
+  const Target& target_;
+  const NutsOptions& options_;
+  Site site_;
+  std::vector<CsvWriter> writers_;
+};
+
+}  // namespace weir::stats

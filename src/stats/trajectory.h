@@ -1,0 +1,34 @@
+// One transition of the No-U-Turn sampler, for one chain.
+#pragma once
+
+#include <functional>
+
+#include "weir/array.h"
+#include "weir/stats/draws.h"
+
+namespace weir::stats {
+
+/// Of an f64 vector.
+using LogDensity = std::function<Array(const Array&)>;
+
+struct Point {
+  Array position, log_density, gradient;
+};
+
+Point evaluate(const LogDensity& log_density, const Array& position);
+
+/// The leapfrog integrator's settings. `scale` is the lower Cholesky factor of the inverse mass
+/// matrix, or only its diagonal.
+struct Tuning {
+  Array step_size, scale;
+};
+
+struct Transition {
+  Point point;
+  Transitions statistics;  ///< Scalars.
+};
+
+Transition transition(const LogDensity& log_density, const Point& start, const Tuning& tuning,
+                      int max_depth, const Array& key);
+
+}  // namespace weir::stats
