@@ -1,4 +1,5 @@
 add_subdirectory(population)
+add_subdirectory(posteriordb)
 
 find_package(CLI11 CONFIG REQUIRED)
 foreach(name convert reaction wave)

@@ -4,7 +4,9 @@ find_package(nlohmann_json CONFIG REQUIRED)
 # Everything but the command line, for tests and benchmarks to link.
 add_library(weir_population_model STATIC
   bounds.cc catalogue.cc column_names.cc fit.cc inputs.cc meaning.cc model.cc sheet.cc
-  sheet_text.cc simulate.cc text_header.cc text_lines.cc)
+  sheet_text.cc simulate.cc text_header.cc text_lines.cc sample.cc report.cc
+  report/band_plot.cc report/corner_plot.cc report/density.cc report/markup.cc
+  report/plot_parts.cc report/svg.cc report/trace_plot.cc)
 target_include_directories(weir_population_model PUBLIC .)
 target_link_libraries(weir_population_model PUBLIC weir::weir PRIVATE nlohmann_json::nlohmann_json)
 
@@ -24,7 +26,8 @@ else()
   target_sources(weir_population_model PRIVATE sheet_no_hdf5.cc)
 endif()
 
-add_executable(weir-population commands.cc main.cc notes.cc)
+add_executable(weir-population commands.cc main.cc notes.cc sample_command.cc)
+target_include_directories(weir-population PRIVATE ..)
 target_link_libraries(weir-population PRIVATE weir_population_model CLI11::CLI11
                                               nlohmann_json::nlohmann_json)
 install(TARGETS weir-population)

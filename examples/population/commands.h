@@ -28,4 +28,7 @@ void run_simulate(const SimulationOptions& options, const std::filesystem::path&
 /// Returns whether it converged.
 bool run_fit(const Analysis& analysis, const std::optional<Point>& start);
 
+/// Returns whether it finished, and was not interrupted.
+bool run_sample(const Analysis& analysis, weir::stats::NutsOptions options);
+
 }  // namespace population

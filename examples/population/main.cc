@@ -18,12 +18,14 @@
 namespace population {
 namespace {
 
-enum ExitCode { success = 0, failure = 1, bad_usage = 2, not_converged = 3 };
+enum ExitCode { success = 0, failure = 1, bad_usage = 2, not_converged = 3, interrupted = 130 };
 
 const char* const parameter_list = "alpha,beta,mmin,delta_m,mmax,lam,mu,sigma,kappa";
 
 struct Flags {
-  Analysis evaluate, fit{.options = {.edge = 1}};
+  Analysis evaluate, fit{.options = {.edge = 1}}, sample{.options = {.edge = 1}};
+  weir::stats::NutsOptions sampler{
+      .chains = 2, .warmup = 500, .mass = weir::stats::Mass::dense, .block = 50};
   Point at{};
   std::optional<Point> start;
   int repeat = 10;
@@ -174,30 +176,63 @@ void add_analysis(CLI::App& command, Analysis& analysis) {
                     {{"integral", QNorm::integral}, {"grid", QNorm::grid}},
                     "How to normalise the mass ratio; grid is gwpopulation's")
       ->default_str("integral");
-  command.add_flag("--json", analysis.json, "Print one JSON object in place of the table");
   add_resources(command);
+}
+
+void add_json(CLI::App& command, Analysis& analysis) {
+  command.add_flag("--json", analysis.json, "Print one JSON object in place of the table");
+}
+
+void add_seed(CLI::App& command, std::uint64_t& seed) {
+  command.add_option("--seed", seed, "Of the random numbers")
+      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
+      ->capture_default_str();
+}
+
+void add_sampler(CLI::App& command, weir::stats::NutsOptions& options) {
+  using weir::stats::Mass;
+  command.add_option("--out", options.output, "The folder for the draws and the report")
+      ->type_name("DIR")
+      ->required();
+  command.add_flag("--resume", options.resume, "Go on with the run in that folder");
+  add_count(command, "--chains", options.chains, 1024, "They run in parallel");
+  add_count(command, "--warmup", options.warmup, 1'000'000, "Iterations that tune each chain");
+  add_count(command, "--draws", options.draws, 10'000'000, "From each chain");
+  add_count(command, "--max-depth", options.max_depth, 30, "Doublings of a trajectory");
+  add_seed(command, options.seed);
+  command
+      .add_option("--target-acceptance", options.target_acceptance,
+                  "Nearer 1 gives shorter steps and fewer divergences")
+      ->capture_default_str();
+  add_choice<Mass>(command, "--mass", options.mass,
+                   {{"dense", Mass::dense}, {"diagonal", Mass::diagonal}}, "The mass matrix")
+      ->default_str("dense");
 }
 
 void add_commands(CLI::App& app, Flags& flags) {
   constexpr int most = 1'000'000'000;
   CLI::App& evaluate = *app.add_subcommand("evaluate", "The log-likelihood and its gradient");
   add_analysis(evaluate, flags.evaluate);
+  add_json(evaluate, flags.evaluate);
   add_point(evaluate, "--at", flags.at, Within::anywhere, "The parameters")->required();
   add_count(evaluate, "--repeat", flags.repeat, 1'000'000, "Calls to time, after the first");
   evaluate.add_flag("--plan", flags.plan, "Print how the value and gradient are computed");
 
   CLI::App& fit = *app.add_subcommand("fit", "The parameters of greatest likelihood");
   add_analysis(fit, flags.fit);
+  add_json(fit, flags.fit);
   add_point(fit, "--start", flags.start, Within::anywhere, "Where the search starts");
+
+  CLI::App& sample = *app.add_subcommand("sample", "The posterior, with a report");
+  add_analysis(sample, flags.sample);
+  add_sampler(sample, flags.sampler);
 
   SimulationOptions& simulation = flags.simulation;
   CLI::App& simulate = *app.add_subcommand("simulate", "Write a catalogue with a known truth");
   simulate.add_option("--out", flags.folder, "The folder for events.npz and injections.npz")
       ->type_name("DIR")
       ->required();
-  simulate.add_option("--seed", simulation.seed, "Of the random numbers")
-      ->check(CLI::Range(std::int64_t{0}, std::numeric_limits<std::int64_t>::max()))
-      ->capture_default_str();
+  add_seed(simulate, simulation.seed);
   add_count(simulate, "--detections", simulation.events, 1'000'000, "Events in the catalogue");
   add_count(simulate, "--samples", simulation.samples, most, "Posterior samples for each event");
   add_count(simulate, "--generated", simulation.generated, most, "Injections, found or not");
@@ -216,7 +251,7 @@ ExitCode run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("evaluate, simulate or fit");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("evaluate, fit, sample or simulate");
   } catch (const CLI::Success& request) {
     app.exit(request);
     return success;
@@ -225,6 +260,9 @@ ExitCode run(int argc, char** argv) {
     return bad_usage;
   }
   if (app.got_subcommand("fit")) return run_fit(flags.fit, flags.start) ? success : not_converged;
+  if (app.got_subcommand("sample")) {
+    return run_sample(flags.sample, flags.sampler) ? success : interrupted;
+  }
   if (app.got_subcommand("simulate")) {
     run_simulate(flags.simulation, flags.folder);
   } else {
