@@ -11,7 +11,6 @@
 #include <string_view>
 #include <vector>
 
-#pragma GCC visibility push(default)
 namespace simulator {
 
 // A field starts from the environment variable WEIR_SIMULATED_<FIELD> if that is set, as in
@@ -35,6 +34,8 @@ struct Configuration {
   // A WHILE node or a kernel that goes past its limit is taken to be stuck.
   std::uint64_t iteration_limit = 10'000'000;
   std::uint64_t instruction_limit = 20'000'000'000;
+  // If not zero, a kernel runs only this many blocks at each end of its grid.
+  std::uint64_t edge_blocks = 0;
 };
 
 Configuration configuration();
@@ -51,6 +52,8 @@ struct Counts {
   std::uint64_t peak_pinned_bytes = 0;
   // Streams, events, modules, graphs, executable graphs and cuBLAS handles not yet destroyed.
   std::uint64_t live_handles = 0;
+  // Pushes that have not been popped, over all threads.
+  std::int64_t pushed_contexts = 0;
 
   std::uint64_t device_allocations = 0;
   std::uint64_t pinned_allocations = 0;
@@ -62,7 +65,7 @@ struct Counts {
   std::uint64_t tf32_calls = 0;       // Those of them that were allowed to lose f32 precision.
 
   // A wait sleeps only in cuEventSynchronize, on an event made with CU_EVENT_BLOCKING_SYNC.
-  // Synchronising any other way spins, and so does a copy into pageable memory.
+  // Synchronising any other way spins, and so may a copy into pageable memory, which counts too.
   std::uint64_t sleeping_waits = 0;
   std::uint64_t spinning_waits = 0;
 
@@ -71,9 +74,13 @@ struct Counts {
   std::uint64_t bytes_uploaded = 0;
   std::uint64_t bytes_downloaded = 0;
   std::uint64_t kernels_executed = 0;  // Not those of cuBLAS.
+  // The sums of the interpreter's counts, and the greatest of its widest accesses.
   std::uint64_t instructions = 0;
-  std::uint64_t sectors_loaded = 0;
-  std::uint64_t sectors_stored = 0;
+  std::uint64_t bytes_loaded = 0;
+  std::uint64_t bytes_stored = 0;
+  std::uint64_t sectors = 0;
+  std::uint64_t least_sectors = 0;
+  std::uint32_t widest_access = 0;
 
   // By base name, such as "cuMemAlloc" and "cublasGemmEx_64".
   std::map<std::string, std::uint64_t, std::less<>> calls;
@@ -93,8 +100,8 @@ void reset_counts();
 
 // Makes the nth fallible call from now, counting from 1, return `error` and do nothing. A call is
 // fallible if it acquires something: it retains a context, allocates, creates, loads, adds a node,
-// instantiates, launches, begins a capture or computes with cuBLAS. cuBLAS turns
-// CUDA_ERROR_OUT_OF_MEMORY into ALLOC_FAILED and any other error into EXECUTION_FAILED.
+// instantiates, launches, begins a capture or computes with cuBLAS. cuBLAS returns the nearest of
+// its own statuses, such as ALLOC_FAILED.
 void fail_nth_call(std::uint64_t n, CUresult error = CUDA_ERROR_OUT_OF_MEMORY);
 
 // The same for the next call with this base name, fallible or not.
@@ -120,4 +127,3 @@ void run_pending_work();
 std::vector<std::string> take_violations();
 
 }  // namespace simulator
-#pragma GCC visibility pop
