@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(weir_ptx STATIC ${sources})
+target_compile_features(weir_ptx PUBLIC cxx_std_20)
+set_target_properties(weir_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
+add_executable(ptx_tests ${tests})
+target_link_libraries(ptx_tests PRIVATE weir_ptx CUDA::nvrtc GTest::gtest_main)
+gtest_discover_tests(ptx_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                     PROPERTIES LABELS cuda TIMEOUT 600)
