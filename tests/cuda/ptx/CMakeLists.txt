@@ -5,6 +5,6 @@ set_target_properties(weir_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIB
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
 add_executable(ptx_tests ${tests})
-target_link_libraries(ptx_tests PRIVATE weir_ptx CUDA::nvrtc GTest::gtest_main)
+target_link_libraries(ptx_tests PRIVATE weir_ptx CUDA::nvrtc GTest::gmock GTest::gtest_main)
 gtest_discover_tests(ptx_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES LABELS cuda TIMEOUT 600)

@@ -37,7 +37,16 @@ double widen(T x) {
   }
 }
 
-// Rounds once, in the host's current mode.
+double round_to_integer(double x, Rounding rounding) {
+  switch (rounding) {
+    case Rounding::zero: return std::trunc(x);
+    case Rounding::down: return std::floor(x);
+    case Rounding::up: return std::ceil(x);
+    default: return std::rint(x);
+  }
+}
+
+// Rounds once. For float and double the host's mode must be that of `rounding`.
 template <class T>
 T narrow(double x, Rounding rounding) {
   if constexpr (std::is_enum_v<T>) {
@@ -46,7 +55,8 @@ T narrow(double x, Rounding rounding) {
     if (std::isnan(x)) return T{0x7FFF};
     if (std::isinf(x) || x == 0) return static_cast<T>(sign | (x == 0 ? 0 : F::kInfinity));
     const int exponent = std::max(std::ilogb(x), 1 - F::kBias);
-    const double significand = std::abs(std::rint(std::ldexp(x, F::kFraction - exponent)));
+    const double significand =
+        std::abs(round_to_integer(std::ldexp(x, F::kFraction - exponent), rounding));
     // The leading bit, and any carry out of the rounding, add to the exponent field.
     const int bits = ((exponent + F::kBias - 1) << F::kFraction) + static_cast<int>(significand);
     const bool inward =
@@ -54,15 +64,6 @@ T narrow(double x, Rounding rounding) {
     return static_cast<T>(sign | std::min(bits, inward ? F::kInfinity - 1 : F::kInfinity));
   } else {
     return static_cast<T>(x);
-  }
-}
-
-double round_to_integer(double x, Rounding rounding) {
-  switch (rounding) {
-    case Rounding::zero: return std::trunc(x);
-    case Rounding::down: return std::floor(x);
-    case Rounding::up: return std::ceil(x);
-    default: return std::rint(x);
   }
 }
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "interpreter.h"
-#include "regions.h"
 #include "program.h"
 #include "races.h"
+#include "regions.h"
 
 namespace ptx {
 
