@@ -1,0 +1,50 @@
+// Matrix products and triangular solves as work, in plain loops.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "work.h"
+
+namespace simulator {
+
+enum class Precision { f32, f64 };
+
+// Alpha or beta: a value taken at the call, or a device address to read when the work runs.
+struct Scalar {
+  double value = 0;
+  std::optional<std::uint64_t> address;
+};
+
+// A batch of column-major matrices. The extents are those after any transposition, and the strides
+// are in elements.
+struct Matrices {
+  char name = 'A';
+  std::uint64_t address = 0;
+  std::int64_t rows = 0, columns = 0, leading = 0;
+  bool transposed = false;
+  std::int64_t count = 1, stride = 0;
+};
+
+// C = alpha A B + beta C.
+struct Product {
+  Precision precision = Precision::f32;
+  Scalar alpha, beta;
+  Matrices a, b, c;
+};
+
+// B = X, where A X = alpha B if A is on the left, and X A = alpha B if it is not.
+struct Solve {
+  Precision precision = Precision::f32;
+  Scalar alpha;
+  Matrices a, b;
+  bool left = true;
+  bool lower = true;  // The half of A that is stored, before any transposition.
+  bool unit_diagonal = false;
+};
+
+// These check the operands, and give nothing if the result is empty.
+std::optional<Work> product_work(const Product& product);
+std::optional<Work> solve_work(const Solve& solve);
+
+}  // namespace simulator
