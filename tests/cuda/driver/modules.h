@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "interpreter.h"
+#include "../ptx/interpreter.h"
 #include "objects.h"
 #include "work.h"
 
