@@ -56,22 +56,21 @@ class Runner {
     if (step.bodies.empty()) return;
     if (step.condition == 0) return run(step.bodies[0], execution);
     execution.accesses.read.add(Range::at(step.condition, 1));
-    const std::optional<unsigned>& value = execution.conditions.at(step.condition);
+    const std::optional<unsigned> value = execution.conditions.at(step.condition);
     if (!value) {
       violate(CUDA_ERROR_LAUNCH_FAILED, "a conditional node read a handle that nothing had set");
     }
-    if (step.form == CU_GRAPH_COND_TYPE_WHILE) return repeat(step.bodies[0], *value, execution);
+    if (step.form == CU_GRAPH_COND_TYPE_WHILE) return repeat(step, execution);
     const std::size_t arm = step.form == CU_GRAPH_COND_TYPE_SWITCH ? *value : *value == 0;
     if (arm < step.bodies.size()) run(step.bodies[arm], execution);
   }
 
-  // The body changes `condition`.
-  void repeat(const Schedule& body, const unsigned& condition, const Execution& execution) {
+  void repeat(const Step& loop, const Execution& execution) {
     const std::uint64_t limit = driver().configuration.iteration_limit;
-    for (std::uint64_t done = 0; condition != 0; ++done) {
+    for (std::uint64_t done = 0; execution.conditions.at(loop.condition) != 0U; ++done) {
       require(done < limit, CUDA_ERROR_LAUNCH_TIMEOUT, "a WHILE node is still going after ", limit,
               " iterations");
-      run(body, execution);
+      run(loop.bodies[0], execution);
     }
   }
 
