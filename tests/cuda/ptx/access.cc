@@ -38,8 +38,8 @@ void Access::report_race(const char* verb, Stamp earlier) const {
 }
 
 void Access::fail(FaultKind kind, const std::string& problem) const {
-  static constexpr const char* kNames[] = {"the load", "the store", "the atomic"};
-  std::string text = kNames[static_cast<size_t>(direction_)];
+  static constexpr const char* names[] = {"the load", "the store", "the atomic"};
+  std::string text = names[static_cast<size_t>(direction_)];
   text += " of " + std::to_string(size_) + " bytes at " + hex(address_);
   if (region_) {
     text += " (offset " + std::to_string(static_cast<int64_t>(address_ - region_->base)) +

@@ -11,8 +11,8 @@ namespace {
 
 // The call through a pointer keeps the compiler from moving arithmetic past the change of mode.
 void run_rounded(const Instruction& i, Warp& warp, Mask mask) {
-  static constexpr int kModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  std::fesetround(kModes[static_cast<size_t>(i.rounding)]);
+  static constexpr int modes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  std::fesetround(modes[static_cast<size_t>(i.rounding)]);
   i.unrounded(i, warp, mask);
   std::fesetround(FE_TONEAREST);
 }
@@ -106,8 +106,8 @@ Handler float_operation(Decoder& d) {
   if (op == "max") return lanewise(d, [](T a, T b) { return maximum(a, b); });
   if (op == "copysign") {
     return lanewise(d, [](uint64_t sign, uint64_t magnitude) {
-      constexpr uint64_t kSign = uint64_t{1} << (8 * sizeof(T) - 1);
-      return (sign & kSign) | (magnitude & (kSign - 1));
+      constexpr uint64_t sign_bit = uint64_t{1} << (8 * sizeof(T) - 1);
+      return (sign & sign_bit) | (magnitude & (sign_bit - 1));
     });
   }
   const Rounding rounding = d.take_rounding().value_or(Rounding::nearest);

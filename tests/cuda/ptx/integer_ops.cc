@@ -223,17 +223,17 @@ Handler funnel_shift(Decoder& d) {
   const bool clamp = d.take("clamp");
   if (!clamp && !d.take("wrap")) return nullptr;
   d.instruction().immediate = clamp ? ~N{0} : 31;
-  static constexpr auto kCount = [](const Instruction& i, N n) {
+  static constexpr auto distance = [](const Instruction& i, N n) {
     return std::min<uint64_t>(n & i.immediate, 32);
   };
   if (d.take("l")) {
     return lanewise(d, [](const Instruction& i, N low, N high, N n) {
-      return static_cast<N>((uint64_t{high} << 32 | low) << kCount(i, n) >> 32);
+      return static_cast<N>((uint64_t{high} << 32 | low) << distance(i, n) >> 32);
     });
   }
   if (!d.take("r")) return nullptr;
   return lanewise(d, [](const Instruction& i, N low, N high, N n) {
-    return static_cast<N>((uint64_t{high} << 32 | low) >> kCount(i, n));
+    return static_cast<N>((uint64_t{high} << 32 | low) >> distance(i, n));
   });
 }
 

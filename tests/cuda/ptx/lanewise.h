@@ -146,26 +146,25 @@ inline Type storage_type(Type type) {
 template <class T>
 Handler comparison(Decoder& d) {
   enum : uint8_t { less = 1, equal = 2, greater = 4, unordered = 8 };
-  static constexpr std::pair<std::string_view, int> kTests[] = {
-      {"eq", equal},
-      {"ne", less | greater},
-      {"lt", less},
-      {"le", less | equal},
-      {"gt", greater},
-      {"ge", greater | equal},
-      {"lo", less},
-      {"ls", less | equal},
-      {"hi", greater},
-      {"hs", greater | equal},
-      {"equ", equal | unordered},
-      {"neu", less | greater | unordered},
-      {"ltu", less | unordered},
-      {"leu", less | equal | unordered},
-      {"gtu", greater | unordered},
-      {"geu", greater | equal | unordered},
-      {"num", less | equal | greater},
-      {"nan", unordered}};
-  for (const auto& [name, outcomes] : kTests) {
+  static constexpr std::pair<std::string_view, int> tests[] = {{"eq", equal},
+                                                               {"ne", less | greater},
+                                                               {"lt", less},
+                                                               {"le", less | equal},
+                                                               {"gt", greater},
+                                                               {"ge", greater | equal},
+                                                               {"lo", less},
+                                                               {"ls", less | equal},
+                                                               {"hi", greater},
+                                                               {"hs", greater | equal},
+                                                               {"equ", equal | unordered},
+                                                               {"neu", less | greater | unordered},
+                                                               {"ltu", less | unordered},
+                                                               {"leu", less | equal | unordered},
+                                                               {"gtu", greater | unordered},
+                                                               {"geu", greater | equal | unordered},
+                                                               {"num", less | equal | greater},
+                                                               {"nan", unordered}};
+  for (const auto& [name, outcomes] : tests) {
     if (!d.take(name)) continue;
     d.instruction().immediate = outcomes;
     return lanewise(d, [](const Instruction& i, T a, T b) -> bool {

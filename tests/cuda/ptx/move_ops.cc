@@ -11,8 +11,8 @@ using Special = uint64_t (*)(const Warp&, uint32_t lane, uint32_t Dim3::*axis);
 
 template <Special value>
 void read_special(const Instruction& i, Warp& warp, Mask mask) {
-  static constexpr uint32_t Dim3::*kAxes[] = {&Dim3::x, &Dim3::y, &Dim3::z};
-  uint32_t Dim3::*const axis = kAxes[i.immediate];
+  static constexpr uint32_t Dim3::*axes[] = {&Dim3::x, &Dim3::y, &Dim3::z};
+  uint32_t Dim3::*const axis = axes[i.immediate];
   uint64_t* const result = warp.result(i);
   for_lanes(mask, [&](uint32_t lane) { result[lane] = value(warp, lane, axis); });
 }

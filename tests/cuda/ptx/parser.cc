@@ -315,11 +315,11 @@ class Parser {
 
 std::optional<Type> type_named(std::string_view name) {
   using enum Type;
-  static constexpr std::pair<std::string_view, Type> kTypes[] = {
+  static constexpr std::pair<std::string_view, Type> types[] = {
       {"f32", f32}, {"f64", f64}, {"s32", s32}, {"u32", u32},   {"b32", u32},  {"s64", s64},
       {"u64", u64}, {"b64", u64}, {"s16", s16}, {"u16", u16},   {"b16", u16},  {"s8", s8},
       {"u8", u8},   {"b8", u8},   {"f16", f16}, {"bf16", bf16}, {"pred", pred}};
-  for (const auto& [text, type] : kTypes) {
+  for (const auto& [text, type] : types) {
     if (text == name) return type;
   }
   return std::nullopt;

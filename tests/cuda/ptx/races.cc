@@ -25,9 +25,7 @@ void Races::warp_barrier(uint32_t first_thread, Mask lanes) {
 void Races::fence() { fence_time_ = ++now_; }
 
 void Races::atomic(uint64_t address) {
-  if (released_.contains(address) && std::ranges::find(acquired_, address) == acquired_.end()) {
-    acquired_.push_back(address);
-  }
+  if (released_.contains(address)) acquired_.insert(address);
   if (fence_time_ < block_time_) return;
   if (!releases_.empty() && releases_.back().time == now_ && releases_.back().address == address) {
     return;
@@ -39,8 +37,7 @@ void Races::atomic(uint64_t address) {
 bool Races::published(Stamp earlier) const {
   for (auto it = std::ranges::lower_bound(releases_, earlier.time(), {}, &Release::time);
        it != releases_.end() && it->block_time <= earlier.time(); ++it) {
-    if ((earlier.atomic() || earlier.time() < it->fence_time) &&
-        std::ranges::find(acquired_, it->address) != acquired_.end()) {
+    if ((earlier.atomic() || earlier.time() < it->fence_time) && acquired_.contains(it->address)) {
       return true;
     }
   }

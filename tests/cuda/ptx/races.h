@@ -111,7 +111,7 @@ class Races {
   std::vector<WarpBarrier> warp_barriers_;  // The latest for each set of lanes.
   std::vector<Release> releases_;           // In the order of time.
   std::unordered_set<uint64_t> released_;   // Their addresses.
-  std::vector<uint64_t> acquired_;          // Those on which this block has made an atomic.
+  std::unordered_set<uint64_t> acquired_;   // Those on which this block has made an atomic.
 };
 
 }  // namespace ptx

@@ -206,18 +206,18 @@ TEST(PtxExecution, RunsChosenBlocksOfAHugeGrid) {
       int t = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
       out[t] = 100 * blockIdx.z + 10 * blockIdx.y + blockIdx.x + 1000 * gridDim.y;
     })cuda"));
-  constexpr uint64_t kSize = uint64_t{1} << 33;
-  void* const host = mmap(nullptr, kSize, PROT_READ | PROT_WRITE,
+  constexpr uint64_t size = uint64_t{1} << 33;
+  void* const host = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ASSERT_NE(host, MAP_FAILED);
   Device device;
-  const uint64_t base = device.map(host, kSize);
-  device.options.blocks = {0, kSize / 256 - 1};
-  const Result result = device.run(module, "k", {kSize / 256, 256}, base);
+  const uint64_t base = device.map(host, size);
+  device.options.blocks = {0, size / 256 - 1};
+  const Result result = device.run(module, "k", {size / 256, 256}, base);
   EXPECT_EQ(result.footprints.at(0).written,
-            (std::vector<Range>{{base, base + 256}, {base + kSize - 256, base + kSize}}));
-  EXPECT_EQ(static_cast<char*>(host)[kSize - 1], 1);
-  munmap(host, kSize);
+            (std::vector<Range>{{base, base + 256}, {base + size - 256, base + size}}));
+  EXPECT_EQ(static_cast<char*>(host)[size - 1], 1);
+  munmap(host, size);
 
   std::vector<int> out(60);
   const uint64_t address = device.map(out.data(), 240);

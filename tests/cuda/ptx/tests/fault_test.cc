@@ -142,8 +142,8 @@ TEST(PtxFault, UndefinedValuesArePoison) {
     EXPECT_EQ(out[k], 1) << k;
     EXPECT_TRUE(std::isnan(out[4 + k])) << k;
   }
-  constexpr uint64_t kHandle = uint64_t{1} << 40;
-  EXPECT_EQ(device.conditionals, (decltype(device.conditionals){{kHandle, 5}, {kHandle + 1, 5}}));
+  constexpr uint64_t handle = uint64_t{1} << 40;
+  EXPECT_EQ(device.conditionals, (decltype(device.conditionals){{handle, 5}, {handle + 1, 5}}));
 }
 
 std::string kernel_text(const std::string& body) {

@@ -131,7 +131,7 @@ u64 d(double x) { return std::bit_cast<u64>(x); }
 u64 s(i64 x) { return x; }
 
 std::vector<Example> examples() {
-  constexpr u64 kNan = 0x7FFF'FFFF, kTop = u64{1} << 63;
+  constexpr u64 canonical_nan = 0x7FFF'FFFF, top_bit = u64{1} << 63;
   return {
       {"add.rp.f32", {f(1), f(0x1p-40f)}, f(0x1.000002p0f)},
       {"add.rm.f32", {f(1), f(-0x1p-40f)}, f(0x1.fffffep-1f)},
@@ -145,31 +145,31 @@ std::vector<Example> examples() {
       {"mul.ftz.f32", {f(0x1p-126f), f(-0.5f)}, f(-0.0f)},
       {"mul.ftz.f32", {f(0x1p-127f), f(4)}, f(0)},
       {"add.sat.f32", {f(1), f(1)}, f(1)},
-      {"sub.f32", {f(INFINITY), f(INFINITY)}, kNan},
+      {"sub.f32", {f(INFINITY), f(INFINITY)}, canonical_nan},
       {"min.f32", {f(NAN), f(2)}, f(2)},
       {"min.f32", {f(0), f(-0.0f)}, f(-0.0f)},
       {"max.f64", {d(-0.0), d(0)}, d(0)},
       {"max.f64", {d(1), d(NAN)}, d(1)},
-      {"max.NaN.f32", {f(1), f(NAN)}, kNan},
+      {"max.NaN.f32", {f(1), f(NAN)}, canonical_nan},
       {"div.approx.f32", {f(0x1p127f), f(0x1p127f)}, f(0)},
       {"rcp.approx.ftz.f64", {d(3)}, d(0x1.55555p-2)},
       {"div.s32", {s(INT32_MIN), s(-1)}, s(INT32_MIN)},
-      {"rem.s64", {kTop, s(-1)}, 0},
+      {"rem.s64", {top_bit, s(-1)}, 0},
       {"cvt.rni.s32.f32", {f(2.5f)}, 2},
       {"cvt.rmi.s32.f32", {f(-0.5f)}, s(-1)},
-      {"cvt.rpi.u64.f64", {d(0x1p63)}, kTop},
+      {"cvt.rpi.u64.f64", {d(0x1p63)}, top_bit},
       {"cvt.rzi.s32.f32", {f(0x1p31f)}, INT32_MAX},
-      {"cvt.rzi.s64.f64", {d(-INFINITY)}, kTop},
+      {"cvt.rzi.s64.f64", {d(-INFINITY)}, top_bit},
       {"cvt.rzi.u64.f32", {f(0x1p64f)}, UINT64_MAX},
       {"cvt.rzi.u32.f64", {d(-7)}, 0},
       {"cvt.rzi.u16.f32", {f(1e6f)}, 65535},
       {"cvt.rzi.s32.f32", {f(NAN)}, 0},
       {"cvt.rzi.s32.f64", {d(NAN)}, s(INT32_MIN)},
-      {"cvt.rzi.u64.f32", {f(NAN)}, kTop},
+      {"cvt.rzi.u64.f32", {f(NAN)}, top_bit},
       {"cvt.sat.f32.f32", {f(NAN)}, f(0)},
       {"cvt.rn.f32.s32", {16777217}, f(16777216)},
       {"cvt.rp.f32.s32", {16777217}, f(16777218)},
-      {"cvt.rn.f32.u64", {kTop + (u64{1} << 39) + 1}, f(0x1.000002p63f)},
+      {"cvt.rn.f32.u64", {top_bit + (u64{1} << 39) + 1}, f(0x1.000002p63f)},
       {"cvt.rz.f64.u64", {UINT64_MAX}, d(0x1.fffffffffffffp63)},
       {"cvt.rm.f64.u64", {0}, d(0)},
       {"cvt.rz.f32.f64", {d(1e300)}, f(0x1.fffffep127f)},
@@ -189,7 +189,7 @@ std::vector<Example> examples() {
       {"cvt.rn.bf16.f32", {0x7F7F'FFFF}, 0x7F80},
       {"cvt.rn.bf16.f32", {0x7F80'0001}, 0x7FFF},
       {"cvt.f32.f16", {0x8001}, f(-0x1p-24f)},
-      {"cvt.f32.f16", {0x7C01}, kNan},
+      {"cvt.f32.f16", {0x7C01}, canonical_nan},
       {"cvt.f64.f16", {0xFC00}, d(-INFINITY)},
   };
 }
