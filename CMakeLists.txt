@@ -5,9 +5,13 @@ include(CTest)
 include(GNUInstallDirs)
 option(WEIR_BUILD_EXAMPLES "Build weir-population and the other examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(WEIR_USE_CUDA "Build the CUDA backend, if the CUDA Toolkit 13 is installed" ON)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Options.cmake)
+if(WEIR_USE_CUDA)
+  find_package(CUDAToolkit 13 QUIET)
+endif()
 add_subdirectory(src)
 include(cmake/Install.cmake)
 

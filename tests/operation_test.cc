@@ -4,46 +4,13 @@
 #include <map>
 
 #include "tests/support/helpers.h"
-#include "tests/support/numpy_fixture.h"
+#include "tests/support/operation_case.h"
 #include "tests/support/operation_table.h"
 
 namespace weir::test {
 namespace {
 
 using Arrays = std::vector<Array>;
-
-struct Case {
-  std::string variant;
-  DType dtype;
-  Arrays inputs;
-  Record::Values expected;
-
-  explicit Case(Record& record) : variant(record.next()), dtype(record.next_dtype()) {
-    inputs.resize(record.next<std::size_t>());
-    for (Array& input : inputs) input = record.next_array();
-    expected = record.next_values();
-  }
-};
-
-/// The tolerance is in units of the type's precision, at the greater of the value and 1.
-void expect_matches(const Array& found, const Record::Values& expected, double units = 8) {
-  ASSERT_EQ(found.dtype(), expected.dtype);
-  ASSERT_EQ(found.shape(), expected.wide.shape());
-  if (!is_floating(expected.dtype)) {
-    EXPECT_EQ(found.to_vector<std::int64_t>(), expected.wide.to_vector<std::int64_t>());
-    return;
-  }
-  const std::vector<double> got = values(found);
-  const std::vector<double> wanted = values(expected.wide);
-  const double tolerance = units * finfo(expected.dtype).eps;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (std::isfinite(wanted[i])) {
-      ASSERT_NEAR(got[i], wanted[i], tolerance * std::max(std::fabs(wanted[i]), 1.0)) << "at " << i;
-    } else {
-      ASSERT_THAT(got[i], testing::NanSensitiveDoubleEq(wanted[i])) << "at " << i;
-    }
-  }
-}
 
 Record::Values values_of(const Array& x, DType dtype) {
   return {astype(x, is_floating(dtype) ? f64 : i64), dtype};

@@ -84,7 +84,25 @@ refuses 1 'swapped' evaluate --events data/injections.npz --injections data/even
 refuses 1 'not finite at the start' fit "${files[@]}" --start 1,1,10,10,30,0,20,1,0
 refuses 1 'cannot make the folder' simulate --out empty.npz/data --detections 1 --generated 100
 
-refuses 2 'evaluate, simulate or fit'
+# A run that is killed and resumed has the draws of one that is not.
+"$program" simulate --out few --detections 8 --samples 40 --generated 1500 >/dev/null
+echo '{"mmin": 4, "delta_m": 4.8, "mmax": 87, "mu": 34, "sigma": 4, "lam": 0.04}' >fixed.json
+sample=(sample --events few/events.npz --injections few/injections.npz --bounds fixed.json
+  --warmup 50 --max-depth 3)
+"$program" "${sample[@]}" --draws 150 --out whole >out 2>err || fail 'expected sample to finish'
+grep -q '^rate_z02 ' out || fail 'expected a rate in the summary'
+grep -q '<svg' whole/report.html || fail 'expected a report'
+"$program" "${sample[@]}" --draws 600 --out parts >out 2>err &
+until [[ -f parts/state/draws_0.npz || -z $(jobs -r) ]]; do sleep 0.01; done
+kill -KILL $!
+wait $! 2>/dev/null
+"$program" "${sample[@]}" --draws 600 --out parts --resume >out 2>err || fail 'expected a resumed run'
+cmp <(grep -v '^#' whole/chain_2.csv) <(grep -v '^#' parts/chain_2.csv | head -151) ||
+  fail 'expected the same draws after resuming'
+refuses 1 'already holds a run' "${sample[@]}" --out whole
+refuses 1 'other data' "${sample[@]}" --out whole --resume --edge 9
+
+refuses 2 'evaluate, fit, sample or simulate'
 refuses 2 'frobnicate' frobnicate
 refuses 2 '--colour' evaluate "${files[@]}" $at --colour
 refuses 2 '--at is required' evaluate "${files[@]}"

@@ -31,3 +31,9 @@ target_include_directories(weir-population PRIVATE ..)
 target_link_libraries(weir-population PRIVATE weir_population_model CLI11::CLI11
                                               nlohmann_json::nlohmann_json)
 install(TARGETS weir-population)
+
+if(BUILD_TESTING AND NOT WEIR_SANITIZE)
+  add_test(NAME gwtc3_short_chain COMMAND python3 ${PROJECT_SOURCE_DIR}/tools/gwtc3_posterior.py
+                                          $<TARGET_FILE:weir-population> --short)
+  set_tests_properties(gwtc3_short_chain PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+endif()

@@ -32,7 +32,7 @@ void sample(const Example& example, const std::string& data_file, st::NutsOption
 }  // namespace
 
 int run(const Example& example, int argc, char** argv) try {
-  st::NutsOptions options;
+  st::NutsOptions options{.mass = example.mass};
   std::string data_file, folder;
   CLI::App app("Samples one of posteriordb's models with NUTS.");
   app.add_option("--data", data_file, "A JSON file. Without it, data are simulated");

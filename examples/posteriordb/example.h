@@ -15,6 +15,7 @@ struct Example {
   std::function<void(st::Model&, const st::Values& data)> model;
   std::function<st::Values(const Array& key)> simulate;
   st::Values start{};
+  st::Mass mass = st::Mass::diagonal;
 };
 
 /// A JSON object of numbers and of nested lists of them, as Stan takes its data.

@@ -11,7 +11,7 @@ Array populations(const Array& theta, const Array& first, const Array& times) {
     return w::stack({theta[0] - theta[1] * z[1], theta[3] * z[0] - theta[2]}) * z;
   };
   return w::odeint(rate, first, w::concatenate({w::zeros({1}), times}),
-                   {.rtol = 1e-5, .atol = 1e-3, .max_steps = 100, .nan_past_max_steps = true});
+                   {.method = w::OdeMethod::rk4, .substeps = 4});
 }
 
 void model(st::Model& m, const st::Values& data) {
@@ -38,5 +38,5 @@ int main(int argc, char** argv) {
   const st::Values start{{"theta", w::array({0.6, 0.03, 0.8, 0.03})},
                          {"z_init", w::array({30.0, 5.0})},
                          {"sigma", 0.5}};
-  return run({model, simulate, start}, argc, argv);
+  return run({model, simulate, start, st::Mass::dense}, argc, argv);
 }

@@ -72,7 +72,7 @@ class Array {
   std::int64_t size() const { return shape().elements(); }
   std::size_t nbytes() const { return static_cast<std::size_t>(size()) * size_of(dtype()); }
 
-  /// The device that holds it. Scalars and borrowed memory belong to none.
+  /// The device that holds it. Numbers, keys and borrowed host memory belong to none.
   std::optional<Device> device() const;
 
   /// NumPy's indexing: a[0], a[indices], a[{Slice{1, -1}, newaxis}].

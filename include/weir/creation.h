@@ -23,6 +23,7 @@ struct HostMemory {
   std::optional<Shape> strides{};       ///< In elements. Row-major by default.
   bool writable = false;                ///< Whether into() may write results here.
   std::shared_ptr<const void> owner{};  ///< Kept alive as long as any array refers to the memory.
+  std::optional<Device> device{};       ///< The GPU, if it is in the memory of one.
 };
 
 /// An array that reads the host's memory where it lies. Nothing is copied or counted against a
@@ -84,6 +85,10 @@ template <Element T>
                           std::optional<Device> device = {}, Site site = Site::here()) {
   return array(std::span(values.begin(), values.size()), dtype, device, site);
 }
+
+/// x on a device, and in a type. It is converted on the side that leaves fewer bytes to move, and
+/// takes no memory but the result's and bounded staging. If nothing changes, nothing is copied.
+[[nodiscard]] Array to(const Operand& x, Device device, std::optional<DType> dtype = {});
 
 /// `value` broadcast to a shape, in storage of its own. The type is by default the value's.
 [[nodiscard]] Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {},

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "weir/error.h"
+
 namespace weir {
 
 inline constexpr std::size_t KiB = 1024;
@@ -25,8 +27,10 @@ struct Counters {
   std::uint64_t kernels = 0;           ///< Kernels built. A plan found in the cache adds none.
   std::uint64_t launches = 0;          ///< Programs run.
   std::uint64_t host_syncs = 0;        ///< Waits for the device. None on the CPU.
-  std::uint64_t bytes_uploaded = 0;    ///< Imported from the host, as stored.
-  std::uint64_t bytes_downloaded = 0;  ///< Exported to the host, as delivered.
+  std::uint64_t bytes_uploaded = 0;    ///< Imported from the host. On a GPU, as they cross the bus.
+  std::uint64_t bytes_downloaded = 0;  ///< Exported to the host, likewise.
+
+  // These two are kept on the CPU only.
   std::uint64_t bytes_copied = 0;      ///< Moved within the device by kernels that only copy.
   std::uint64_t elements = 0;          ///< Points that kernels and library calls have visited.
 };
@@ -41,6 +45,10 @@ class Device {
   explicit Device(core::DeviceState& state) : state_(&state) {}
 
   std::string name() const;
+  bool is_gpu() const;
+
+  /// A line for people. For a GPU it has the model, and the memory that is taken outside the ledger.
+  std::string describe() const;
 
   /// Caps the bytes that weir takes. Under a cap below in_use, arrays stay and new ones are
   /// refused.
@@ -52,6 +60,17 @@ class Device {
   /// Returns the cached memory to the system.
   void release_cached_memory() const;
 
+  /// Calls on a GPU return before they have run. This sleeps until all have, and throws the first
+  /// error that they found. Reading an array does so too.
+  void synchronize(Site site = Site::here()) const;
+
+  /// The cudaStream_t on which a GPU's work is queued, in the device's primary context.
+  void* stream() const;
+
+  /// Queues later work on the host program's stream, behind what is queued so far. That stream must
+  /// live until the next call of this. Null stands for weir's own, and cudaStreamLegacy for stream 0.
+  void use_stream(void* stream) const;
+
   core::DeviceState& state() const { return *state_; }
   friend bool operator==(Device, Device) = default;
 
@@ -62,8 +81,14 @@ class Device {
 /// The CPU. Indices 1 to 15 are the same processor with ledgers and budgets of their own.
 Device cpu(int index = 0);
 
-/// The device that WEIR_DEVICE names, or else cpu().
+/// An NVIDIA GPU. The first call loads the driver. A DeviceError says why there is none.
+Device cuda(int index = 0, Site site = Site::here());
+
+/// The device that WEIR_DEVICE names, or else cuda(0) if that is usable, or else cpu().
 Device default_device();
+
+/// Why it is that one, such as what keeps weir from using a GPU.
+std::string default_device_reason();
 
 /// Threads that a call may use, the caller's included. The default is WEIR_NUM_THREADS, or else
 /// what the process's affinity and cgroup allow. Results do not depend on it.

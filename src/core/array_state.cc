@@ -38,6 +38,27 @@ std::byte* data(const Array& array) {
   fail<ValueError>("a Spec has no values, and can only be given to plan().");
 }
 
+void for_each_part(const Array& array, std::int64_t most,
+                   const std::function<void(const Array&)>& visit) {
+  if (array.size() <= most) return visit(array);
+  int axis = 0;
+  while (array.shape()[axis] == 1) ++axis;
+  const std::int64_t rows = array.shape()[axis];
+  const std::int64_t step = std::max<std::int64_t>(most / (array.size() / rows), 1);
+  for (std::int64_t row = 0; row < rows; row += step) {
+    ArrayState view = state_of(array);
+    view.type.shape[axis] = std::min(step, rows - row);
+    view.layout.offset += row * view.layout.strides[axis];
+    view.layout.strides = normalised(view.layout.strides, view.type.shape);
+    for_each_part(make_array(std::move(view)), most, visit);
+  }
+}
+
+bool is_host_memory(const Array& array) {
+  const auto* borrowed = storage_if<Borrowed>(array);
+  return borrowed != nullptr && !borrowed->gpu;
+}
+
 bool is_on_device(const Array& array) { return state_of(array).computed || array.device(); }
 
 bool fills_its_allocation(const Array& array) {
@@ -76,6 +97,7 @@ const Shape& Array::shape() const { return core::state_of(*this).type.shape; }
 DType Array::dtype() const { return core::state_of(*this).type.dtype; }
 
 std::optional<Device> Array::device() const {
+  if (const auto* borrowed = core::storage_if<core::Borrowed>(*this)) return borrowed->gpu;
   const auto* owned = core::storage_if<core::Owned>(*this);
   return owned != nullptr ? std::optional(owned->allocation->device()) : std::nullopt;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <variant>
 
@@ -17,11 +18,12 @@ struct Owned {
   std::shared_ptr<Allocation> allocation;
 };
 
-/// The host's memory.
+/// The host program's memory.
 struct Borrowed {
   std::byte* data = nullptr;
   bool writable = false;
   std::shared_ptr<const void> owner;
+  std::optional<Device> gpu{};
 };
 
 /// A value in a graph that is being traced.
@@ -66,6 +68,14 @@ Array scalar_array(Scalar value, bool weak);
 
 /// The address of the first element. An error that says why if the array has no values.
 std::byte* data(const Array& array);
+
+/// Calls visit(view) for parts of an array, in row-major order, that have at most so many elements.
+/// Unlike slices they are always views, and so need no room.
+void for_each_part(const Array& array, std::int64_t most,
+                   const std::function<void(const Array&)>& visit);
+
+/// Whether it is borrowed, and not on a GPU.
+bool is_host_memory(const Array& array);
 
 /// Whether reading the array is a transfer from a device, or on a GPU would be.
 bool is_on_device(const Array& array);

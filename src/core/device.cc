@@ -19,24 +19,16 @@ constexpr int max_threads = 1024;
 
 // Devices are never destroyed, so that a static array may outlive everything else.
 std::array<std::atomic<core::DeviceState*>, cpu_count> cpus{};
+std::atomic<core::DeviceState*> newest = nullptr;
 std::atomic<int> thread_count = 0;
 
 /// parse(value) of an environment variable that is set and not empty.
 template <class Parse>
 auto from_environment(const char* name, Parse parse) -> std::optional<decltype(parse(""))> {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weir never sets any
-  if (value == nullptr || *value == '\0') return std::nullopt;
+  const std::optional<std::string> value = core::environment(name);
+  if (!value) return std::nullopt;
   const core::CallerScope scope(core::Caller{{}, name});
-  return parse(value);
-}
-
-int parse_integer(std::string_view text) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) {
-    core::fail<ValueError>('"', text, "\" is not a whole number.");
-  }
-  return value;
+  return parse(*value);
 }
 
 int checked_threads(int count) {
@@ -47,13 +39,31 @@ int checked_threads(int count) {
   return count;
 }
 
-Device parse_device(std::string_view name) {
-  if (name == "cpu") return cpu();
-  if (name.starts_with("cpu:")) return cpu(parse_integer(name.substr(4)));
-  core::fail<DeviceError>("there is no device \"", name, "\". This build has only \"cpu\".");
+}  // namespace
+
+std::optional<std::string> core::environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weir never sets any
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
 }
 
-}  // namespace
+int core::parse_integer(std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) {
+    core::fail<ValueError>('"', text, "\" is not a whole number.");
+  }
+  return value;
+}
+
+std::optional<std::size_t> core::budget_from_environment() {
+  return from_environment("WEIR_MEMORY_BUDGET", parse_bytes);
+}
+
+void core::register_device(DeviceState& state) {
+  state.next = newest;
+  while (!newest.compare_exchange_weak(state.next, &state)) {
+  }
+}
 
 Device cpu(int index) {
   if (index < 0 || index >= cpu_count) {
@@ -61,17 +71,15 @@ Device cpu(int index) {
   }
   core::DeviceState* state = cpus[index];
   if (state == nullptr) {
-    const auto budget = from_environment("WEIR_MEMORY_BUDGET", parse_bytes);
+    const auto budget = core::budget_from_environment();
     auto fresh = std::make_unique<core::DeviceState>(index == 0 ? "cpu" : core::cat("cpu:", index),
                                                      budget ? *budget : core::available_memory());
-    if (cpus[index].compare_exchange_strong(state, fresh.get())) state = fresh.release();
+    if (cpus[index].compare_exchange_strong(state, fresh.get())) {
+      state = fresh.release();
+      core::register_device(*state);
+    }
   }
   return Device(*state);
-}
-
-Device default_device() {
-  static const Device device = from_environment("WEIR_DEVICE", parse_device).value_or(cpu());
-  return device;
 }
 
 void set_num_threads(int count) { thread_count = checked_threads(count); }
@@ -79,7 +87,7 @@ void set_num_threads(int count) { thread_count = checked_threads(count); }
 int num_threads() {
   if (thread_count == 0) {
     const auto asked = from_environment("WEIR_NUM_THREADS", [](std::string_view text) {
-      return checked_threads(parse_integer(text));
+      return checked_threads(core::parse_integer(text));
     });
     int unset = 0;
     thread_count.compare_exchange_strong(unset, asked ? *asked : core::available_processors());
@@ -96,6 +104,7 @@ void Device::release_cached_memory() const { state_->ledger.release_cache(); }
 Counters Device::counters() const {
   return {.kernels = state_->kernels,
           .launches = state_->launches,
+          .host_syncs = state_->host_syncs,
           .bytes_uploaded = state_->bytes_uploaded,
           .bytes_downloaded = state_->bytes_downloaded,
           .bytes_copied = state_->bytes_copied,
@@ -103,9 +112,7 @@ Counters Device::counters() const {
 }
 
 void core::release_all_cached_memory() {
-  for (DeviceState* state : cpus) {
-    if (state != nullptr) state->ledger.release_cache();
-  }
+  for (DeviceState* state = newest; state != nullptr; state = state->next) state->ledger.release_cache();
 }
 
 }  // namespace weir

@@ -11,20 +11,25 @@
 namespace weir::core {
 
 struct DeviceState {
-  DeviceState(std::string device_name, std::size_t budget)
-      : name(std::move(device_name)), ledger(budget) {}
+  DeviceState(std::string device_name, std::size_t budget, MemorySource* source = nullptr)
+      : name(std::move(device_name)), ledger(budget, source) {}
 
   std::string name;
   Ledger ledger;
   std::atomic<std::uint64_t> kernels = 0;
   std::atomic<std::uint64_t> launches = 0;
+  std::atomic<std::uint64_t> host_syncs = 0;
   std::atomic<std::uint64_t> bytes_uploaded = 0;
   std::atomic<std::uint64_t> bytes_downloaded = 0;
   std::atomic<std::uint64_t> bytes_copied = 0;
   std::atomic<std::uint64_t> elements = 0;
+  DeviceState* next = nullptr;  ///< Among the registered ones.
 };
 
-/// Returns the cached memory of each device that has been used.
+/// For one that is never destroyed.
+void register_device(DeviceState& state);
+
+/// Returns the cached memory of each registered device.
 void release_all_cached_memory();
 
 }  // namespace weir::core

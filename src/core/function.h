@@ -26,6 +26,7 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
 //   check          Reports a false value, and gives it on.
 //   wrap           (index, size): the index modulo the size, from 0 up.
 //   revolve        (steps, slots): how far to advance before the next snapshot. See revolve.h.
+//   upload         Brings an input from the host's memory to a GPU, converting on the way.
 #define WEIR_FUNCTIONS(X)        \
   X(copy, 1, any, 1)             \
   X(convert, 1, any, 1)          \
@@ -81,7 +82,8 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(threefry, 2, integers, 20)   \
   X(check, 1, bits, 1)           \
   X(wrap, 2, integers, 2)        \
-  X(revolve, 2, integers, 20)
+  X(revolve, 2, integers, 20) \
+  X(upload, 1, any, 20)
 
 enum class Fn : std::uint8_t {
 #define WEIR_ENUMERATOR(name, ...) name,

@@ -41,6 +41,12 @@ Type Scan::result_type(int index) const {
   return type;
 }
 
+bool Loop::is_unlimited() const {
+  const auto moves = [](const Port& port) { return port.axis >= 0; };
+  return steps && steps->trips == Trips::unbounded && std::ranges::none_of(inputs, moves) &&
+         std::ranges::none_of(results, moves);
+}
+
 bool is_free(const Graph& graph, const Node& node) {
   if (node.is<Literal, Iota, View, Reshape>()) return true;
   return node.applies(Fn::convert) &&

@@ -213,6 +213,10 @@ struct Loop {
   bool reverse = false;
 
   bool is_ordered() const { return steps || carries > 0; }
+  bool is_controlled() const { return steps && !steps->is_fixed(); }
+
+  /// Whether it may take more steps than it has units.
+  bool is_unlimited() const;
 
   std::vector<Port> inputs;
   std::vector<Port> results;

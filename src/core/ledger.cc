@@ -67,6 +67,10 @@ std::vector<std::string> describe(const std::list<Ledger::Block>& blocks) {
 
 }  // namespace
 
+std::byte* Ledger::allocate(std::size_t bytes) const {
+  return source_ != nullptr ? source_->allocate(bytes) : system_allocate(bytes);
+}
+
 Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
   bytes = aligned(bytes);
   const std::lock_guard lock(mutex_);
@@ -82,10 +86,10 @@ Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
     trim_cache(stats_.budget - std::min(stats_.budget, stats_.in_use + bytes));
     std::list<Block> fresh(1, Block{nullptr, bytes, {}});
     std::byte*& data = fresh.front().data;
-    data = system_allocate(bytes);
+    data = allocate(bytes);
     if (data == nullptr) {
       trim_cache(0);
-      data = system_allocate(bytes);
+      data = allocate(bytes);
     }
     if (data == nullptr) refuse(bytes, holder, true);
     live_.splice(live_.begin(), fresh);
@@ -116,12 +120,19 @@ void Ledger::give_back(Entry entry) noexcept {
 }
 
 std::size_t Ledger::cache_limit() const {
-  return std::min(max_cached_bytes, stats_.budget - std::min(stats_.budget, stats_.in_use));
+  const std::size_t most = std::max(max_cached_bytes, source_ != nullptr ? stats_.budget / 4 : 0);
+  return std::min(most, stats_.budget - std::min(stats_.budget, stats_.in_use));
 }
 
 void Ledger::trim_cache(std::size_t most_bytes) noexcept {
-  while (stats_.cached > most_bytes || cached_.size() > max_cached_blocks) {
-    ::operator delete(cached_.back().data, std::align_val_t{alignment});
+  // Freeing a GPU's memory waits for the GPU, so more of it is kept.
+  const std::size_t most_blocks = (source_ != nullptr ? 16 : 1) * max_cached_blocks;
+  while (!cached_.empty() && (stats_.cached > most_bytes || cached_.size() > most_blocks)) {
+    if (source_ != nullptr) {
+      source_->release(cached_.back().data);
+    } else {
+      ::operator delete(cached_.back().data, std::align_val_t{alignment});
+    }
     stats_.cached -= cached_.back().bytes;
     cached_.pop_back();
   }

@@ -27,6 +27,16 @@ struct Holder {
   std::string name;
 };
 
+/// Memory other than the host's heap.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+
+  /// Null if there is no room.
+  virtual std::byte* allocate(std::size_t bytes) = 0;
+  virtual void release(std::byte* data) noexcept = 0;
+};
+
 class Ledger {
  public:
   struct Block {
@@ -36,7 +46,11 @@ class Ledger {
   };
   using Entry = std::list<Block>::iterator;
 
-  explicit Ledger(std::size_t budget) { stats_.budget = budget; }
+  explicit Ledger(std::size_t budget, MemorySource* source = nullptr) : source_(source) {
+    stats_.budget = budget;
+  }
+
+  MemorySource* source() const { return source_; }
 
   /// Throws OutOfMemory, and changes nothing, if the budget or the system refuses.
   Entry take(std::size_t bytes, Holder holder);
@@ -53,10 +67,12 @@ class Ledger {
   std::vector<std::string> describe_holders() const;
 
  private:
+  std::byte* allocate(std::size_t bytes) const;
   void trim_cache(std::size_t most_bytes) noexcept;
   std::size_t cache_limit() const;
   [[noreturn]] void refuse(std::size_t bytes, const Holder& holder, bool by_system) const;
 
+  MemorySource* source_;
   mutable std::mutex mutex_;
   MemoryStats stats_;
   std::list<Block> live_;

@@ -3,6 +3,9 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
 
 namespace weir::core {
 
@@ -12,5 +15,14 @@ std::size_t available_memory(const std::filesystem::path& root = "/");
 
 /// The least of the processors in the affinity mask and the quotas of the process's cgroups.
 int available_processors(const std::filesystem::path& root = "/");
+
+/// An environment variable that is set and not empty.
+std::optional<std::string> environment(const char* name);
+
+/// A ValueError unless it is a whole number.
+int parse_integer(std::string_view text);
+
+/// WEIR_MEMORY_BUDGET.
+std::optional<std::size_t> budget_from_environment();
 
 }  // namespace weir::core

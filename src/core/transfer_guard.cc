@@ -10,6 +10,14 @@ namespace {
 thread_local const Site* forbidden_at = nullptr;
 }
 
+bool core::forbids_transfers() { return forbidden_at != nullptr; }
+
+void core::check_wait() {
+  if (forbidden_at == nullptr) return;
+  fail<TransferError>("it waits for the device, which the ForbidTransfers at ", *forbidden_at,
+                      " does not allow.");
+}
+
 void core::check_transfer(const char* verb, const Type& type, const char* whence) {
   if (forbidden_at == nullptr) return;
   fail<TransferError>("it ", verb, " ", type, " ", whence, ", which the ForbidTransfers at ",

@@ -6,6 +6,7 @@
 #include "core/array_state.h"
 #include "core/scalar.h"
 #include "core/transfer_guard.h"
+#include "ops/transfer.h"
 #include "weir/creation.h"
 
 namespace weir::interop {
@@ -71,15 +72,16 @@ Array read_npy_elements(Reader& in, const NpyHeader& header, const LoadOptions& 
   core::check_transfer("loads", {to, header.shape}, "from a file");
   Array result = core::allocate(stored_shape(header), to, device, site);
 
-  const auto total = static_cast<std::size_t>(result.size());
-  const std::size_t chunk = std::min(total, staging_bytes / size_of(from));
+  const std::size_t chunk = std::min<std::size_t>(result.size(), staging_bytes / size_of(from));
   std::vector<std::byte> staging(from == to ? 0 : chunk * size_of(from));
-  for (std::size_t done = 0; done < total; done += chunk) {
-    const std::size_t count = std::min(chunk, total - done);
-    std::byte* out = core::data(result) + done * size_of(to);
-    read_chunk(in, header.stored, from == to ? out : staging.data(), count);
-    if (from != to) core::convert_elements(staging.data(), from, out, to, count);
-  }
+  ops::fill_from_host(result, [&](std::byte* piece, std::size_t total) {
+    for (std::size_t done = 0; done < total; done += chunk) {
+      const std::size_t count = std::min(chunk, total - done);
+      std::byte* out = piece + done * size_of(to);
+      read_chunk(in, header.stored, from == to ? out : staging.data(), count);
+      if (from != to) core::convert_elements(staging.data(), from, out, to, count);
+    }
+  });
   return with_header_shape(std::move(result), header);
 }
 

@@ -133,11 +133,11 @@ std::vector<Array> meshgrid(const std::vector<Array>& vectors, const MeshgridOpt
 }
 
 Array copy(const Operand& x, std::optional<Device> device) {
-  // Storage that is on another device cannot be taken over.
-  const bool moves = device && x->has_value() && x->device() != device;
-  const Operand source = moves ? Operand(*x, x.site()) : x;
-  return call({.name = "copy", .site = x.site(), .operands = {&source}, .device = device},
-              [&] { return *x; });
+  if (device && x->has_value() && x->device() != device) {
+    const core::CallerScope scope("copy", x.site());
+    return to(x, *device);
+  }
+  return call({.name = "copy", .site = x.site(), .operands = {&x}, .device = device}, [&] { return *x; });
 }
 
 Array astype(const Operand& x, DType dtype) {

@@ -12,6 +12,7 @@ namespace weir::ops {
 struct Prepared {
   std::shared_ptr<const scheduler::Plan> plan;
   std::shared_ptr<const cpu_backend::Executable> executable;
+  std::shared_ptr<backend::GpuExecutable> on_gpu{};  ///< In its place.
 };
 
 /// The plan that the scheduler would choose with this much memory, if it has been made.

@@ -3,8 +3,11 @@
 #include <ostream>
 
 #include "core/caller.h"
+#include "backends/backend.h"
 #include "core/transfer_guard.h"
 #include "ops/number_text.h"
+#include "ops/transfer.h"
+#include "weir/creation.h"
 #include "ops/primitives.h"
 
 namespace weir {
@@ -21,7 +24,9 @@ class Printer {
   Printer(const Array& x, const PrintOptions& options)
       : x_(x), options_(options), line_end_(without_trailing_spaces(options.separator)) {
     if (core::is_on_device(x)) core::check_read(x.state()->type);
-    collect(core::data(x), 0);
+    // Of a large array on a GPU, only the elements that are shown are fetched.
+    if (ops::is_on_gpu(x) && x.size() <= options.threshold) x_ = to(x, cpu());
+    collect(core::data(x_), 0);
   }
 
   std::string alone() const { return ops::scalar_text(numbers_[0]); }
@@ -42,7 +47,12 @@ class Printer {
     const core::Layout& layout = x_.state()->layout;
     if (axis == x_.ndim()) {
       core::Scalar& number = numbers_.emplace_back(core::Scalar{x_.dtype()});
-      core::convert_elements(start, layout.stored, number.bytes.data(), x_.dtype(), 1);
+      const auto take = [&](const std::byte* element, std::size_t = 0, std::size_t = 0) {
+        core::convert_elements(element, layout.stored, number.bytes.data(), x_.dtype(), 1);
+      };
+      const std::optional<Device> device = x_.device();
+      backend::Gpu* gpu = device ? backend::gpu_of(*device) : nullptr;
+      gpu != nullptr ? gpu->download(start, size_of(layout.stored), take) : take(start);
       return;
     }
     const std::int64_t size = x_.shape()[axis];
@@ -79,7 +89,7 @@ class Printer {
     return '[' + (done + line).substr(indent.size()) + ']';
   }
 
-  const Array& x_;
+  Array x_;
   const PrintOptions& options_;
   std::string line_end_;
   std::vector<core::Scalar> numbers_;

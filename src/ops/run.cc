@@ -1,18 +1,20 @@
 #include "ops/run.h"
 
 #include <algorithm>
+#include <list>
 #include <utility>
 
 #include "backends/cpu/pool.h"
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/nesting.h"
-#include "core/transfer_guard.h"
 #include "ops/debug_nans.h"
+#include "ops/placement.h"
 #include "ops/plan_cache.h"
 #include "ops/profiler.h"
 #include "ops/selection.h"
 #include "ops/signature.h"
+#include "ops/transfer.h"
 #include "scheduler/report.h"
 #include "scheduler/schedule.h"
 #include "weir/control.h"
@@ -20,33 +22,43 @@
 namespace weir::ops {
 namespace {
 
-thread_local const std::atomic<bool>* cancel_flag = nullptr;
-
-Device device_of(const Invocation& call) {
-  std::optional<Device> found = call.device;
-  const auto include = [&](const Array& array) {
-    if (const auto device = array.device(); device && !call.transfers) meet(found, *device);
-  };
-  for (const detail::Argument& argument : call.arguments) include(*argument.array);
-  for (const Array* target : call.targets) include(*target);
-  return found ? *found : default_device();
-}
+  [[noreturn]] void report_failure(const core::Program& program, const backend::Failure& failure) {
+    using Kind = backend::Failure::Kind;
+    if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
+    const core::Origins origins(program);
+    const core::Origin& origin = origins[failure.origin];
+    const core::CallerScope scope(core::Caller{origin.site, origin.operation});
+    if (failure.kind == Kind::index) {
+      const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
+      core::fail<IndexError>("index ", failure.index - offset,
+                             " is out of range for an axis of size ", failure.size, ".");
+    }
+    if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
+    if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
+      core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
+    }
+    core::fail<CheckError>(
+        "this derivative keeps each step of the loop, and without max_steps has room for ",
+        failure.size, ". Give the loop its max_steps, as a while_loop.");
+  }
 
 /// A call with its plan, or the OutOfMemory that says why it has none.
 class Planned {
  public:
-  explicit Planned(const Invocation& call)
+  Planned(const Invocation& call, Device device)
       : call_(call),
-        device_(device_of(call)),
+        device_(device),
+        gpu_(backend::gpu_of(device)),
         memory_(device_.memory()),
-        signature_(signature_of(call)) {
+        signature_(signature_of(call, device)) {
     const std::size_t free = memory_.budget - std::min(memory_.budget, memory_.in_use);
     const scheduler::Limits limits{std::min(free, call.options.memory_limit),
-                                   call.options.max_recomputation, num_threads()};
+                                   call.options.max_recomputation, gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
     std::string key = call.graph_key;
     append_key(key, signature_);
     detail::append_bytes(key, limits.max_recomputation);
     detail::append_bytes(key, limits.threads);
+    if (gpu_ != nullptr) key += device.name();
     prepared_ = find_plan(key, limits.bytes);
     if (prepared_.plan != nullptr) return;
 
@@ -54,7 +66,11 @@ class Planned {
     prepared_.plan = std::make_shared<const scheduler::Plan>(
         scheduler::schedule(call.function.graph(), signature_, limits));
     if (!prepared_.plan->fits) refuse();
-    prepared_.executable = std::make_shared<const cpu_backend::Executable>(prepared_.plan);
+    if (gpu_ != nullptr) {
+      prepared_.on_gpu = gpu_->prepare(prepared_.plan, signature_);
+    } else {
+      prepared_.executable = std::make_shared<const cpu_backend::Executable>(prepared_.plan);
+    }
     keep_plan(key, prepared_);
     device_.state().kernels += kernel_count(prepared_.plan->main);
   }
@@ -70,7 +86,6 @@ class Planned {
   }
 
   Leaves run() const {
-    check_transfers();
     const scheduler::Block& block = prepared_.plan->main;
     std::vector<std::byte*> addresses;
     addresses.reserve(block.input_count + block.result_count);
@@ -89,44 +104,66 @@ class Planned {
                     core::Holder{{u8, {block.arena_bytes}}, core::current_caller().site, "arena"});
     }
 
-    // Nothing can be refused from here on.
+    const bool from_device = uses_device();
     std::optional<backend::Timeline> timeline;
     if (is_profiling()) timeline.emplace();
-    const cpu_backend::Progress progress =
-        prepared_.executable->run(addresses.data(), arena ? arena->data() : nullptr,
-                                  {cancel_flag, timeline ? &*timeline : nullptr});
+    backend::Call work{std::move(addresses), arena ? arena->data() : nullptr,
+                          timeline ? &*timeline : nullptr};
+    const std::optional<backend::Failure> failure = gpu_ != nullptr ? queue(work) : perform(work);
     if (timeline) add_to_profile(*call_.function.program, *timeline);
     ++device_.state().launches;
-    device_.state().bytes_copied += progress.tally.bytes_copied;
-    device_.state().elements += progress.tally.elements;
-    const bool from_device = uses_device();
     consume_arguments();
-    if (progress.failure) report_failure(*progress.failure);
+    if (failure) report_failure(*call_.function.program, *failure);
     results.resize(signature_.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
       const auto* owned = core::storage_if<core::Owned>(results[r]);
       if (owned != nullptr && !is_supplied(r)) owned->allocation->relabel(std::move(holders[r]));
       if (results[r].ndim() == 0 && !is_supplied(r)) results[r].state()->computed = from_device;
-      if (r < call_.targets.size()) *call_.targets[r] = results[r];
+      if (r >= call_.targets.size()) continue;
+      if (gpu_ != nullptr && core::is_host_memory(*call_.targets[r])) {
+        write_to_host(results[r], *call_.targets[r]);
+      } else {
+        *call_.targets[r] = results[r];
+      }
     }
     return results;
   }
 
  private:
+  std::optional<backend::Failure> perform(const backend::Call& work) const {
+    const cpu_backend::Progress progress = prepared_.executable->run(
+        work.addresses.data(), work.arena, {backend::cancel_flag(), work.timeline});
+    device_.state().bytes_copied += progress.tally.bytes_copied;
+    device_.state().elements += progress.tally.elements;
+    return progress.failure;
+  }
+
+  /// Its failure is found by a later wait.
+  std::optional<backend::Failure> queue(backend::Call& work) const {
+    work.report = [program = call_.function.program](const backend::Failure& failure) {
+      report_failure(*program, failure);
+    };
+    const auto keep = [&](const Array& array) {
+      const auto* borrowed = core::storage_if<core::Borrowed>(array);
+      if (borrowed != nullptr && borrowed->gpu && borrowed->owner) work.owners.push_back(borrowed->owner);
+    };
+    for (const detail::Argument& argument : call_.arguments) keep(*argument.array);
+    for (const Array* target : call_.targets) keep(*target);
+    try {
+      prepared_.on_gpu->run(work);
+    } catch (...) {
+      if (work.started) consume_arguments();
+      throw;
+    }
+    return std::nullopt;
+  }
+
   /// Whether the call is more than arithmetic on the host's scalars.
   bool uses_device() const {
     const auto is_more = [](const detail::Argument& argument) {
       return core::is_on_device(*argument.array) || argument.array->ndim() > 0;
     };
     return prepared_.plan->main.arena_bytes > 0 || std::ranges::any_of(call_.arguments, is_more);
-  }
-
-  void check_transfers() const {
-    for (const detail::Argument& argument : call_.arguments) {
-      if (const auto source = argument.array->device(); source && *source != device_) {
-        core::check_transfer("copies", argument.array->state()->type, "between devices");
-      }
-    }
   }
 
   bool is_supplied(std::size_t r) const {
@@ -138,13 +175,14 @@ class Planned {
     const scheduler::Block& block = prepared_.plan->main;
     const core::Type& type = block.buffers[block.result(r)].type;
     const core::Program& program = *call_.function.program;
-    if (type.shape.empty()) {
-      return core::scalar_array({type.dtype},
-                                r < std::ssize(call_.function.weak) && call_.function.weak[r]);
-    }
+    const bool weak = type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
+    if (type.shape.empty() && gpu_ == nullptr) return core::scalar_array({type.dtype}, weak);
     const core::Origin& origin = program.origins[program.graph.outputs[r]];
     holder = {type, origin.site, origin.name};
-    if (block.donors[r] < 0) return core::allocate(type.shape, type.dtype, device_, origin.site);
+    if (block.donors[r] < 0) {
+      auto memory = std::make_shared<core::Allocation>(device_, type.bytes(), core::Holder{type, origin.site, {}});
+      return core::make_array({type, core::Layout::dense(type), core::Owned{std::move(memory)}, weak});
+    }
     const Array& donor = *call_.arguments[block.donors[r]].array;
     return core::make_array({type, core::Layout::dense(type), donor.state()->storage});
   }
@@ -158,26 +196,6 @@ class Planned {
     }
   }
 
-  [[noreturn]] void report_failure(const cpu_backend::Failure& failure) const {
-    using Kind = cpu_backend::Failure::Kind;
-    if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
-    const core::Origins origins(*call_.function.program);
-    const core::Origin& origin = origins[failure.origin];
-    const core::CallerScope scope(core::Caller{origin.site, origin.operation});
-    if (failure.kind == Kind::index) {
-      const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
-      core::fail<IndexError>("index ", failure.index - offset,
-                             " is out of range for an axis of size ", failure.size, ".");
-    }
-    if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
-    if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
-      core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
-    }
-    core::fail<CheckError>(
-        "this derivative keeps each step of the loop, and without max_steps has room for ",
-        failure.size, ". Give the loop its max_steps, as a while_loop.");
-  }
-
   [[noreturn]] void refuse() const {
     const core::Caller caller = core::current_caller();
     throw OutOfMemory(core::cat(caller.operation, ": ", scheduler::refusal_text(report())),
@@ -186,6 +204,7 @@ class Planned {
 
   const Invocation& call_;
   Device device_;
+  backend::Gpu* gpu_;
   MemoryStats memory_;
   scheduler::Signature signature_;
   Prepared prepared_;
@@ -193,21 +212,22 @@ class Planned {
 
 }  // namespace
 
-void meet(std::optional<Device>& used, Device device) {
-  if (used && *used != device) {
-    core::fail<DeviceError>("one array is on ", used->name(), " and another on ", device.name(),
-                            ". Move one beforehand, with weir::copy(x, device).");
-  }
-  used = device;
-}
-
 Leaves run(const Invocation& call) {
   check_for_nans(call);
-  return Planned(call).run();
+  const Device device = device_of(call);
+  check_transfers(call, device);
+  const auto is_away = [&](const detail::Argument& argument) { return is_stranded(*argument.array, device); };
+  if (std::ranges::none_of(call.arguments, is_away)) return Planned(call, device).run();
+  Invocation fetched = call;
+  std::list<Array> copies;
+  for (detail::Argument& argument : fetched.arguments) {
+    if (is_away(argument)) argument.array = &copies.emplace_back(on_host(*argument.array));
+  }
+  return Planned(fetched, device).run();
 }
 
 Plan plan(const Invocation& call) {
-  return Plan(std::make_shared<const scheduler::Report>(Planned(call).report()));
+  return Plan(std::make_shared<const scheduler::Report>(Planned(call, device_of(call)).report()));
 }
 
 }  // namespace weir::ops
@@ -215,7 +235,7 @@ Plan plan(const Invocation& call) {
 namespace weir {
 
 CancelWhen::CancelWhen(const std::atomic<bool>& flag)
-    : outer_(std::exchange(ops::cancel_flag, &flag)) {}
-CancelWhen::~CancelWhen() { ops::cancel_flag = outer_; }
+    : outer_(std::exchange(backend::cancel_flag(), &flag)) {}
+CancelWhen::~CancelWhen() { backend::cancel_flag() = outer_; }
 
 }  // namespace weir

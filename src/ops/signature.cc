@@ -74,7 +74,23 @@ bool is_written_in_place(const Array& target, std::size_t r) {
   return true;
 }
 
-Output output_for(const Invocation& call, std::size_t r) {
+bool is_aligned(const Array& array) {
+  if (core::storage_if<core::Abstract>(array) != nullptr) return true;
+  return reinterpret_cast<std::uintptr_t>(core::data(array)) % 16 == 0;
+}
+
+void locate(scheduler::Input& input, const Array& array, Device gpu) {
+  if (array.device() == gpu || core::storage_if<core::Abstract>(array) != nullptr) {
+    input.aligned = is_aligned(array);
+    return;
+  }
+  input.home = core::storage_if<core::Scalar>(array) != nullptr || (array.ndim() == 0 && array.device())
+                   ? scheduler::Home::scalar : scheduler::Home::host;
+  input.aligned = false;
+  if (input.ownership == Ownership::donated) input.ownership = Ownership::kept;
+}
+
+Output output_for(const Invocation& call, std::size_t r, Device device) {
   const Array& target = *call.targets[r];
   const core::Graph& graph = call.function.graph();
   if (const core::Type& type = graph[graph.outputs[r]].type; core::state_of(target).type != type) {
@@ -82,7 +98,9 @@ Output output_for(const Invocation& call, std::size_t r) {
                            target.state()->type, ".");
   }
   if (!is_written_in_place(target, r)) return {};
+  if (target.device() ? target.device() != device : device.is_gpu()) return {};
   Output output{target.state()->layout.strides};
+  output.aligned = !device.is_gpu() || is_aligned(target);
   const Extent extent(target);
   for (int i = 0; i < std::ssize(call.arguments); ++i) {
     const Array& input = *call.arguments[i].array;
@@ -103,7 +121,7 @@ Output output_for(const Invocation& call, std::size_t r) {
 
 }  // namespace
 
-scheduler::Signature signature_of(const Invocation& call) {
+scheduler::Signature signature_of(const Invocation& call, Device device) {
   scheduler::Signature signature;
   signature.inputs.reserve(call.arguments.size());
   for (const detail::Argument& argument : call.arguments) {
@@ -111,22 +129,25 @@ scheduler::Signature signature_of(const Invocation& call) {
     signature.inputs.push_back({{state.layout.stored, state.layout.strides},
                                 ownership_of(call, argument),
                                 core::aligned(state.type.bytes())});
+    if (device.is_gpu()) locate(signature.inputs.back(), *argument.array, device);
   }
   signature.outputs.resize(call.function.graph().outputs.size());
   for (const Array* target : call.targets) (void)core::state_of(*target);
-  for (std::size_t r = 0; r < call.targets.size(); ++r) signature.outputs[r] = output_for(call, r);
+  for (std::size_t r = 0; r < call.targets.size(); ++r) signature.outputs[r] = output_for(call, r, device);
   return signature;
 }
 
 void append_key(std::string& key, const scheduler::Signature& signature) {
   for (const scheduler::Input& input : signature.inputs) {
     key += static_cast<char>(input.layout.stored);
-    key += static_cast<char>(input.ownership == Ownership::donated);
+    key += static_cast<char>(int{input.ownership == Ownership::donated} | int{input.aligned} << 1 |
+                             static_cast<int>(input.home) << 2);
     for (const std::int64_t stride : input.layout.strides) detail::append_bytes(key, stride);
   }
   for (const Output& output : signature.outputs) {
     key += static_cast<char>(output.strides.has_value());
     if (!output.strides) continue;
+    key += static_cast<char>(output.aligned);
     detail::append_bytes(key, output.overlaps);
     for (const std::int64_t stride : *output.strides) detail::append_bytes(key, stride);
   }

@@ -9,7 +9,7 @@
 namespace weir::ops {
 
 /// Checks the targets too. One that a result cannot be written to in place gets no strides.
-scheduler::Signature signature_of(const Invocation& call);
+scheduler::Signature signature_of(const Invocation& call, Device device);
 
 void append_key(std::string& key, const scheduler::Signature& signature);
 

@@ -1,11 +1,17 @@
 // Between arrays and the host's memory. A conversion is done by the kernel that moves the elements,
 // so it never has a buffer of its own.
-#include <cstdint>
+#include "ops/transfer.h"
 
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "backends/backend.h"
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/transfer_guard.h"
 #include "ops/call.h"
+#include "ops/devices.h"
 #include "ops/primitives.h"
 #include "ops/run.h"
 #include "weir/creation.h"
@@ -22,7 +28,129 @@ bool is_plain(const Array& x, DType to) {
          layout.strides == core::dense_strides(x.shape());
 }
 
+/// The least and the greatest offset of an element from the first.
+std::pair<std::int64_t, std::int64_t> reach_of(const Array& x) {
+  std::pair<std::int64_t, std::int64_t> reach{0, 0};
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    const std::int64_t last = (x.shape()[axis] - 1) * x.state()->layout.strides[axis];
+    (last < 0 ? reach.first : reach.second) += last;
+  }
+  return reach;
+}
+
+/// x in a type, as a new dense array or in `target`.
+Array converted(const Array& x, DType to, Device device, Array* target = nullptr) {
+  const ops::PauseTracing pause;
+  const ops::Function function = [&] {
+    ops::Trace trace(ops::Numbers::arguments);
+    return trace.finish({ops::cast(trace.parameter(ops::type_of(x), false), to)});
+  }();
+  std::vector<Array*> targets;
+  if (target != nullptr) targets.push_back(target);
+  return ops::run({function, key_of(function.graph()), {{&x, nullptr}}, {}, device, false, targets})[0];
+}
+
+void write_on_host(const Array& x, Array target) {
+  const DType to = target.dtype();
+  if (is_plain(x, to) && target.state()->layout.strides == core::dense_strides(x.shape())) {
+    core::convert_elements(core::data(x), x.state()->layout.stored, core::data(target), to, x.size());
+  } else {
+    (void)converted(x, to, x.device().value_or(ops::host_device()), &target);
+  }
+}
+
+/// What is scattered, or is wanted narrower, is packed on the GPU first, a part at a time.
+void download(const Array& x, Device device, std::byte* out, DType to) {
+  constexpr std::int64_t few = 8192;
+  const core::Layout& layout = x.state()->layout;
+  const std::size_t size = size_of(layout.stored);
+  const auto [low, high] = reach_of(x);
+  if (layout.strides == core::dense_strides(x.shape()) && size <= size_of(to) &&
+      is_floating(x.dtype()) == is_floating(layout.stored)) {
+    const auto take = [&](const std::byte* piece, std::size_t offset, std::size_t bytes) {
+      core::convert_elements(piece, layout.stored, out + offset / size * size_of(to), to, bytes / size);
+    };
+    backend::gpu_of(device)->download(core::data(x), x.size() * size, take);
+  } else if (high - low < few) {
+    write_on_host(ops::on_host(x), borrow({.data = out, .dtype = to, .shape = x.shape(), .writable = true}));
+  } else {
+    const DType sent = size_of(to) < size_of(x.dtype()) ? to : x.dtype();
+    const MemoryStats memory = device.memory();
+    const std::size_t room = (memory.budget - std::min(memory.budget, memory.in_use)) / 2;
+    const std::size_t most = std::clamp(room, core::alignment, 16 * MiB) / size_of(sent);
+    core::for_each_part(x, static_cast<std::int64_t>(most), [&](const Array& part) {
+      download(converted(part, sent, device), device, out, to);
+      out += part.size() * size_of(to);
+    });
+  }
+}
+
 }  // namespace
+
+bool ops::is_on_gpu(const Array& x) {
+  const std::optional<Device> device = x.device();
+  return device && device->is_gpu();
+}
+
+Array ops::on_host(const Array& x) {
+  const std::optional<Device> device = x.device();
+  if (!device || !device->is_gpu()) return x;
+  core::ArrayState state = *x.state();
+  const auto size = static_cast<std::int64_t>(size_of(state.layout.stored));
+  const auto [low, high] = reach_of(x);
+  const std::size_t bytes = x.size() == 0 ? 0 : (high - low + 1) * size;
+  const auto words = std::make_shared<std::vector<std::uint64_t>>(bytes / 8 + 1);
+  auto* const copy = reinterpret_cast<std::byte*>(words->data());
+  const auto take = [&](const std::byte* piece, std::size_t offset, std::size_t length) {
+    std::memcpy(copy + offset, piece, length);
+  };
+  backend::gpu_of(*device)->download(core::data(x) + low * size, bytes, take);
+  state.layout.offset = bytes == 0 ? 0 : -low;
+  state.storage = core::Borrowed{copy, false, words};
+  if (x.ndim() == 0) {
+    state.storage = core::Scalar{state.layout.stored, std::bit_cast<std::array<std::byte, 8>>(words->front())};
+  }
+  return core::make_array(std::move(state));
+}
+
+void ops::fill_from_host(const Array& x, const std::function<void(std::byte*, std::size_t)>& fill) {
+  const std::optional<Device> device = x.device();
+  if (!device || !device->is_gpu()) return fill(core::data(x), x.size());
+  const auto piece = [&](std::byte* out, std::size_t, std::size_t bytes) { fill(out, bytes / size_of(x.dtype())); };
+  backend::gpu_of(*device)->upload(core::data(x), x.nbytes(), piece);
+}
+
+void ops::write_to_host(const Array& x, const Array& target) {
+  const std::optional<Device> device = x.device();
+  if (!device || !device->is_gpu()) {
+    write_on_host(x, target);
+    if (device) device->state().bytes_downloaded += target.nbytes();
+  } else if (target.state()->layout.strides == core::dense_strides(target.shape())) {
+    download(x, *device, core::data(target), target.dtype());
+  } else {
+    Leaves windows;
+    constexpr std::int64_t most = 1 << 20;
+    core::for_each_part(target, most, [&](const Array& window) { windows.push_back(window); });
+    auto window = windows.begin();
+    core::for_each_part(x, most, [&](const Array& part) { write_on_host(on_host(part), *window++); });
+  }
+}
+
+Array to(const Operand& x, Device device, std::optional<DType> dtype) {
+  const core::CallerScope scope("to", x.site());
+  const DType wanted = dtype.value_or(x->dtype());
+  if (x->device() == device) return astype(x, wanted);
+  if (!ops::is_on_gpu(*x)) {
+    // Storage that is on another device cannot be taken over.
+    return ops::call({.name = "to", .site = x.site(), .device = device},
+                     [&] { return ops::cast(ops::with_weakness(*x, false), wanted); });
+  }
+  core::check_read(x->state()->type);
+  const ops::PauseTracing pause;
+  const Array copy = core::allocate(x->shape(), wanted, device.is_gpu() ? cpu() : device, x.site());
+  ops::write_to_host(*x, borrow({.data = core::data(copy), .dtype = wanted, .shape = x->shape(), .writable = true}));
+  return device.is_gpu() ? to(copy, device) : copy;
+}
 
 HostMemory detail::describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
                             bool writable, Site site) {
@@ -44,7 +172,9 @@ Array borrow(const HostMemory& memory, Site site) {
     core::fail<ValueError>("the address is not aligned for ", memory.dtype, ".");
   }
   auto* data = static_cast<std::byte*>(const_cast<void*>(memory.data));
-  state.storage = core::Borrowed{data, memory.writable, memory.owner};
+  backend::Gpu* gpu = memory.device ? backend::gpu_of(*memory.device) : nullptr;
+  if (gpu != nullptr && memory.shape.elements() > 0) gpu->check_address(data);
+  state.storage = core::Borrowed{data, memory.writable, memory.owner, gpu != nullptr ? memory.device : std::nullopt};
   return core::make_array(std::move(state));
 }
 
@@ -54,17 +184,18 @@ Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<
   const ops::PauseTracing pause;
   const Array host = borrow(memory);
   const DType to = dtype.value_or(memory.dtype);
+  if (ops::is_on_gpu(host)) return copy(astype(host, to), device ? device : memory.device);
   const Device target = device ? *device : default_device();
   core::check_transfer("copies", host.state()->type, "from the host");
   Array result;
-  if (is_plain(host, to)) {
+  if (is_plain(host, to) && (!target.is_gpu() || host.ndim() == 0)) {
     result = core::allocate(host.shape(), to, target, core::current_caller().site);
     core::convert_elements(memory.data, memory.dtype, core::data(result), to, host.size());
   } else {
     result = ops::call({.name = "array", .site = site, .device = target},
                        [&] { return ops::cast(host, to); });
   }
-  target.state().bytes_uploaded += result.nbytes();
+  if (!target.is_gpu()) target.state().bytes_uploaded += result.nbytes();
   return result;
 }
 
@@ -81,18 +212,7 @@ void Array::export_to(void* out, std::size_t count, DType to, Site site) const {
                            " elements and not ", count, ".");
   }
   if (core::is_on_device(*this)) core::check_read(state_->type);
-  if (is_plain(*this, to)) {
-    core::convert_elements(core::data(*this), state_->layout.stored, out, to, count);
-  } else {
-    const ops::PauseTracing pause;
-    const ops::Function function = [&] {
-      ops::Trace trace(ops::Numbers::arguments);
-      return trace.finish({ops::cast(trace.parameter(ops::type_of(*this), false), to)});
-    }();
-    Array host = borrow({.data = out, .dtype = to, .shape = shape(), .writable = true});
-    (void)ops::run({function, key_of(function.graph()), {{this, nullptr}}, {}, {}, false, {&host}});
-  }
-  if (const auto source = device()) source->state().bytes_downloaded += count * size_of(to);
+  ops::write_to_host(*this, borrow({.data = out, .dtype = to, .shape = shape(), .writable = true}));
 }
 
 }  // namespace weir

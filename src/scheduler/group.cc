@@ -22,7 +22,9 @@ bool is_step(const core::Graph& graph, const Node& node) {
 }
 
 bool is_pointwise(const Resolved& resolved, NodeId id) {
-  return resolved.graph[id].is<core::Map, core::Gather>() && !resolved.sources[id].separate;
+  const Node& node = resolved.graph[id];
+  return node.is<core::Map, core::Gather>() && !node.applies(core::Fn::upload) &&
+         !resolved.sources[id].separate;
 }
 
 /// The edges between computed nodes, in the order of their readers.

@@ -65,6 +65,7 @@ struct Kernel {
   Shape space;
   std::vector<Value> values;
   std::vector<Store> stores;
+  BufferId scratch = -1;  ///< On a GPU, for the parts of reductions that several blocks share.
 
   bool only_copies() const {
     const auto* load = std::get_if<Load>(&values.front().definition);

@@ -1,6 +1,7 @@
 // From a graph to a block, and from the graphs of its loops to theirs.
 #include <algorithm>
 
+#include "scheduler/gpu.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -51,12 +52,12 @@ std::size_t scalar_size(const MatmulCall& call) {
 
 std::size_t scalar_size(const auto& /*action*/) { return 0; }
 
-void lower_bodies(Block& block, int s, std::size_t scratch_limit) {
+void lower_bodies(Block& block, int s, const Strategy& strategy) {
   auto& loop = std::get<ChunkLoop>(block.steps[s].action);
   const Signature inner = body_signature(loop);
-  loop.bodies.push_back(lower(loop.loop->body, inner, scratch_limit));
+  loop.bodies.push_back(lower(loop.loop->body, inner, strategy));
   if (const auto& remainder = loop.loop->remainder) {
-    loop.bodies.push_back(lower(*remainder, inner, scratch_limit));
+    loop.bodies.push_back(lower(*remainder, inner, strategy));
   }
   for (const int r : loop.bodies.front().alternating) {
     const auto id = loop.results[r].twin = static_cast<BufferId>(block.buffers.size());
@@ -66,13 +67,13 @@ void lower_bodies(Block& block, int s, std::size_t scratch_limit) {
   for (Step& step : loop.bodies.front().steps) {
     const std::size_t size =
         std::visit([](const auto& action) { return scalar_size(action); }, step.action);
-    if (loop.loop->steps && size <= max_scalar_size) step.scalar_size = size;
+    if (!strategy.gpu && loop.loop->steps && size <= max_scalar_size) step.scalar_size = size;
   }
 }
 
 }  // namespace
 
-Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_limit) {
+Block lower(const core::Graph& graph, Signature signature, const Strategy& strategy) {
   std::vector<bool> staged(signature.outputs.size());
   for (std::size_t r = 0; r < staged.size(); ++r) {
     staged[r] = signature.outputs[r].monoid || signature.outputs[r].overlaps == Output::some_inputs;
@@ -80,7 +81,7 @@ Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_l
   Block block;
   std::vector<int> alternating;
   for (bool safe = false; !safe;) {
-    block = fuse(graph, signature, staged, scratch_limit);
+    block = fuse(graph, signature, staged, strategy.chunk_bytes);
     order(block);
     const std::vector<int> unsafe = reuse(block, signature);
     for (const int r : unsafe) {
@@ -92,9 +93,10 @@ Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_l
     safe = unsafe.empty();
   }
   block.alternating = std::move(alternating);
+  if (strategy.gpu) gpu::reserve_scratch(block, strategy.chunk_bytes);
   for (int s = 0; s < std::ssize(block.steps); ++s) {
     if (std::holds_alternative<ChunkLoop>(block.steps[s].action))
-      lower_bodies(block, s, scratch_limit);
+      lower_bodies(block, s, strategy);
   }
   return block;
 }

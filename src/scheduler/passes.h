@@ -61,10 +61,13 @@ void order(Block& block);
 std::vector<int> reuse(Block& block, const Signature& signature);
 
 /// The three passes above, on a graph and on the loops in it.
-Block lower(const core::Graph& graph, Signature signature, std::size_t scratch_limit);
+Block lower(const core::Graph& graph, Signature signature, const Strategy& strategy);
 
 /// Shares the workers among the loops, and packs the buffers into arenas. With `inward`, workers
 /// go to the innermost loops that can use them, which takes less memory.
 void place(Block& block, int workers, bool inward = false);
+
+/// The same for a GPU, whose workers are blocks of threads.
+void place_on_gpu(Block& block, int workers);
 
 }  // namespace weir::scheduler

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ledger.h"
+#include "scheduler/gpu.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -34,6 +35,42 @@ std::size_t place_loop(ChunkLoop& loop, int workers, bool inward) {
   return arena * loop.workers;
 }
 
+std::size_t place_loop_on_gpu(ChunkLoop& loop, int blocks) {
+  const bool spreads = gpu::spreads(loop);
+  const std::int64_t width = gpu::width(loop);
+  for (Block& body : loop.bodies) {
+    if (spreads || width <= gpu::block_width) {
+      place(body, 1);
+    } else {
+      place_on_gpu(body, blocks);
+    }
+  }
+  const std::int64_t workers = blocks > 1 && width <= gpu::thread_width ? 64 * blocks : blocks;
+  loop.workers = spreads ? static_cast<int>(std::min(workers, loop.chunks())) : 1;
+  return spreads ? gpu::WorkerMemory(loop).bytes * loop.workers : gpu::arena_bytes(loop);
+}
+
+void pack(Block& block) {
+  std::vector<Span> spans = arena_spans(block);
+  std::stable_sort(spans.begin(), spans.end(),
+                   [](const Span& a, const Span& b) { return a.bytes > b.bytes; });
+  std::vector<Span> placed;  // By offset.
+  block.arena_bytes = 0;
+  for (Span span : spans) {
+    span.offset = 0;
+    for (const Span& other : placed) {
+      if (other.offset >= span.offset + span.bytes) break;
+      if (other.first <= span.last && span.first <= other.last) {
+        span.offset = std::max(span.offset, other.offset + other.bytes);
+      }
+    }
+    const auto by_offset = [](const Span& a, const Span& b) { return a.offset < b.offset; };
+    placed.insert(std::upper_bound(placed.begin(), placed.end(), span, by_offset), span);
+    block.buffers[span.buffer].offset = span.offset;
+    block.arena_bytes = std::max(block.arena_bytes, span.offset + span.bytes);
+  }
+}
+
 }  // namespace
 
 std::vector<Span> arena_spans(const Block& block) {
@@ -57,24 +94,16 @@ void place(Block& block, int workers, bool inward) {
       block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers, inward)};
     }
   }
-  std::vector<Span> spans = arena_spans(block);
-  std::stable_sort(spans.begin(), spans.end(),
-                   [](const Span& a, const Span& b) { return a.bytes > b.bytes; });
-  std::vector<Span> placed;  // By offset.
-  block.arena_bytes = 0;
-  for (Span span : spans) {
-    span.offset = 0;
-    for (const Span& other : placed) {
-      if (other.offset >= span.offset + span.bytes) break;
-      if (other.first <= span.last && span.first <= other.last) {
-        span.offset = std::max(span.offset, other.offset + other.bytes);
-      }
+  pack(block);
+}
+
+void place_on_gpu(Block& block, int workers) {
+  for (Step& step : block.steps) {
+    if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {
+      block.buffers[loop->scratch].type.shape = {place_loop_on_gpu(*loop, workers)};
     }
-    const auto by_offset = [](const Span& a, const Span& b) { return a.offset < b.offset; };
-    placed.insert(std::upper_bound(placed.begin(), placed.end(), span, by_offset), span);
-    block.buffers[span.buffer].offset = span.offset;
-    block.arena_bytes = std::max(block.arena_bytes, span.offset + span.bytes);
   }
+  pack(block);
 }
 
 }  // namespace weir::scheduler

@@ -18,10 +18,19 @@ namespace weir::scheduler {
 /// Whether a call may overwrite an input. The last three were moved in, but cannot be reused.
 enum class Ownership : std::uint8_t { kept, donated, shared, borrowed, view };
 
+/// Where an input is, as a GPU sees it.
+enum class Home : std::uint8_t {
+  device,
+  scalar,  ///< It travels as a kernel's argument.
+  host,
+};
+
 struct Input {
   core::Layout layout;
   Ownership ownership = Ownership::kept;
   std::size_t bytes = 0;  ///< Of its allocation, if it is donated.
+  Home home = Home::device;
+  bool aligned = true;  ///< To 16 bytes, for a GPU's wide loads.
 };
 
 struct Output {
@@ -39,6 +48,8 @@ struct Output {
 
   /// It is a carry that may go to a twin buffer, if it cannot overwrite its input.
   bool may_alternate = false;
+
+  bool aligned = true;
 };
 
 /// How a graph's inputs and results lie in memory.
@@ -182,6 +193,8 @@ struct Strategy {
   /// Spend memory where that is faster: keep matrix products, residuals and what a loop does not
   /// change, and let chunks grow until they outweigh what each of them repeats.
   bool roomy = false;
+
+  bool gpu = false;
 };
 
 /// How the gradient of a loop gets the states that it needs, if not from a full tape.
@@ -210,7 +223,9 @@ struct Plan {
   std::vector<Checkpoints> checkpoints{};
   double recomputation = 1;
 
-  /// The results that the call must allocate. Scalars are held on the host.
+  bool gpu = false;
+
+  /// The results that the call must allocate. On the CPU, scalars take no memory.
   std::size_t result_bytes = 0;
 
   /// Every strategy that was tried, with one worker. If the plan fits, the last is its own.

@@ -30,7 +30,8 @@ Topology::Topology(const core::Graph& of) : graph(of), readers(of.nodes.size()) 
 }
 
 double large_points(const Strategy& strategy) {
-  return std::max(static_cast<double>(strategy.chunk_bytes) / 128, 16.0);
+  const double points = std::max(static_cast<double>(strategy.chunk_bytes) / 128, 16.0);
+  return strategy.gpu ? std::min(points, 4096.0) : points;
 }
 
 Region::Region(const Topology& topology, NodeId seed, int loop, std::int64_t units,

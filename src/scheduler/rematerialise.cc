@@ -180,7 +180,8 @@ class Rematerialiser {
     if (const auto* view = node.as<core::View>()) return through(node, view->access, read);
     if (const auto* gather = node.as<core::Gather>()) return through(node, gather->access, read);
     if (is_window_write(node)) return written(id, read);
-    if (!node.is<core::Map>()) return {};
+    // The host cannot follow indices that are on the device, and a view would hide its memory.
+    if (!node.is<core::Map>() || node.applies(Fn::upload)) return {};
     std::vector<NodeId> operands;
     for (const NodeId operand : node.operands) {
       const Made made = at(operand, read);

@@ -11,6 +11,7 @@
 #include "core/nesting.h"
 #include "core/properties.h"
 #include "scheduler/checkpoint.h"
+#include "scheduler/gpu.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -37,12 +38,26 @@ constexpr std::array<Strategy, 12> strategies = {{
     {0, 0},
 }};
 
-std::size_t new_result_bytes(const Block& block, const Signature& signature) {
+/// A GPU starts from chunks that are large enough to keep it busy, and still fit its cache.
+std::vector<Strategy> strategies_for(const Limits& limits) {
+  std::vector<Strategy> list(strategies.begin(), strategies.end());
+  if (!limits.gpu) return list;
+  list.front().chunk_bytes = 32 * MiB;
+  list.insert(list.begin() + 1, {{32 * MiB, 6}, {4 * MiB, 6}});
+  for (Strategy& strategy : list) strategy.gpu = true;
+  return list;
+}
+
+void place(Plan& plan, int workers, bool inward = false) {
+  plan.gpu ? place_on_gpu(plan.main, workers) : place(plan.main, workers, inward);
+}
+
+std::size_t new_result_bytes(const Block& block, const Signature& signature, bool gpu) {
   std::size_t bytes = 0;
   for (int r = 0; r < block.result_count; ++r) {
     const core::Type& type = block.buffers[block.result(r)].type;
     const bool supplied = signature.outputs[r].strides || block.donors[r] >= 0;
-    if (!supplied && !type.shape.empty()) bytes += core::aligned(type.bytes());
+    if (!supplied && (gpu || !type.shape.empty())) bytes += core::aligned(type.bytes());
   }
   return bytes;
 }
@@ -142,9 +157,10 @@ class Planner {
     core::verify(streamed);
     Signature padded = signature_;
     padded.outputs.resize(graph.outputs.size());
-    plan.main = lower(streamed, padded, strategy_.chunk_bytes);
-    place(plan.main, 1);
-    plan.result_bytes = new_result_bytes(plan.main, padded);
+    plan.main = lower(streamed, padded, strategy_);
+    plan.gpu = limits_.gpu;
+    place(plan, 1);
+    plan.result_bytes = new_result_bytes(plan.main, padded, plan.gpu);
     plan.recomputation = std::max(core::work(streamed) / work_once_, 1.0);
     return plan;
   }
@@ -190,14 +206,14 @@ class Planner {
 void add_workers(Plan& plan, const Limits& limits) {
   const std::size_t with_one = plan.main.arena_bytes;
   const auto fits = [&](int workers, bool inward) {
-    place(plan.main, workers, inward);
+    place(plan, workers, inward);
     plan.main.arena_bytes = std::max(plan.main.arena_bytes, with_one);
     if (plan.peak_bytes() > limits.bytes)
       plan.best_below = std::min(plan.best_below, plan.peak_bytes());
     return plan.peak_bytes() <= limits.bytes;
   };
   for (const bool inward : {false, true}) {
-    for (int workers = limits.threads; workers > 1; --workers) {
+    for (int workers = limits.threads; workers > 1; workers -= 1 + workers / 32 * 8) {
       if (fits(workers, inward)) return;
     }
   }
@@ -209,7 +225,9 @@ void add_workers(Plan& plan, const Limits& limits) {
 Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
   core::NodeId origin_count = 0;
-  const core::Graph simple = prune_keeping_effects(fold(core::numbered(traced, origin_count)));
+  core::Graph simple = core::numbered(traced, origin_count);
+  if (limits.gpu) simple = gpu::with_uploads(simple, signature);
+  simple = prune_keeping_effects(fold(simple));
   core::verify(simple);
   const double work_once = std::max(core::work(simple), 1.0);
   core::Graph graph = with_tapes(simple, true);
@@ -223,8 +241,9 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
     if (!smallest || plan.peak_bytes() < smallest->peak_bytes()) smallest = plan;
     return false;
   };
-  for (const Strategy& strategy : strategies) {
-    if (&strategy == &strategies[1]) graph = with_tapes(simple, false);
+  const std::vector<Strategy> list = strategies_for(limits);
+  for (const Strategy& strategy : list) {
+    if (&strategy == &list[1]) graph = with_tapes(simple, false);
     Planner planner(graph, signature, limits, strategy, origin_count, work_once);
     Plan plan = planner.fastest();
     if (!fits(plan, strategy, planner.allows(plan) || strategy.chunk_bytes == 0)) {

@@ -11,7 +11,8 @@ namespace weir::scheduler {
 struct Limits {
   std::size_t bytes;
   double max_recomputation;
-  int threads;
+  int threads;  ///< On a GPU, the blocks that can run at once.
+  bool gpu = false;
 };
 
 /// The fastest plan that fits, or else the smallest, marked as not fitting. The choice of chunks

@@ -1,10 +1,12 @@
 // Takes the largest node that is left, tries a cut along each of its loops, and replaces the best
 // region with one chunk loop for each pass. Bodies that are still too large are streamed in turn.
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <optional>
 
 #include "core/nesting.h"
+#include "scheduler/gpu.h"
 #include "scheduler/passes.h"
 #include "scheduler/region.h"
 
@@ -43,7 +45,7 @@ std::size_t temporary_bytes(const Region::Body& body, const Strategy& strategy) 
     }
   }
   std::vector<Note> unused;
-  Block block = lower(stream(body.graph, {0, 0}, unused), signature, strategy.chunk_bytes);
+  Block block = lower(stream(body.graph, {0, 0}, unused), signature, {strategy.chunk_bytes, 0});
   place(block, 1);
   return block.arena_bytes;
 }
@@ -71,6 +73,38 @@ double least_units(const Topology& topology, const Region& region, const Strateg
   return least;
 }
 
+/// Whether a reduction feeds back into wide work, as in a softmax.
+bool feeds_back(const Graph& body) {
+  std::vector<bool> after(body.nodes.size());
+  const double wide = widest(body) / 2;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    const Node& node = body[id];
+    const bool follows = std::ranges::any_of(node.operands, [&](NodeId k) { return after[k]; });
+    if (follows && !is_free(body, node) && points(body, node) > wide) return true;
+    after[id] = follows || node.is<core::Reduce>();
+  }
+  return false;
+}
+
+/// On a GPU, the units that one block of threads should take through a whole pass, or 0. That pays
+/// where the pass would otherwise be many kernels: with a loop in it, or a reduction that feeds back.
+double block_units(const Topology& topology, const Region& region, int pass, const Region::Body& all) {
+  const auto is_too_wide = [](const Node& node) {
+    return node.is<core::Matmul>() || node.applies(core::Fn::upload);
+  };
+  const bool loops = has_loops(all.graph);
+  if (std::ranges::any_of(all.graph.nodes, is_too_wide) || !(loops || feeds_back(all.graph))) return 0;
+  const auto units = static_cast<double>(region.units());
+  const double chunk = std::clamp(std::floor(units * (loops ? 256 : 1024) / widest(all.graph)), 1.0, units);
+  const bool many = units / chunk >= 64;
+  double width = widest(region.body(pass, static_cast<std::int64_t>(chunk)).graph);
+  for (const NodeId id : all.results) {
+    if (region.result_axis(id) >= 0) continue;
+    width = std::max(width, static_cast<double>(topology.graph[id].type.shape.elements()));
+  }
+  return (loops || many) && width <= (many ? 16 : 1) * gpu::block_width ? chunk : 0;
+}
+
 PassSize size_pass(const Topology& topology, const Region& region, int pass,
                    const Strategy& strategy) {
   const Graph& graph = topology.graph;
@@ -96,6 +130,11 @@ PassSize size_pass(const Topology& topology, const Region& region, int pass,
   const auto aim = static_cast<double>(strategy.chunk_bytes);
   const double room = aim + (strategy.roomy ? std::min(repeated_bytes, 4 * aim) : 0);
   const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
+  if (strategy.gpu) {
+    const double own = block_units(topology, region, pass, body);
+    const std::int64_t chunk = even_chunk(region.units(), own > 0 ? std::min(own, by_memory) : by_memory);
+    return {chunk, by_memory < 1, work + (own > 0 ? 0 : units / static_cast<double>(chunk) * overhead)};
+  }
   const double by_work = units * std::max(grain, 32 * overhead) / work;
   const double least = has_loops(body.graph) ? least_units(topology, region, strategy) : 0;
   const double fast = std::max(by_work, 8 * least);

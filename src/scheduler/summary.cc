@@ -7,6 +7,7 @@
 #include "core/nesting.h"
 #include "core/text.h"
 #include "scheduler/axis_origins.h"
+#include "scheduler/gpu.h"
 #include "scheduler/report.h"
 
 namespace weir::scheduler {
@@ -133,7 +134,7 @@ class Summariser {
     for (int r = 0; r < std::ssize(report_.signature.outputs); ++r) {
       const Buffer& result = block.buffers[block.result(r)];
       const bool is_new = !report_.signature.outputs[r].strides && block.donors[r] < 0;
-      if (is_new && !result.type.shape.empty()) hold(result, 1, cat("result ", r + 1));
+      if (is_new && (plan_.gpu || !result.type.shape.empty())) hold(result, 1, cat("result ", r + 1));
     }
   }
 
@@ -172,6 +173,10 @@ class Summariser {
     if (!origins_.node(block.steps[s].origin).is<core::Parameter>())
       peak_origin_ = block.steps[s].origin;
     const auto* loop = std::get_if<ChunkLoop>(&block.steps[s].action);
+    // A GPU's workers may keep their arenas on the chip, and have accumulators beside them.
+    if (loop != nullptr && block.buffers[loop->scratch].type.bytes() < loop->workers * loop->bodies.front().arena_bytes) {
+      loop = nullptr;
+    }
     std::vector<bool> listed(block.buffers.size());
     for (const Buffer& buffer : block.buffers) {
       if (block.buffers[buffer.storage].is_external() || s < buffer.first || s > buffer.last ||
@@ -299,6 +304,7 @@ class Summariser {
 
   static std::string text_of(const Kernel& kernel) {
     if (kernel.is_idle()) return cat("in place ", kernel.space);
+    if (gpu::is_upload(kernel)) return cat("upload ", kernel.space);
     const auto loads =
         std::count_if(kernel.values.begin(), kernel.values.end(),
                       [](const Value& v) { return std::holds_alternative<Load>(v.definition); });

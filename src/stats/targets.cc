@@ -18,6 +18,12 @@ void check_start_count(std::size_t starts, const NutsOptions& options, Site site
   }
 }
 
+/// A vector that belongs to no device, and so goes where the model's data are.
+Array homeless(const Array& x) {
+  const auto numbers = std::make_shared<const std::vector<double>>(x.to_vector<double>());
+  return borrow({.data = numbers->data(), .shape = x.shape(), .owner = numbers});
+}
+
 /// A point near `centre`. The distances go round from a thousandth of its size to several times it,
 /// since nothing is known of the density's scale.
 Array around(const Array& centre, int attempt, const Array& key) {
@@ -25,7 +31,7 @@ Array around(const Array& centre, int attempt, const Array& key) {
   if (attempt == 0) return centre;
   const double distance = 1e-3 * std::pow(2.5, (attempt - 1) % distances);
   const Array size = attempt / distances % 2 == 0 ? maximum(abs(centre), 1.0) : abs(centre);
-  return centre + distance * size * random::normal(key, centre.shape());
+  return centre + distance * size * homeless(random::normal(key, centre.shape()));
 }
 
 std::vector<std::string> names_of(const weir::detail::TreeLayout& layout,
@@ -89,7 +95,9 @@ Fit<Values> detail::nuts(const FlatDensity& log_density, const PerChain<std::vec
   };
   target.start = [&](std::int64_t chain, int attempt, const Array& key) {
     const auto& start = starts.starts[chain % std::ssize(starts.starts)];
-    return around(astype(ravel(start, site), f64), attempt, key);
+    const Array position = around(astype(ravel(start, site), f64), attempt, key);
+    const auto has_home = [](const Array& leaf) { return leaf.device().has_value(); };
+    return std::ranges::any_of(start, has_home) ? position : homeless(position);
   };
   return sample(target, options, site);
 }
@@ -111,8 +119,8 @@ Fit<Values> nuts(const ModelFunction& model, const PerChain<Values>& starts,
           [&](std::int64_t chain, int attempt, const Array& key) {
             const Values& given = starts.starts[chain % std::ssize(starts.starts)];
             const auto [first, second] = random::split(key);
-            const Array free = random::uniform(first, {posterior.size()}, f64, -2.0, 2.0);
-            return around(given.size() == 0 ? free : with_given(free, given), attempt, second);
+            const Array free = homeless(random::uniform(first, {posterior.size()}, f64, -2.0, 2.0));
+            return homeless(around(given.size() == 0 ? free : homeless(with_given(free, given)), attempt, second));
           }};
   return sample(target, options, site);
 }

@@ -51,30 +51,30 @@ inline std::string at(int line, Site site = Site::here()) {
 /// How far the ledger rises during `action`.
 template <class Action>
 std::size_t rise_during(Action action) {
-  const std::size_t before = cpu().memory().in_use;
-  cpu().reset_peak();
+  const std::size_t before = default_device().memory().in_use;
+  default_device().reset_peak();
   (void)action();
-  return cpu().memory().peak - before;
+  return default_device().memory().peak - before;
 }
 
 /// The points that kernels visit during `action`.
 template <class Action>
 double elements_during(Action action) {
-  const std::uint64_t before = cpu().counters().elements;
+  const std::uint64_t before = default_device().counters().elements;
   (void)action();
-  return static_cast<double>(cpu().counters().elements - before);
+  return static_cast<double>(default_device().counters().elements - before);
 }
 
-/// Until the end of the scope, leaves the CPU this much beyond what it holds now.
+/// Until the end of the scope, leaves the default device this much beyond what it holds now.
 class Room {
  public:
-  explicit Room(std::size_t bytes) { cpu().set_memory_budget(cpu().memory().in_use + bytes); }
+  explicit Room(std::size_t bytes) { default_device().set_memory_budget(default_device().memory().in_use + bytes); }
   Room(const Room&) = delete;
   Room& operator=(const Room&) = delete;
-  ~Room() { cpu().set_memory_budget(saved_); }
+  ~Room() { default_device().set_memory_budget(saved_); }
 
  private:
-  std::size_t saved_ = cpu().memory().budget;
+  std::size_t saved_ = default_device().memory().budget;
 };
 
 class Threads {

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "ops/trace.h"
+#include "ops/transfer.h"
 #include "tests/support/reference_math.h"
 
 namespace weir::test {
@@ -231,7 +232,8 @@ std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inp
 
 }  // namespace
 
-Tensor tensor_of(const Array& array) {
+Tensor tensor_of(const Array& anywhere) {
+  const Array array = ops::on_host(anywhere);
   const core::Layout& layout = array.state()->layout;
   Tensor tensor{array.dtype(), array.shape(), {}};
   each(tensor.shape, [&](const Point& point, std::int64_t /*flat*/) {

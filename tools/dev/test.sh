@@ -5,8 +5,9 @@
 readonly light_build=(-DCMAKE_BUILD_TYPE=Debug '-DCMAKE_CXX_FLAGS_DEBUG=-O1 -g1')
 
 # run_ctest FOLDER [ctest arguments]
+# The tests of the CUDA backend choose their own device.
 run_ctest() {
-  ctest --test-dir "$1" --parallel "${cores:?}" --output-on-failure --no-tests=error "${@:2}"
+  WEIR_DEVICE=cpu ctest --test-dir "$1" --parallel "${cores:?}" --output-on-failure --no-tests=error "${@:2}"
 }
 
 # build_with_tests FOLDER [cmake arguments]
@@ -29,6 +30,17 @@ quick_tests() {
 
 step_quick() { quick_tests_in build; }
 step_lint() { lint; }
+
+# ArviZ reads a sampler's files, and computes the summary again.
+step_arviz() {
+  local out=build/arviz-check
+  need python
+  build_with_tests build
+  make_venv build/venv-tests tests/requirements.txt
+  rm -rf "$out"
+  build/bin/weir-eight-schools --out "$out" >/dev/null
+  build/venv-tests/bin/python tests/arviz_check.py "$out"
+}
 
 step_asan() {
   UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} \
@@ -76,7 +88,7 @@ step_highway() {
 }
 
 test_all() {
-  local step steps=(quick lint asan slow clang tsan fuzz highway)
+  local step steps=(quick lint arviz asan slow clang tsan fuzz highway)
   for step; do
     declare -F "step_$step" >/dev/null || die "No step '$step'. The steps are: ${steps[*]}"
   done

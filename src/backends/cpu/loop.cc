@@ -123,7 +123,7 @@ void Loop::run(const Frame& frame) const {
 
 void Loop::run_in_order(const Frame& outer) const {
   Frame frame{outer.address(scratch_), outer.progress, nullptr, &outer, windows_.data()};
-  const bool controlled = plan_->loop->steps && !plan_->loop->steps->is_fixed();
+  const bool controlled = plan_->loop->is_controlled();
   const std::byte* control = controlled ? outer.address(windows_[0].place) : nullptr;
   const auto read_control = [&] { return controlled ? core::read<std::int64_t>(control) : 1; };
   if (read_control() <= 0) return;

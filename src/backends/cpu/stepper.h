@@ -1,7 +1,6 @@
 // Decides whether a loop whose chunks run in order goes on, and where.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "backends/cpu/frame.h"
@@ -15,13 +14,8 @@ class Stepper {
         origin_(origin),
         chunks_(plan.chunks()),
         reverse_(plan.loop->reverse),
-        controlled_(plan.loop->steps && !plan.loop->steps->is_fixed()) {
-    const auto moves = [](const core::Loop::Port& port) { return port.axis >= 0; };
-    const core::Loop& loop = *plan.loop;
-    unlimited_ = controlled_ && loop.steps->trips == core::Trips::unbounded &&
-                 std::none_of(loop.inputs.begin(), loop.inputs.end(), moves) &&
-                 std::none_of(loop.results.begin(), loop.results.end(), moves);
-  }
+        controlled_(plan.loop->is_controlled()),
+        unlimited_(plan.loop->is_unlimited()) {}
 
   /// The number of the next chunk, or -1. `control` counts only if the loop has one.
   std::int64_t next(std::int64_t control) {

@@ -14,6 +14,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "backends/backend.h"
 #include "core/function.h"
 #include "core/scalar.h"
 
@@ -27,15 +28,7 @@ constexpr std::size_t granule_bytes(DType compute) {
   return compute == boolean ? sizeof(GranuleMask) : granule * size_of(compute);
 }
 
-/// Why a run has no result.
-struct Failure {
-  enum class Kind : std::uint8_t { index, check, too_many_steps, cancelled };
-
-  Kind kind;
-  int origin;
-  std::int64_t index = 0;
-  std::int64_t size = 0;
-};
+using backend::Failure;
 
 struct Tile {
   std::byte* slots;

@@ -18,6 +18,7 @@ target_link_options(weir_simulated_nvrtc PRIVATE LINKER:--no-as-needed)
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
 add_executable(simulator_tests ${tests})
+build_quickly(${tests})
 target_compile_definitions(simulator_tests
                            PRIVATE SIMULATED_NVRTC="$<TARGET_FILE:weir_simulated_nvrtc>")
 target_link_libraries(simulator_tests PRIVATE weir_simulated_cuda GTest::gmock GTest::gtest_main

@@ -167,4 +167,34 @@ std::optional<Work> solve_work(const Solve& solve) {
                    precision == Precision::f32 ? substitute<float> : substitute<double>);
 }
 
+std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::int64_t count,
+                                 ItemWork each) {
+  require_valid(count >= 0, "the batch has a negative size");
+  if (count == 0) return std::nullopt;
+  Work work;
+  work.name = "cuBLAS batch";
+  for (const std::uint64_t array : arrays) {
+    require_valid(array % 8 == 0, "an array of addresses is not aligned");
+    memory().reach(Range::at(array, 8 * count), current_context(), CUDA_ERROR_INVALID_VALUE);
+    work.named.add(Range::at(array, 8 * count));
+  }
+  work.run = [arrays, count, each = std::move(each), lists = work.named](const Execution& execution) {
+    Accesses all{lists, {}};
+    for (std::int64_t item = 0; item < count; ++item) {
+      std::vector<std::uint64_t> addresses(arrays.size());
+      for (std::size_t k = 0; k < arrays.size(); ++k) {
+        std::memcpy(&addresses[k], execution.reach(Range::at(arrays[k] + 8 * item, 8)), 8);
+      }
+      Accesses own;
+      if (const auto one = each(addresses)) one->run({execution.context, own, execution.conditions});
+      require_valid(!own.written.overlap(all.written) && !own.written.overlap(all.read) &&
+                        !own.read.overlap(all.written),
+                    "the items of a batch overlap each other");
+      all.add(own);
+    }
+    execution.accesses.add(all);
+  };
+  return work;
+}
+
 }  // namespace simulator

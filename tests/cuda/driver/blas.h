@@ -47,4 +47,10 @@ struct Solve {
 std::optional<Work> product_work(const Product& product);
 std::optional<Work> solve_work(const Solve& solve);
 
+// A batch whose addresses are in arrays on the device, and so are checked only when it runs.
+// `each` makes the work of one item from its addresses.
+using ItemWork = std::function<std::optional<Work>(const std::vector<std::uint64_t>&)>;
+std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::int64_t count,
+                                 ItemWork each);
+
 }  // namespace simulator

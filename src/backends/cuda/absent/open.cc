@@ -1,0 +1,11 @@
+#include "backends/cuda/open.h"
+
+#include "core/caller.h"
+
+namespace weir::cuda_backend {
+
+Device open(int /*index*/) {
+  core::fail<DeviceError>("this weir was built without the CUDA Toolkit 13.");
+}
+
+}  // namespace weir::cuda_backend

@@ -1,0 +1,253 @@
+#include "backends/cuda/card.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include "backends/cuda/compiler.h"
+#include "backends/cuda/executable.h"
+#include "backends/cuda/open.h"
+#include "core/caller.h"
+#include "core/machine.h"
+
+namespace weir::cuda_backend {
+namespace {
+
+using backend::Failure;
+
+/// The host waits rather than run further ahead of the device than this many calls.
+constexpr std::size_t most_pending = 1024;
+
+/// As in device/elements.cuh.
+struct Status {
+  std::int32_t stop, origin;
+  std::int64_t index, size, serial;
+};
+constexpr std::size_t status_words = sizeof(Status) / 4;
+
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  driver().cuDeviceGetAttribute(&value, which, device);
+  return value;
+}
+
+}  // namespace
+
+Card::Entry::Entry(Card& card) : card_(card) {
+  if (is_forked()) {
+    core::fail<DeviceError>("a forked process cannot use its parent's GPU. Fork first, or use cpu().");
+  }
+  lock_ = std::unique_lock(card.mutex_);
+  if (card.depth_ == 0) {
+    driver().cuCtxPushCurrent(card.context_);
+    // A capture that the host program has begun would otherwise forbid allocation.
+    (void)driver().cuThreadExchangeStreamCaptureMode.raw(&mode_);
+  }
+  ++card.depth_;
+}
+
+Card::Entry::~Entry() {
+  if (--card_.depth_ > 0) return;
+  (void)driver().cuThreadExchangeStreamCaptureMode.raw(&mode_);
+  CUcontext popped = nullptr;
+  (void)driver().cuCtxPopCurrent.raw(&popped);
+  const std::vector<Pending> finished = std::exchange(card_.finished_, {});
+  lock_.unlock();
+}
+
+Card::Card(CUdevice device)
+    : device_(device),
+      capability_(10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                  attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)),
+      multiprocessors_(attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)) {
+  check_compiler(capability_);
+  driver().cuDevicePrimaryCtxRetain(&context_, device);
+}
+
+void Card::start(int index) {
+  const Entry entry(*this);
+  try {
+    objects_ = std::make_unique<Objects>();
+    stream_ = objects_->own_stream.get();
+    std::size_t free = 0, total = 0;
+    driver().cuMemGetInfo(&free, &total);
+    // Modules, graphs and the rounding of allocations take memory that no ledger sees.
+    const std::size_t usable = free - std::min(free / 16, 512 * MiB);
+    state_ = std::make_unique<core::DeviceState>(core::cat("cuda:", index), usable, this);
+    status_.emplace(Device(*state_), sizeof(Status), core::Holder{{u8, {sizeof(Status)}}, {}, "status"});
+    driver().cuMemsetD32Async(status(), 0U, status_words, queue());
+    state_->ledger.set_budget(core::budget_from_environment().value_or(usable));
+  } catch (...) {
+    status_.reset();
+    if (state_) state_->ledger.release_cache();
+    objects_.reset();
+    throw;
+  }
+}
+
+Device Card::open(int index) {
+  static std::mutex mutex;
+  static auto& cards = *new std::map<int, std::unique_ptr<Card>>;
+  const std::lock_guard lock(mutex);
+  if (const auto known = cards.find(index); known != cards.end()) return Device(known->second->state());
+  int count = 0;
+  driver().cuDeviceGetCount(&count);
+  if (index < 0 || index >= count) {
+    core::fail<DeviceError>("there is no cuda(", index, "): the driver sees ", count,
+                            count == 1 ? " GPU." : " GPUs.");
+  }
+  CUdevice device = 0;
+  driver().cuDeviceGet(&device, index);
+  std::unique_ptr<Card> card(new Card(device));
+  try {
+    card->start(index);
+  } catch (...) {
+    (void)driver().cuDevicePrimaryCtxRelease.raw(device);
+    throw;
+  }
+  core::register_device(card->state());
+  return Device(cards.emplace(index, std::move(card)).first->second->state());
+}
+
+Device open(int index) { return Card::open(index); }
+
+std::byte* Card::allocate(std::size_t bytes) {
+  const Entry entry(*this);
+  CUdeviceptr address = 0;
+  const CUresult result = driver().cuMemAlloc.raw(&address, std::max<std::size_t>(bytes, 1));
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+  check(result, "cuMemAlloc");
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void Card::release(std::byte* data) noexcept {
+  try {
+    const Entry entry(*this);
+    drain();
+    driver().cuMemFree(device_address(data));
+  } catch (const std::exception&) {
+    // The GPU is lost or belongs to the parent process, and so does its memory.
+  }
+}
+
+std::shared_ptr<backend::GpuExecutable> Card::prepare(std::shared_ptr<const scheduler::Plan> plan,
+                                                      const scheduler::Signature& signature) {
+  return std::make_shared<Executable>(*this, std::move(plan), signature);
+}
+
+CUstream Card::queue() {
+  busy_ = true;
+  return stream_;
+}
+
+Staging& Card::staging() {
+  return staging_ ? *staging_ : staging_.emplace([this](CUevent event) { sleep(event); });
+}
+
+const Blas& Card::blas() { return blas_ ? *blas_ : blas_.emplace(); }
+
+void Card::upload(std::byte* to, std::size_t bytes, const Piece& fill) {
+  const Entry entry(*this);
+  staging().upload(queue(), to, bytes, fill);
+  state_->bytes_uploaded += bytes;
+}
+
+void Card::download(const std::byte* from, std::size_t bytes, const Piece& take) {
+  const Entry entry(*this);
+  staging().download(queue(), from, bytes, take, [this] { wait(); });
+  state_->bytes_downloaded += bytes;
+}
+
+std::int64_t Card::admit(backend::Call& call, std::shared_ptr<const void> executable) {
+  if (pending_.size() == most_pending) wait();
+  call.owners.push_back(std::move(executable));
+  pending_.push_back({std::move(call.report), std::move(call.owners)});
+  return std::ssize(pending_) - 1;
+}
+
+void Card::sleep(CUevent event) {
+  ++state_->host_syncs;
+  const std::atomic<bool>* cancel = backend::cancel_flag();
+  // Nothing wakes a thread that sleeps in the driver, so one that may be cancelled takes naps.
+  for (std::chrono::microseconds nap(20); cancel != nullptr; nap = std::min(2 * nap, decltype(nap)(2000))) {
+    if (*cancel) {
+      const Event sent = make_event();
+      driver().cuMemsetD32Async(status(), 1 + static_cast<unsigned>(Failure::Kind::cancelled),
+                                std::size_t{1}, side_stream());
+      driver().cuEventRecord(sent.get(), side_stream());
+      driver().cuEventSynchronize(sent.get());
+      break;
+    }
+    if (driver().cuEventQuery.raw(event) != CUDA_ERROR_NOT_READY) break;
+    std::this_thread::sleep_for(nap);
+  }
+  driver().cuEventSynchronize(event);
+}
+
+void Card::drain() {
+  if (!busy_) return;
+  driver().cuEventRecord(objects_->done.get(), stream_);
+  sleep(objects_->done.get());
+  busy_ = false;
+  if (staging_) staging_->reset();
+}
+
+void Card::wait() {
+  const Entry entry(*this);
+  driver().cuMemcpyDtoHAsync(objects_->status_copy.data(), status(), sizeof(Status), queue());
+  drain();
+  const std::size_t first = finished_.size();
+  std::ranges::move(std::exchange(pending_, {}), std::back_inserter(finished_));
+  const auto found = core::read<Status>(objects_->status_copy.data());
+  const std::atomic<bool>* cancel = backend::cancel_flag();
+  const bool cancelled = cancel != nullptr && *cancel;
+  if (found.stop == 0 && !cancelled) return;
+  driver().cuMemsetD32Async(status(), 0U, status_words, queue());
+  const auto kind = static_cast<Failure::Kind>(found.stop - 1);
+  if (cancelled || kind == Failure::Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
+  finished_.at(first + found.serial).report({kind, found.origin, found.index, found.size});
+}
+
+void* Card::stream() {
+  const Entry entry(*this);
+  return stream_;
+}
+
+void Card::use_stream(void* stream) {
+  const Entry entry(*this);
+  auto* const next = stream != nullptr ? static_cast<CUstream>(stream) : objects_->own_stream.get();
+  driver().cuEventRecord(objects_->done.get(), stream_);
+  driver().cuStreamWaitEvent(next, objects_->done.get(), 0U);
+  stream_ = next;
+}
+
+void Card::check_address(const void* address) {
+  const Entry entry(*this);
+  std::array which{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  unsigned type = 0;
+  int ordinal = -1;
+  std::array<void*, 2> answers{&type, &ordinal};
+  driver().cuPointerGetAttributes(2U, which.data(), answers.data(), device_address(address));
+  if (type != CU_MEMORYTYPE_DEVICE || ordinal != device_) {
+    core::fail<DeviceError>("the address is not in the memory of ", state_->name, ".");
+  }
+}
+
+std::string Card::describe() {
+  const MemoryStats own = state_->ledger.stats();
+  const Entry entry(*this);
+  std::array<char, 256> name{};
+  driver().cuDeviceGetName(name.data(), static_cast<int>(name.size()), device_);
+  std::size_t free = 0, total = 0;
+  driver().cuMemGetInfo(&free, &total);
+  const std::size_t taken = total - free, held = own.in_use + own.cached;
+  return core::cat(name.data(), ", compute capability ", capability_ / 10, '.', capability_ % 10, ", ",
+                   format_bytes(total), ". Outside the ledger, ", format_bytes(taken - std::min(taken, held)),
+                   " are taken by the driver and other programs, and ",
+                   format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of the host's are pinned.");
+}
+
+}  // namespace weir::cuda_backend

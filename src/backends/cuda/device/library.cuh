@@ -1,0 +1,157 @@
+// Running sums, sorting and factorisations, by one team for each vector or matrix.
+
+template <class T> struct Vector {
+  T* data;
+  i64 step;
+  T& operator[](i64 i) const { return data[i * step]; }
+};
+
+template <class T> struct Matrix {
+  T* data;
+  i64 down, along;
+  T& operator()(i64 i, i64 j) const { return data[i * down + j * along]; }
+};
+
+template <int Team, class Wide, class In, class Out>
+void running_sum(Vector<In> in, Vector<Out> out, i64 length) {
+  Wide before = 0;
+  for (i64 first = 0; first < length; first += Team) {
+    const i64 i = first + member<Team>();
+    Wide x = i < length ? to<Wide>(in[i]) : 0;
+    Wide total = x;
+    if constexpr (Team > 1) {
+      const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+      for (int distance = 1; distance < 32; distance *= 2) {
+        const Wide other = __shfl_up_sync(~0u, x, distance);
+        if (lane >= distance) x += other;
+      }
+      Wide* warps = exchange_space<Wide>();
+      if (lane == 31) warps[warp] = x;
+      __syncthreads();
+      total = 0;
+      for (int w = 0; w < Team / 32; ++w) {
+        if (w == warp) x += total;
+        total += warps[w];
+      }
+    }
+    if (i < length) out[i] = to<Out>(before + x);
+    before += total;
+  }
+}
+
+/// One comparison of a bitonic network in which all comparisons go the same way, so that places
+/// past the end act as infinities. Positions break ties, which makes the sort stable.
+template <class T>
+void sort_pair(Vector<T> x, Vector<i64> order, i64 length, i64 pair, i64 run, i64 distance) {
+  const i64 low = 2 * pair - (pair & (distance - 1));
+  const i64 high = low ^ (2 * distance == run ? run - 1 : distance);
+  if (high >= length) return;
+  const i64 i = order[low], j = order[high];
+  const auto a = widen(x[i]), b = widen(x[j]);
+  const bool ties = a == b || (a != a && b != b);
+  if (ties ? i < j : a < b || b != b) return;
+  order[low] = j;
+  order[high] = i;
+}
+
+template <int Team, class T> void argsort(Vector<T> x, Vector<i64> order, i64 length, i64 pairs) {
+  for (i64 run = 2; run <= 2 * pairs; run *= 2) {
+    for (i64 distance = run / 2; distance > 0; distance /= 2) {
+      for (i64 pair = member<Team>(); pair < pairs; pair += Team) {
+        sort_pair(x, order, length, pair, run, distance);
+      }
+      meet<Team>();
+    }
+  }
+}
+
+// A factorisation works in place. Each column is finished by one team, and is then taken from each
+// element of what remains, which may be shared among blocks.
+
+template <class T> struct Cholesky {
+  Matrix<T> a;
+  i64 n;
+
+  template <int Team> void finish_column(i64 k) const {
+    const T pivot = a(k, k) > 0 ? sqrt(a(k, k)) : T(not_a_number());
+    meet<Team>();
+    for (i64 i = member<Team>(); i < n; i += Team) {
+      a(i, k) = i < k ? 0 : i == k ? pivot : a(i, k) / pivot;
+    }
+    if (k < n - 1 || pivot == pivot) return;
+    // A NaN has spread to the last pivot, and there is no factor.
+    meet<Team>();
+    for (i64 e = member<Team>(); e < n * n; e += Team) {
+      if (e % n <= e / n) a(e / n, e % n) = pivot;
+    }
+  }
+
+  void eliminate(i64 k, i64 i, i64 j) const {
+    if (j <= i) a(i, j) = fma(-a(i, k), a(j, k), a(i, j));
+  }
+};
+
+/// A last column holds the number of the row that each one was at first.
+template <class T> struct Lu {
+  Matrix<T> a;
+  i64 n;
+
+  template <int Team> void finish_column(i64 k) const {
+    T top = -1;
+    i64 row = k;
+    for (i64 i = k + member<Team>(); i < n; i += Team) {
+      if (k == 0) a(i, n) = T(i);
+      if (fabs(a(i, k)) > top) top = fabs(a(row = i, k));
+    }
+    if constexpr (Team > 1) {
+      const T greatest = agreed(across<Max<T>, 1, Team>(top));
+      row = agreed(across<Min<i64>, 1, Team>(top == greatest ? row : n));
+    }
+    for (i64 j = member<Team>(); j <= n && row != k; j += Team) {
+      const T moved = a(k, j);
+      a(k, j) = a(row, j);
+      a(row, j) = moved;
+    }
+    meet<Team>();
+    for (i64 i = k + 1 + member<Team>(); i < n && a(k, k) != 0; i += Team) a(i, k) /= a(k, k);
+  }
+
+  void eliminate(i64 k, i64 i, i64 j) const { a(i, j) = fma(-a(i, k), a(k, j), a(i, j)); }
+
+  template <class U> static U agreed(U of_first) {
+    U* space = exchange_space<U>();
+    if (threadIdx.x == 0) *space = of_first;
+    __syncthreads();
+    return *space;
+  }
+};
+
+template <class Method> void eliminate(const Method& method, i64 k, i64 first, i64 step) {
+  const i64 rest = method.n - k - 1;
+  for (i64 e = first; e < rest * rest; e += step) {
+    method.eliminate(k, k + 1 + e / rest, k + 1 + e % rest);
+  }
+}
+
+template <int Team, class Method> void factorise(const Method& method) {
+  for (i64 k = 0; k < method.n; ++k) {
+    method.template finish_column<Team>(k);
+    meet<Team>();
+    eliminate(method, k, member<Team>(), Team);
+    meet<Team>();
+  }
+}
+
+/// Overwrites the right-hand sides in x.
+template <int Team, bool Unit, class A, class T>
+void solve_lower(Matrix<A> a, Matrix<T> x, i64 n, i64 columns) {
+  for (i64 k = 0; k < n; ++k) {
+    for (i64 j = member<Team>(); j < columns && !Unit; j += Team) x(k, j) /= to<T>(a(k, k));
+    meet<Team>();
+    for (i64 e = member<Team>(); e < (n - k - 1) * columns; e += Team) {
+      const i64 i = k + 1 + e / columns, j = e % columns;
+      x(i, j) = fma(-to<T>(a(i, k)), x(k, j), x(i, j));
+    }
+    meet<Team>();
+  }
+}

@@ -1,0 +1,95 @@
+// What the threads of a block do together. A block has 256 threads, and a team is all or one.
+
+template <int Team> void meet() {
+  if constexpr (Team > 1) __syncthreads();
+}
+
+template <int Team> int member() { return Team > 1 ? threadIdx.x : 0; }
+
+/// Of several calls in a kernel, each waits until the last has finished with it.
+template <class T> T* exchange_space() {
+  __shared__ u64 words[256];
+  __syncthreads();
+  return (T*)words;
+}
+
+// Monoids. An accumulator takes values one by one.
+
+template <class T, T (*Combine)(T, T)> struct Fold {
+  T total;
+  void take(T x) { total = Combine(total, x); }
+  T value() const { return total; }
+  static T combine(T a, T b) { return Combine(a, b); }
+};
+
+template <class T> using Sum = Fold<T, fn::add<T>>;
+template <class T> using Max = Fold<T, fn::maximum<T>>;
+template <class T> using Min = Fold<T, fn::minimum<T>>;
+
+template <class T> struct LogSumExp {
+  T top, sum = 0;
+  void take(T x) {
+    const T small = x == top ? 1 : exp(-fabs(x - top));
+    sum = x > top ? sum * small + 1 : sum + small;
+    top = x > top ? x : top;
+  }
+  T value() const { return top + log(sum); }
+  static T combine(T a, T b) { return fn::logaddexp(a, b); }
+};
+
+/// Combines the threads whose numbers differ only in the bits from Low up to High, always in the
+/// same order. The first of them gets the result.
+template <class Monoid, int Low, int High, class T> T across(T x) {
+#pragma unroll
+  for (int bit = Low; bit < (High < 32 ? High : 32); bit *= 2) {
+    x = Monoid::combine(x, __shfl_xor_sync(~0u, x, bit));
+  }
+  if constexpr (High > 32) {
+    T* others = exchange_space<T>();
+    others[threadIdx.x] = x;
+    __syncthreads();
+    constexpr int step = Low > 32 ? Low : 32;
+    if (threadIdx.x % High >= Low) return x;
+    for (int k = step; k < High; k += step) x = Monoid::combine(x, others[threadIdx.x + k]);
+  }
+  return x;
+}
+
+template <template <class> class Monoid, class T> T combined(T a, T b) {
+  return to<T>(Monoid<decltype(widen(a))>::combine(widen(a), widen(b)));
+}
+
+template <template <class> class Monoid, class T> void combine_atomically(T* at, T x) {
+  constexpr bool adds = is_same<Monoid<f64>, Sum<f64>>;
+  if constexpr (adds && sizeof(T) >= 4) {
+    using Word = decltype(fn::wrapping(x));
+    atomicAdd((Word*)at, Word(x));
+  } else if constexpr (sizeof(T) == 8) {
+    for (u64 guess = 0, seen = atomicOr((u64*)at, 0ull);;) {
+      guess = seen;
+      seen = atomicCAS((u64*)at, guess, bits_of(combined<Monoid>(from_bits<T>(guess), x)));
+      if (seen == guess) return;
+    }
+  } else {
+    u32* word = (u32*)(u64(at) & ~3ull);
+    const u32 shift = 8 * u32(u64(at) & 3), mask = ~0u >> (32 - 8 * sizeof(T)) << shift;
+    for (u32 guess = 0, seen = atomicOr(word, 0u);;) {
+      guess = seen;
+      const T next = combined<Monoid>(from_bits<T>((guess & mask) >> shift), x);
+      seen = atomicCAS(word, guess, (guess & ~mask) | u32(bits_of(next)) << shift);
+      if (seen == guess) return;
+    }
+  }
+}
+
+/// Whether no later thread of the first `count` has the same place to write to.
+template <class T> bool writes_last(T place, i64 count) {
+  T* places = exchange_space<T>();
+  places[threadIdx.x] = place;
+  __syncthreads();
+  bool last = threadIdx.x < count;
+  for (int other = threadIdx.x + 1; last && other < 256 && other < count; ++other) {
+    last = places[other] != place;
+  }
+  return last;
+}

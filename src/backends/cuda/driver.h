@@ -1,0 +1,92 @@
+// The CUDA driver's functions, and its errors as weir's.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+namespace weir::cuda_backend {
+
+// Each is asked for at the version of its type, as later versions may take other arguments.
+#define WEIR_DRIVER_FUNCTIONS(X)              \
+  X(cuCtxPopCurrent, 4000)                    \
+  X(cuCtxPushCurrent, 4000)                   \
+  X(cuDeviceGet, 2000)                        \
+  X(cuDeviceGetAttribute, 2000)               \
+  X(cuDeviceGetCount, 2000)                   \
+  X(cuDeviceGetName, 2000)                    \
+  X(cuDevicePrimaryCtxRelease, 11000)         \
+  X(cuDevicePrimaryCtxRetain, 7000)           \
+  X(cuEventCreate, 2000)                      \
+  X(cuEventDestroy, 4000)                     \
+  X(cuEventQuery, 2000)                       \
+  X(cuEventRecord, 2000)                      \
+  X(cuEventSynchronize, 2000)                 \
+  X(cuFuncLoad, 12040)                        \
+  X(cuGetErrorName, 6000)                     \
+  X(cuGetErrorString, 6000)                   \
+  X(cuGraphAddNode, 12030)                    \
+  X(cuGraphConditionalHandleCreate, 12030)    \
+  X(cuGraphCreate, 10000)                     \
+  X(cuGraphDestroy, 10000)                    \
+  X(cuGraphExecDestroy, 10000)                \
+  X(cuGraphExecKernelNodeSetParams, 12000)    \
+  X(cuGraphGetNodes, 10000)                   \
+  X(cuGraphInstantiateWithFlags, 11040)       \
+  X(cuGraphLaunch, 10000)                     \
+  X(cuGraphNodeGetType, 10000)                \
+  X(cuInit, 2000)                             \
+  X(cuLaunchKernel, 4000)                     \
+  X(cuMemAlloc, 3020)                         \
+  X(cuMemFree, 3020)                          \
+  X(cuMemFreeHost, 2000)                      \
+  X(cuMemGetInfo, 3020)                       \
+  X(cuMemHostAlloc, 2020)                     \
+  X(cuMemHostGetDevicePointer, 3020)          \
+  X(cuMemcpyDtoHAsync, 3020)                  \
+  X(cuMemcpyHtoDAsync, 3020)                  \
+  X(cuMemsetD32Async, 3020)                   \
+  X(cuModuleGetFunction, 2000)                \
+  X(cuModuleLoadData, 2000)                   \
+  X(cuModuleUnload, 2000)                     \
+  X(cuPointerGetAttributes, 7000)             \
+  X(cuStreamBeginCapture, 10010)              \
+  X(cuStreamCreate, 2000)                     \
+  X(cuStreamDestroy, 4000)                    \
+  X(cuStreamEndCapture, 10000)                \
+  X(cuStreamWaitEvent, 3020)                  \
+  X(cuThreadExchangeStreamCaptureMode, 10010)
+
+/// Throws OutOfMemory or a DeviceError that names the function, unless it succeeded.
+void check(CUresult result, const char* function);
+
+/// Calling it checks the result. `raw` does not.
+template <class Pointer>
+struct DriverFunction {
+  Pointer raw = nullptr;
+  const char* name = nullptr;
+
+  template <class... Arguments>
+  void operator()(Arguments... arguments) const {
+    check(raw(arguments...), name);
+  }
+};
+
+// cuda.h renames some of these with macros, which does no harm as it renames their uses too.
+struct Driver {
+#define WEIR_MEMBER(name, version) DriverFunction<PFN_##name##_v##version> name;
+  WEIR_DRIVER_FUNCTIONS(WEIR_MEMBER)
+#undef WEIR_MEMBER
+  int version = 0;
+};
+
+/// Loads and starts it at the first call. A DeviceError says why it cannot.
+const Driver& driver();
+
+/// Whether this process is a fork of the one that started the driver, and so must not call it.
+bool is_forked();
+
+inline CUdeviceptr device_address(const void* address) {
+  return reinterpret_cast<CUdeviceptr>(address);
+}
+
+}  // namespace weir::cuda_backend

@@ -1,0 +1,50 @@
+// A plan, ready to run on a GPU.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "backends/cuda/graph.h"
+
+namespace weir::cuda_backend {
+
+class Executable final : public backend::GpuExecutable,
+                         public std::enable_shared_from_this<Executable> {
+ public:
+  Executable(Card& card, std::shared_ptr<const scheduler::Plan> plan, scheduler::Signature signature);
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+  ~Executable() override;
+
+  void run(backend::Call& call) override;
+
+ private:
+  friend class Run;
+
+  /// What the driver holds.
+  struct Loaded {
+    Module module;
+    std::vector<CUfunction> functions;
+    std::map<const Node*, Graph> graphs;  ///< By their first nodes.
+  };
+
+  const Program& compile();
+  void load(const Program& program);
+
+  Card& card_;
+  std::shared_ptr<const scheduler::Plan> plan_;
+  scheduler::Signature signature_;
+
+  std::mutex compiling_;
+  std::optional<Program> program_;
+  std::string image_;
+
+  // These belong to whoever has entered the card.
+  std::unique_ptr<Loaded> loaded_;
+  bool uses_graphs_;
+};
+
+}  // namespace weir::cuda_backend

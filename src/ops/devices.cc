@@ -1,0 +1,83 @@
+// Choosing a device, and what only a GPU has.
+#include "ops/devices.h"
+
+#include <string_view>
+
+#include "backends/backend.h"
+#include "backends/cuda/open.h"
+#include "core/caller.h"
+#include "core/device_state.h"
+#include "core/machine.h"
+#include "core/transfer_guard.h"
+
+namespace weir {
+namespace {
+
+struct Choice {
+  Device device;
+  std::string reason;
+};
+
+Device named_device(std::string_view name) {
+  const core::CallerScope scope(core::Caller{{}, "WEIR_DEVICE"});
+  const std::string_view kind = name.substr(0, name.find(':'));
+  if (kind != "cpu" && kind != "cuda") {
+    core::fail<DeviceError>("there is no device \"", name,
+                            R"(". The names are "cpu" and "cuda", and for others "cuda:1".)");
+  }
+  const int index = kind == name ? 0 : core::parse_integer(name.substr(kind.size() + 1));
+  return kind == "cpu" ? cpu(index) : cuda(index);
+}
+
+const Choice& choice() {
+  static const auto* const chosen = new Choice([]() -> Choice {
+    if (const auto name = core::environment("WEIR_DEVICE")) {
+      return {named_device(*name), "WEIR_DEVICE names it."};
+    }
+    try {
+      const core::CallerScope nobody(core::Caller{});
+      return {cuda_backend::open(0), "It is the first GPU."};
+    } catch (const Error& error) {
+      return {cpu(), core::cat("No GPU is usable: ", error.what())};
+    }
+  }());
+  return *chosen;
+}
+
+backend::Gpu& gpu(Device device) {
+  backend::Gpu* found = backend::gpu_of(device);
+  if (found == nullptr) core::fail<DeviceError>(device.name(), " is not a GPU, and has no stream.");
+  return *found;
+}
+
+}  // namespace
+
+Device cuda(int index, Site site) {
+  const core::CallerScope scope("cuda", site);
+  return cuda_backend::open(index);
+}
+
+Device default_device() { return choice().device; }
+std::string default_device_reason() { return choice().reason; }
+
+Device ops::host_device() {
+  static const bool is_named = core::environment("WEIR_DEVICE").value_or("").starts_with("cpu");
+  return is_named ? default_device() : cpu();
+}
+
+bool Device::is_gpu() const { return backend::gpu_of(*this) != nullptr; }
+
+std::string Device::describe() const {
+  return name() + ": " + (is_gpu() ? gpu(*this).describe() : core::cat(num_threads(), " threads."));
+}
+
+void Device::synchronize(Site site) const {
+  const core::CallerScope scope("synchronize", site);
+  core::check_wait();
+  if (is_gpu()) gpu(*this).wait();
+}
+
+void* Device::stream() const { return gpu(*this).stream(); }
+void Device::use_stream(void* stream) const { gpu(*this).use_stream(stream); }
+
+}  // namespace weir

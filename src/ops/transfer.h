@@ -1,0 +1,22 @@
+// Moving elements to and from the host.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "weir/array.h"
+
+namespace weir::ops {
+
+bool is_on_gpu(const Array& x);
+
+/// The same values where the host can read them. A view on a GPU brings all that it spans.
+Array on_host(const Array& x);
+
+/// Gives values to a new, dense array. fill(out, count) writes the next so many elements.
+void fill_from_host(const Array& x, const std::function<void(std::byte*, std::size_t)>& fill);
+
+/// Writes x to borrowed host memory of its shape, converting to the type of that.
+void write_to_host(const Array& x, const Array& target);
+
+}  // namespace weir::ops

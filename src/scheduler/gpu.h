@@ -1,0 +1,94 @@
+// How a plan's steps map onto a GPU's threads, and the memory that this takes.
+//
+// A step's *width* is the most points that a kernel in it has. A narrow step runs on one thread,
+// and a middling one on one block, loops and all, so that runs of them are a single kernel. Only
+// wide steps are kernels of their own. The workers of a loop are blocks or threads.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "scheduler/plan.h"
+
+namespace weir::scheduler::gpu {
+
+inline constexpr std::int64_t thread_width = 32;
+inline constexpr std::int64_t block_width = 4096;
+
+std::int64_t width(const Step& step);
+std::int64_t width(const ChunkLoop& loop);  ///< That of one chunk.
+
+/// Whether a kernel only brings elements from the host, which takes part in it.
+bool is_upload(const Kernel& kernel);
+
+/// Whether a loop is one kernel, in which each worker takes whole chunks.
+bool spreads(const ChunkLoop& loop);
+
+std::size_t arena_bytes(const ChunkLoop& loop);
+
+/// Whether a chunk's temporaries fit its thread's registers or its block's shared memory.
+bool fits_on_chip(const ChunkLoop& loop);
+
+/// One worker's part of the scratch of a loop that spreads: its arena, unless that is on the chip,
+/// and an accumulator of its own for each partial result. Those are combined at the end.
+struct WorkerMemory {
+  explicit WorkerMemory(const ChunkLoop& loop);
+
+  std::vector<std::optional<std::size_t>> accumulators;  ///< Where each result's first element is.
+  std::size_t bytes = 0;
+};
+
+/// How a store that combines points uses the axes of its kernel.
+struct Reduction {
+  Reduction(const Shape& space, const Store& store);
+
+  std::uint32_t axes = 0;  ///< Those that are reduced, as a bit set.
+  std::int64_t kept = 1;
+  std::int64_t reduced = 1;
+
+  /// With few results and many points, several blocks each give a part, and a second kernel joins
+  /// those.
+  std::int64_t parts() const;
+  std::size_t scratch_bytes() const;
+};
+
+/// How cuBLAS can read or write a matrix where it lies.
+struct BlasLayout {
+  bool transposed;  ///< It is row-major.
+  std::int64_t leading;
+};
+
+/// The scratch of a call of cuBLAS. It is all in the arena, and holds the operands' addresses, so
+/// that a graph serves any arguments.
+struct BlasMemory {
+  struct Operand {
+    Ref ref;
+    Shape shape;
+    BlasLayout layout;
+    std::optional<std::size_t> packed;  ///< Where a dense copy is, if cuBLAS needs one.
+  };
+
+  std::vector<Operand> operands;  ///< The result is last.
+  std::int64_t batch = 0;
+  std::size_t addresses = 0;
+  std::size_t workspace = 0;  ///< It takes the rest of the scratch.
+};
+
+/// Nothing for a call that is better as a kernel of weir's own.
+std::optional<BlasMemory> blas_memory(const MatmulCall& call);
+std::optional<BlasMemory> blas_memory(const LibraryCall& call);
+
+/// A product that does not go to cuBLAS, as a sum over a last axis.
+Kernel product_kernel(const MatmulCall& call);
+
+/// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
+void reserve_scratch(Block& block, std::size_t limit);
+
+/// The graph with an upload after each input that is in the host's memory, so that it is streamed
+/// like any large intermediate. Conversions go to the side that leaves fewer bytes on the bus.
+core::Graph with_uploads(const core::Graph& graph, const Signature& signature);
+
+}  // namespace weir::scheduler::gpu
