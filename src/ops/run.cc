@@ -150,7 +150,14 @@ class Planned {
     for (const detail::Argument& argument : call_.arguments) keep(*argument.array);
     for (const Array* target : call_.targets) keep(*target);
     try {
-      prepared_.on_gpu->run(work);
+      try {
+        prepared_.on_gpu->run(work);
+      } catch (const OutOfMemory&) {
+        // The driver needs memory of its own, and what is kept for reuse may be in its way.
+        if (work.started || device_.memory().cached == 0) throw;
+        device_.release_cached_memory();
+        prepared_.on_gpu->run(work);
+      }
     } catch (...) {
       if (work.started) consume_arguments();
       throw;
@@ -177,7 +184,8 @@ class Planned {
     const core::Program& program = *call_.function.program;
     const bool weak = type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
     if (type.shape.empty() && gpu_ == nullptr) return core::scalar_array({type.dtype}, weak);
-    const core::Origin& origin = program.origins[program.graph.outputs[r]];
+    const core::Origin only_an_effect{core::current_caller().site};
+    const core::Origin& origin = r < std::ssize(program.graph.outputs) ? program.origins[program.graph.outputs[r]] : only_an_effect;
     holder = {type, origin.site, origin.name};
     if (block.donors[r] < 0) {
       auto memory = std::make_shared<core::Allocation>(device_, type.bytes(), core::Holder{type, origin.site, {}});

@@ -15,7 +15,7 @@ constexpr std::int64_t widest_chunk = 64 * block_width;
 /// Inside a team, up to this many independent chunks run one after the other.
 constexpr std::int64_t few_chunks = 4;
 
-constexpr std::size_t local_bytes = 2 * KiB;
+constexpr std::size_t local_bytes = 1 * KiB;
 constexpr std::size_t shared_bytes = 32 * KiB;
 
 bool is_independent(const ChunkLoop& loop) {
@@ -143,7 +143,9 @@ std::size_t Reduction::scratch_bytes() const {
 
 std::optional<BlasMemory> blas_memory(const MatmulCall& call) {
   const Shape& shape = call.shape;
-  if (product(shape.elements(), call.depth) <= widest_chunk ||
+  // cuBLAS's batched products do not share a long depth among blocks, as a reduction does.
+  const bool is_deep = shape.elements() <= 1024 && call.depth >= 4096;
+  if (is_deep || product(shape.elements(), call.depth) <= widest_chunk ||
       std::min({shape[-2], shape[-1], call.depth}) < 8) {
     return std::nullopt;
   }

@@ -110,6 +110,14 @@ TEST(GpuErrors, SurfaceAtTheNextReadWithTheirOwnLine) {
   }
 }
 
+TEST(GpuErrors, ReachTheThreadThatMadeThemToo) {
+  const Array x = counting({50});
+  const Array wrong = x[array({70})];
+  std::jthread([&] { EXPECT_THROW((void)values(x), IndexError); }).join();
+  EXPECT_THROW((void)values(wrong), IndexError);
+  EXPECT_EQ(values(x)[3], 3);
+}
+
 TEST(GpuCalls, DonateAndTakeManyArguments) {
   const auto step = jit([](const Array& x, const Array& dt) { return x + dt; });
   Array x = zeros({5000});

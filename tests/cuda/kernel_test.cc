@@ -124,6 +124,7 @@ TEST(GpuKernels, MultiplyMatricesInEveryLayout) {
     check_against_cpu(f, {noise(1, {2, rows, depth}), noise(2, {depth, columns})});
   }
   check_against_cpu(f, {noise(1, {70, 128}, f32), astype(noise(2, {128, 65}), bf16)}, 1e-5);
+  EXPECT_THAT(cuda(0).describe(), Not(HasSubstr("refused")));
 }
 
 TEST(GpuKernels, FactoriseAndSolveAtAnySize) {
@@ -161,6 +162,7 @@ TEST(GpuLoops, RunOnEveryTeam) {
     SCOPED_TRACE(shape);
     check_against_cpu(f, {noise(1, shape), noise(2, {7})});
   }
+  EXPECT_THAT(cuda(0).describe(), Not(HasSubstr("refused")));
 }
 
 TEST(GpuLoops, VectoriseBlocksOfStepsAndCheckpoint) {

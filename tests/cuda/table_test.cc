@@ -17,7 +17,7 @@ class Gpu : public testing::TestWithParam<int> {
 
 /// All the cases of a row are one program, since compiling is what takes the time.
 void check_row(const Operation& operation) {
-  Record row = records("row " + std::string(operation.name)).at(0);
+  Record row = std::move(records("row " + std::string(operation.name)).at(0));
   const DType widest = row.next_dtype();
   const bool has_slopes = row.next<bool>(), traces = row.next<bool>();
   std::vector<Case> cases;

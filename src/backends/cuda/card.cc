@@ -28,6 +28,13 @@ struct Status {
 };
 constexpr std::size_t status_words = sizeof(Status) / 4;
 
+/// Unlike a thread's id, it is never reused.
+std::uint64_t this_thread() {
+  static std::atomic<std::uint64_t> count = 0;
+  thread_local const std::uint64_t number = ++count;
+  return number;
+}
+
 int attribute(CUdevice device, CUdevice_attribute which) {
   int value = 0;
   driver().cuDeviceGetAttribute(&value, which, device);
@@ -71,6 +78,7 @@ void Card::start(int index) {
   const Entry entry(*this);
   try {
     objects_ = std::make_unique<Objects>();
+    core::write(objects_->cancel_code.data(), 1 + static_cast<std::int32_t>(Failure::Kind::cancelled));
     stream_ = objects_->own_stream.get();
     std::size_t free = 0, total = 0;
     driver().cuMemGetInfo(&free, &total);
@@ -143,11 +151,19 @@ CUstream Card::queue() {
   return stream_;
 }
 
+void Card::before_blocking() {
+  if (backend::cancel_flag() != nullptr) drain();
+}
+
 Staging& Card::staging() {
+  if (!staging_) before_blocking();
   return staging_ ? *staging_ : staging_.emplace([this](CUevent event) { sleep(event); });
 }
 
-const Blas& Card::blas() { return blas_ ? *blas_ : blas_.emplace(); }
+const Blas& Card::blas() {
+  if (!blas_) before_blocking();
+  return blas_ ? *blas_ : blas_.emplace();
+}
 
 void Card::upload(std::byte* to, std::size_t bytes, const Piece& fill) {
   const Entry entry(*this);
@@ -161,10 +177,10 @@ void Card::download(const std::byte* from, std::size_t bytes, const Piece& take)
   state_->bytes_downloaded += bytes;
 }
 
-std::int64_t Card::admit(backend::Call& call, std::shared_ptr<const void> executable) {
+std::int64_t Card::admit(const backend::Call& call, std::shared_ptr<const void> executable) {
   if (pending_.size() == most_pending) wait();
-  call.owners.push_back(std::move(executable));
-  pending_.push_back({std::move(call.report), std::move(call.owners)});
+  pending_.push_back({call.report, call.owners, this_thread()});
+  pending_.back().owners.push_back(std::move(executable));
   return std::ssize(pending_) - 1;
 }
 
@@ -175,8 +191,8 @@ void Card::sleep(CUevent event) {
   for (std::chrono::microseconds nap(20); cancel != nullptr; nap = std::min(2 * nap, decltype(nap)(2000))) {
     if (*cancel) {
       const Event sent = make_event();
-      driver().cuMemsetD32Async(status(), 1 + static_cast<unsigned>(Failure::Kind::cancelled),
-                                std::size_t{1}, side_stream());
+      // A memset may be a kernel, and so would wait for the loops that it is to stop.
+      driver().cuMemcpyHtoDAsync(status(), objects_->cancel_code.data(), sizeof(Status::stop), side_stream());
       driver().cuEventRecord(sent.get(), side_stream());
       driver().cuEventSynchronize(sent.get());
       break;
@@ -199,16 +215,27 @@ void Card::wait() {
   const Entry entry(*this);
   driver().cuMemcpyDtoHAsync(objects_->status_copy.data(), status(), sizeof(Status), queue());
   drain();
+  const auto found = core::read<Status>(objects_->status_copy.data());
   const std::size_t first = finished_.size();
   std::ranges::move(std::exchange(pending_, {}), std::back_inserter(finished_));
-  const auto found = core::read<Status>(objects_->status_copy.data());
+  if (found.stop != 0) {
+    driver().cuMemsetD32Async(status(), 0U, status_words, queue());
+    const auto kind = static_cast<Failure::Kind>(found.stop - 1);
+    const std::size_t failed = first + (kind == Failure::Kind::cancelled ? 0 : found.serial);
+    try {
+      if (kind == Failure::Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
+      finished_.at(failed).report({kind, found.origin, found.index, found.size});
+    } catch (const Error&) {
+      // Every later call was cut short too, whichever thread made it.
+      errors_.emplace(this_thread(), std::current_exception());
+      for (std::size_t k = failed; k < finished_.size(); ++k) {
+        errors_.emplace(finished_[k].thread, std::current_exception());
+      }
+    }
+  }
+  if (const auto own = errors_.extract(this_thread())) std::rethrow_exception(own.mapped());
   const std::atomic<bool>* cancel = backend::cancel_flag();
-  const bool cancelled = cancel != nullptr && *cancel;
-  if (found.stop == 0 && !cancelled) return;
-  driver().cuMemsetD32Async(status(), 0U, status_words, queue());
-  const auto kind = static_cast<Failure::Kind>(found.stop - 1);
-  if (cancelled || kind == Failure::Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
-  finished_.at(first + found.serial).report({kind, found.origin, found.index, found.size});
+  if (cancel != nullptr && *cancel) core::fail<Cancelled>("the call was cancelled.");
 }
 
 void* Card::stream() {
@@ -247,7 +274,8 @@ std::string Card::describe() {
   return core::cat(name.data(), ", compute capability ", capability_ / 10, '.', capability_ % 10, ", ",
                    format_bytes(total), ". Outside the ledger, ", format_bytes(taken - std::min(taken, held)),
                    " are taken by the driver and other programs, and ",
-                   format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of the host's are pinned.");
+                   format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of the host's are pinned.",
+                   refusal_.empty() ? "" : " A graph was refused, and its program runs as a stream: ", refusal_);
 }
 
 }  // namespace weir::cuda_backend

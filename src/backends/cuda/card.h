@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -71,10 +73,15 @@ class Card final : public backend::Gpu {
   CUdeviceptr status() const { return device_address(status_->data()); }
 
   /// Keeps what a call needs until it has run, and gives it a number for its failures.
-  std::int64_t admit(backend::Call& call, std::shared_ptr<const void> executable);
+  std::int64_t admit(const backend::Call& call, std::shared_ptr<const void> executable);
 
   /// Sleeps until all work is done, and leaves any failure for wait().
   void drain();
+
+  /// Loading a module and the like may wait for the device, where no cancel would be noticed.
+  void before_blocking();
+
+  void note_refusal(std::string cause) { refusal_ = std::move(cause); }
 
  private:
   struct Objects {
@@ -83,11 +90,13 @@ class Card final : public backend::Gpu {
     Event done = make_event();
     Pinned status_copy{core::alignment};
     Pinned mailbox{core::alignment};
+    Pinned cancel_code{core::alignment};
   };
 
   struct Pending {
     std::function<void(const backend::Failure&)> report;
     std::vector<std::shared_ptr<const void>> owners;
+    std::uint64_t thread;
   };
 
   explicit Card(CUdevice device);
@@ -107,6 +116,8 @@ class Card final : public backend::Gpu {
   std::optional<Blas> blas_;
   CUstream stream_ = nullptr;
   bool busy_ = false;  // Work has been queued since the last wait.
+  std::string refusal_;
+  std::map<std::uint64_t, std::exception_ptr> errors_;  // That threads have yet to be told.
   std::vector<Pending> pending_;
   std::vector<Pending> finished_;  // Destroyed after the last entry, as that may take other locks.
 };

@@ -3,6 +3,7 @@
 #include "backends/cuda/executable.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "backends/cuda/compiler.h"
@@ -23,14 +24,15 @@ class Run {
     const auto& inputs = executable.signature_.inputs;
     for (std::size_t k = 0; k < call.addresses.size(); ++k) {
       const bool is_scalar = k < inputs.size() && inputs[k].home == scheduler::Home::scalar;
-      table_.push_back(is_scalar ? core::read<std::uint64_t>(call.addresses[k])
-                                 : device_address(call.addresses[k]));
+      table_.push_back(is_scalar ? 0 : device_address(call.addresses[k]));
+      if (is_scalar) std::memcpy(&table_.back(), call.addresses[k], size_of(inputs[k].layout.stored));
     }
   }
 
   void run(std::span<const Node> nodes) {
     while (!nodes.empty()) {
-      const auto count = std::ranges::find_if(nodes, &Node::needs_host) - nodes.begin();
+      const bool joins = executable_.uses_graphs_ && call_.timeline == nullptr;
+      const auto count = joins ? std::ranges::find_if(nodes, &Node::needs_host) - nodes.begin() : 0;
       const bool is_one_step = count == 0 || (count == 1 && !std::holds_alternative<Loop>(nodes[0].action));
       if (const Graph* graph = is_one_step ? nullptr : graph_of(nodes.first(count))) {
         graph->launch(binding());
@@ -47,7 +49,6 @@ class Run {
   Binding binding() const { return {loaded_.functions, table_, call_.arena}; }
 
   const Graph* graph_of(std::span<const Node> nodes) {
-    if (!executable_.uses_graphs_ || call_.timeline != nullptr) return nullptr;
     const auto known = loaded_.graphs.find(nodes.data());
     if (known != loaded_.graphs.end()) {
       if (known->second.suits(binding())) return &known->second;
@@ -55,7 +56,8 @@ class Run {
     }
     try {
       return &loaded_.graphs.try_emplace(nodes.data(), card_, nodes, binding()).first->second;
-    } catch (const DeviceError&) {
+    } catch (const DeviceError& refusal) {
+      card_.note_refusal(refusal.what());
       // If the cause is more than the graph, the first kernel meets it again.
       executable_.uses_graphs_ = false;
       return nullptr;
@@ -139,6 +141,7 @@ Executable::~Executable() {
   if (!loaded_) return;
   try {
     const Card::Entry entry(card_);
+    card_.before_blocking();
     loaded_.reset();
   } catch (const std::exception&) {
     // The GPU is lost, or belongs to the parent process.
@@ -149,11 +152,14 @@ const Program& Executable::compile() {
   const std::lock_guard lock(compiling_);
   if (program_) return *program_;
   Program program = print_program(*plan_, signature_);
-  if (!program.source.empty()) image_ = cached_image(std::exchange(program.source, {}), card_.capability());
+  if (const std::string source = std::exchange(program.source, {}); !source.empty()) {
+    image_ = cached_image(uses_graphs_ ? source : "#define WITHOUT_GRAPHS\n" + source, card_.capability());
+  }
   return program_.emplace(std::move(program));
 }
 
 void Executable::load(const Program& program) {
+  card_.before_blocking();
   auto loaded = std::make_unique<Loaded>();
   if (program.kernel_count > 0) loaded->module = make<Module>(driver().cuModuleLoadData, image_.c_str());
   loaded->functions.resize(program.kernel_count);

@@ -48,7 +48,7 @@ void check_node_types(CUgraph graph) {
     CUgraphNodeType type{};
     driver().cuGraphNodeGetType(node, &type);
     if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMSET &&
-        type != CU_GRAPH_NODE_TYPE_EMPTY) {
+        type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_EMPTY) {
       core::fail<DeviceError>("cuBLAS made a node of type ", static_cast<int>(type), ".");
     }
   }

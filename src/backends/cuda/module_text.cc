@@ -33,7 +33,9 @@ struct LoopState { i64 unit, taken; };
 extern "C" __device__ void cudaGraphSetConditional(u64, u32);
 inline void tell(const Words<3>& args, bool goes_on) {
   if (args.at[2] != 0) *(i64*)args.at[2] = goes_on;
+#ifndef WITHOUT_GRAPHS
   else cudaGraphSetConditional(args.at[0], goes_on);
+#endif
 }
 )";
 

@@ -256,7 +256,10 @@ class PassPrinter {
   void open_loop(const char* counter, const std::string& first, std::int64_t end,
                  const std::string& step) {
     const std::size_t size = static_cast<std::size_t>(space_.elements()) * kernel_.values.size();
-    code_.line("#pragma unroll", threads_ == 1 && size <= most_unrolled_values ? "" : " 1");
+    // A reduction without packs needs several loads under way to fill the memory's bandwidth.
+    const bool overlaps = team_ == Team::grid && width_ == 1 && counter == std::string_view("term") &&
+                          kernel_.values.size() <= most_packed_values / 4;
+    code_.line("#pragma unroll", threads_ == 1 && size <= most_unrolled_values ? "" : overlaps ? " 4" : " 1");
     code_.open("for (", index_, " ", counter, " = ", first, "; ", counter, " < ", end, "; ", counter,
                " += ", step, ")");
   }
@@ -314,8 +317,8 @@ class PassPrinter {
                  "};");
     });
     code_.open("if (result < ", kept, ")");
-    open_loop("point", cat("job % ", parts, " * ", lanes, " + lane"), reduced, cat(parts * lanes));
-    print_coordinates(code_, index_, "point", space_, reduced_);
+    open_loop("term", cat("job % ", parts, " * ", lanes, " + lane"), reduced, cat(parts * lanes));
+    print_coordinates(code_, index_, "term", space_, reduced_);
     print_point();
     code_.close();
     code_.close();

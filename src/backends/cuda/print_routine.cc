@@ -94,7 +94,7 @@ std::int64_t print_routine(Code& code, const scheduler::CumsumCall& call, const 
     return vector_of(ref, axis, items, buffers);
   };
   // Across the rows of a wide array, a thread for each sum reads neighbouring elements.
-  const bool across = call.out.layout.strides[axis] >= block_threads;
+  const bool across = call.out.layout.strides[axis] >= block_threads && (items.elements() >= 4096 || length <= 1024);
   return for_each_item(code, items, across ? 1 : length, team, [&](int threads) {
     return cat("running_sum<", threads, is_floating(call.out.layout.stored) ? ", f64>(" : ", u64>(",
                vector(call.in), ", ", vector(call.out), ", ", length, ")");

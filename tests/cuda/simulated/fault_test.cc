@@ -51,6 +51,7 @@ TEST_F(Faults, OutOfMemoryAtEachCallIsAnErrorFromWhichItRecovers) {
 
 TEST_F(Faults, ARefusedLaunchLeavesItsArguments) {
   Array x = ones({9});
+  cuda(0).release_cached_memory();
   simulator::fail_next_call("cuModuleLoadData");
   EXPECT_THROW((void)erfc(std::move(x)), OutOfMemory);
   EXPECT_THAT(values(x), testing::Each(1));  // NOLINT(bugprone-use-after-move)
@@ -82,6 +83,7 @@ TEST_F(Faults, ARefusedGraphRunsAsAStream) {
   release_caches();
   const auto counts = counts_of([&] { EXPECT_NEAR(everything(cuda(0)), expected, 1e-12); });
   EXPECT_EQ(counts.cublas_calls, 3);
+  EXPECT_THAT(cuda(0).describe(), HasSubstr("A graph was refused"));
   release_caches();
 }
 
@@ -98,7 +100,7 @@ TEST_F(Faults, ACancelStopsALoopOnTheDevice) {
     stop = false;
     EXPECT_EQ(sum(x).item<double>(), size);
     // The flag is written beside the running loop on purpose.
-    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("cuMemsetD32Async")));
+    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("cuMemcpyHtoDAsync")));
   }
 }
 

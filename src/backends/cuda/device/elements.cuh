@@ -94,20 +94,23 @@ struct Status {
   i64 index, size, serial;
 };
 
+// A trap would ruin the context, which the host program shares.
+static __noinline__ void record(Status* status, i64 serial, i32 kind, i32 origin, i64 index, i64 size) {
+  if (atomicCAS(&status->stop, 0, kind + 1) != 0) return;
+  status->origin = origin;
+  status->index = index;
+  status->size = size;
+  status->serial = serial;
+}
+
 struct Run {
   Status* status;
   i64 serial;
 
-  // A trap would ruin the context, which the host program shares.
-  __noinline__ void fail(i32 kind, i32 origin, i64 index, i64 size) const {
-    if (atomicCAS(&status->stop, 0, kind + 1) != 0) return;
-    status->origin = origin;
-    status->index = index;
-    status->size = size;
-    status->serial = serial;
+  void fail(i32 kind, i32 origin, i64 index, i64 size) const {
+    record(status, serial, kind, origin, index, size);
   }
-
-  bool must_stop() const { return atomicOr(&status->stop, 0) != 0; }
+  bool must_stop() const { return *(volatile i32*)&status->stop != 0; }
 };
 
 template <int N> struct Words { u64 at[N]; };

@@ -3,7 +3,7 @@
 namespace fn {
 
 // CUDA's own are right on the whole domain.
-using ::atan2, ::cos, ::erf, ::erfc, ::erfinv, ::exp, ::expm1, ::floor, ::fmod, ::lgamma, ::log;
+using ::atan2, ::cos, ::erf, ::erfc, ::erfinv, ::exp, ::expm1, ::floor, ::fmod, ::log;
 using ::log10, ::log1p, ::log2, ::pow, ::sin, ::sqrt, ::tanh;
 
 // Integers wrap, which signed arithmetic may not.
@@ -103,6 +103,7 @@ template <class T> T logaddexp(T a, T b) {
   return maximum(a, b) + log1p(exp(a == b ? T(0) : -fabs(a - b)));
 }
 
+template <class T> T lgamma(T x) { return T(::lgamma(f64(x))); }
 template <class T> T ndtr(T x) { return T(normcdf(f64(x))); }
 template <class T> T ndtri(T p) { return T(normcdfinv(f64(p))); }
 
@@ -133,8 +134,9 @@ template <class T> T zeta(T order, T at) {
   const bool odd = i32(s) % 2 == 1;
   if (x == floor(x)) return odd || isinf(x) ? not_a_number() : infinity();
   // The negative terms, from the one nearest to zero outwards, are a difference of two sums.
-  const f64 negative = zeta_of_positive(s, ceil(x) - x) - zeta_of_positive(s, 1 - x);
-  return zeta_of_positive(s, x - floor(x)) + (odd ? -negative : negative);
+  const f64 sign = odd ? -1 : 1;
+  return zeta_of_positive(s, x - floor(x)) + sign * zeta_of_positive(s, ceil(x) - x) -
+         sign * zeta_of_positive(s, 1 - x);
 }
 
 /// As a sum that is a multiple of the distance from the root r, so that it is accurate beside it:

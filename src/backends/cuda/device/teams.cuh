@@ -65,7 +65,7 @@ template <template <class> class Monoid, class T> void combine_atomically(T* at,
     using Word = decltype(fn::wrapping(x));
     atomicAdd((Word*)at, Word(x));
   } else if constexpr (sizeof(T) == 8) {
-    for (u64 guess = 0, seen = atomicOr((u64*)at, 0ull);;) {
+    for (u64 guess = 0, seen = *(volatile u64*)at;;) {
       guess = seen;
       seen = atomicCAS((u64*)at, guess, bits_of(combined<Monoid>(from_bits<T>(guess), x)));
       if (seen == guess) return;
@@ -73,7 +73,7 @@ template <template <class> class Monoid, class T> void combine_atomically(T* at,
   } else {
     u32* word = (u32*)(u64(at) & ~3ull);
     const u32 shift = 8 * u32(u64(at) & 3), mask = ~0u >> (32 - 8 * sizeof(T)) << shift;
-    for (u32 guess = 0, seen = atomicOr(word, 0u);;) {
+    for (u32 guess = 0, seen = *(volatile u32*)word;;) {
       guess = seen;
       const T next = combined<Monoid>(from_bits<T>((guess & mask) >> shift), x);
       seen = atomicCAS(word, guess, (guess & ~mask) | u32(bits_of(next)) << shift);
