@@ -21,6 +21,9 @@ namespace w = weir;
 /// Room for threads' stacks, plans and the library's code.
 constexpr std::size_t allowance = 32 * w::MiB;
 
+/// With a GPU the result is not on the host, but the driver and the compiler are.
+constexpr std::size_t gpu_allowance = 512 * w::MiB;
+
 std::size_t peak_resident_bytes() {
   std::ifstream status("/proc/self/status");
   std::size_t kibibytes = 0;
@@ -34,14 +37,14 @@ std::size_t peak_resident_bytes() {
 bool report(std::string_view step, std::size_t baseline, std::size_t limit) {
   const std::size_t peak = peak_resident_bytes();
   const std::size_t growth = peak > baseline ? peak - baseline : 0;
-  std::cout << step << ": ledger peak " << w::format_bytes(w::cpu().memory().peak)
+  std::cout << step << ": ledger peak " << w::format_bytes(w::default_device().memory().peak)
             << ", resident memory grew by " << growth / w::MiB << " MiB of " << limit / w::MiB
             << " MiB allowed\n";
   return growth <= limit;
 }
 
 void convert(std::size_t count, std::size_t budget) {
-  w::cpu().set_memory_budget(budget);
+  w::default_device().set_memory_budget(budget);
 
   // Whole numbers below 256 are exact in bf16, so the sum is known. With a prime period, a chunk
   // that is read in place of another changes it.
@@ -55,8 +58,8 @@ void convert(std::size_t count, std::size_t budget) {
   std::cout << count << " f32 values take " << w::format_bytes(count * sizeof(float))
             << " on the host. The budget is " << w::format_bytes(budget) << ".\n";
 
-  const w::Array x = w::array(std::span(host), {count}, w::bf16, w::cpu());
-  const std::size_t limit = x.nbytes() + allowance;
+  const w::Array x = w::array(std::span(host), {count}, w::bf16, w::default_device());
+  const std::size_t limit = w::default_device().is_gpu() ? gpu_allowance : x.nbytes() + allowance;
   const bool import_fits = report("import as bf16", baseline, limit);
 
   const auto sum = w::sum(w::astype(x, w::f32)).item<float>();

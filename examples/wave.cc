@@ -102,8 +102,8 @@ void recover(std::int64_t cells, int iterations, std::size_t budget) {
   Array value;
   std::cout << "The full tape would take "
             << w::format_bytes(shot_count * shots.pulse.size() * truth.nbytes()) << ".\n";
-  w::cpu().set_memory_budget(budget);
-  w::cpu().reset_peak();
+  w::default_device().set_memory_budget(budget);
+  w::default_device().reset_peak();
   const std::string plan = descend.plan(speed, velocity, rate).text();
   std::cout << plan.substr(0, plan.find("Tried:")) << '\n';
   for (int i = 0; i < iterations; ++i) {
@@ -114,7 +114,7 @@ void recover(std::int64_t cells, int iterations, std::size_t budget) {
                 << ", error of the field " << before << '\n';
   }
   std::cout << "The error of the field is " << error(speed) << " of what it was. The peak was "
-            << w::format_bytes(w::cpu().memory().peak) << ".\n";
+            << w::format_bytes(w::default_device().memory().peak) << ".\n";
   if (!(error(speed) < 0.5))
     throw std::runtime_error("the field is not recovered. Try more iterations.");
 }

@@ -26,6 +26,13 @@ std::int64_t product(std::int64_t a, std::int64_t b) {
   return a > max_elements / std::max<std::int64_t>(b, 1) ? max_elements : a * b;
 }
 
+bool suits_blas(const Shape& result, std::int64_t depth) {
+  // cuBLAS's batched products do not share a long depth among blocks, as a reduction does.
+  const bool is_deep = result.elements() <= 1024 && depth >= 4096;
+  return !is_deep && product(result.elements(), depth) > widest_chunk &&
+         std::min({result[-2], result[-1], depth}) >= 8;
+}
+
 std::optional<BlasLayout> blas_layout(const Shape& shape, const core::Strides& strides) {
   for (const bool transposed : {true, false}) {
     const int inner = transposed ? -1 : -2, outer = transposed ? -2 : -1;
@@ -95,6 +102,14 @@ std::int64_t width(const ChunkLoop& loop) {
   return most;
 }
 
+bool needs_the_grid(const core::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
+    if (const auto* scan = node.as<core::Scan>()) return needs_the_grid(scan->body->graph);
+    return node.applies(core::Fn::upload) ||
+           (node.is<core::Matmul>() && suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
+  });
+}
+
 bool spreads(const ChunkLoop& loop) {
   return is_independent(loop) && loop.chunks() > 1 &&
          width(loop) <= (loop.chunks() >= many_chunks ? widest_chunk : block_width);
@@ -143,12 +158,7 @@ std::size_t Reduction::scratch_bytes() const {
 
 std::optional<BlasMemory> blas_memory(const MatmulCall& call) {
   const Shape& shape = call.shape;
-  // cuBLAS's batched products do not share a long depth among blocks, as a reduction does.
-  const bool is_deep = shape.elements() <= 1024 && call.depth >= 4096;
-  if (is_deep || product(shape.elements(), call.depth) <= widest_chunk ||
-      std::min({shape[-2], shape[-1], call.depth}) < 8) {
-    return std::nullopt;
-  }
+  if (!suits_blas(shape, call.depth)) return std::nullopt;
   return laid_out({{call.a, with_matrix(shape, shape[-2], call.depth)},
                    {call.b, with_matrix(shape, call.depth, shape[-1])},
                    {call.out, shape}});

@@ -89,11 +89,8 @@ bool feeds_back(const Graph& body) {
 /// On a GPU, the units that one block of threads should take through a whole pass, or 0. That pays
 /// where the pass would otherwise be many kernels: with a loop in it, or a reduction that feeds back.
 double block_units(const Topology& topology, const Region& region, int pass, const Region::Body& all) {
-  const auto is_too_wide = [](const Node& node) {
-    return node.is<core::Matmul>() || node.applies(core::Fn::upload);
-  };
   const bool loops = has_loops(all.graph);
-  if (std::ranges::any_of(all.graph.nodes, is_too_wide) || !(loops || feeds_back(all.graph))) return 0;
+  if (gpu::needs_the_grid(all.graph) || !(loops || feeds_back(all.graph))) return 0;
   const auto units = static_cast<double>(region.units());
   const double chunk = std::clamp(std::floor(units * (loops ? 256 : 1024) / widest(all.graph)), 1.0, units);
   const bool many = units / chunk >= 64;

@@ -21,6 +21,12 @@ endfunction()
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 cuda_test(cuda_tests ${sources})
 
+if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
+  add_test(NAME cuda_examples COMMAND env ${simulated} python3 ${CMAKE_CURRENT_SOURCE_DIR}/examples.py
+                                      $<TARGET_FILE_DIR:weir-population>)
+  set_tests_properties(cuda_examples PROPERTIES LABELS cuda)
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS simulated/*_test.cc)
 cuda_test(simulated_cuda_tests ${sources})
 target_link_libraries(simulated_cuda_tests PRIVATE weir_simulated_cuda)

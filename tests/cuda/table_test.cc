@@ -40,7 +40,8 @@ void check_row(const Operation& operation) {
   const auto [results, found] = traces ? jit(all_cases)(inputs, plain) : all_cases(inputs, plain);
   for (std::size_t k = 0; k < cases.size(); ++k) {
     SCOPED_TRACE(testing::Message() << cases[k].variant << " inputs of " << cases[k].dtype);
-    expect_matches(to(results[k], cpu()), cases[k].expected);
+    // CUDA's elementary functions have up to four times the error of the CPU's.
+    expect_matches(to(results[k], cpu()), cases[k].expected, 32);
   }
   if (found.empty()) return;
   const Arrays expected = slopes(tree_map([](const Array& x) { return to(x, cpu()); }, plain));

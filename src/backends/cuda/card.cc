@@ -26,7 +26,6 @@ struct Status {
   std::int32_t stop, origin;
   std::int64_t index, size, serial;
 };
-constexpr std::size_t status_words = sizeof(Status) / 4;
 
 /// Unlike a thread's id, it is never reused.
 std::uint64_t this_thread() {
@@ -86,7 +85,7 @@ void Card::start(int index) {
     const std::size_t usable = free - std::min(free / 16, 512 * MiB);
     state_ = std::make_unique<core::DeviceState>(core::cat("cuda:", index), usable, this);
     status_.emplace(Device(*state_), sizeof(Status), core::Holder{{u8, {sizeof(Status)}}, {}, "status"});
-    driver().cuMemsetD32Async(status(), 0U, status_words, queue());
+    clear_status();
     state_->ledger.set_budget(core::budget_from_environment().value_or(usable));
   } catch (...) {
     status_.reset();
@@ -189,7 +188,9 @@ void Card::sleep(CUevent event) {
   const std::atomic<bool>* cancel = backend::cancel_flag();
   // Nothing wakes a thread that sleeps in the driver, so one that may be cancelled takes naps.
   for (std::chrono::microseconds nap(20); cancel != nullptr; nap = std::min(2 * nap, decltype(nap)(2000))) {
+    if (driver().cuEventQuery.raw(event) != CUDA_ERROR_NOT_READY) break;
     if (*cancel) {
+      cancel_sent_ = true;
       const Event sent = make_event();
       // A memset may be a kernel, and so would wait for the loops that it is to stop.
       driver().cuMemcpyHtoDAsync(status(), objects_->cancel_code.data(), sizeof(Status::stop), side_stream());
@@ -197,10 +198,16 @@ void Card::sleep(CUevent event) {
       driver().cuEventSynchronize(sent.get());
       break;
     }
-    if (driver().cuEventQuery.raw(event) != CUDA_ERROR_NOT_READY) break;
     std::this_thread::sleep_for(nap);
   }
   driver().cuEventSynchronize(event);
+}
+
+// It is waited for, or it might wipe out a cancel that is sent later.
+void Card::clear_status() {
+  driver().cuMemsetD32Async(status(), 0U, sizeof(Status) / 4, stream_);
+  driver().cuEventRecord(objects_->done.get(), stream_);
+  driver().cuEventSynchronize(objects_->done.get());
 }
 
 void Card::drain() {
@@ -218,9 +225,10 @@ void Card::wait() {
   const auto found = core::read<Status>(objects_->status_copy.data());
   const std::size_t first = finished_.size();
   std::ranges::move(std::exchange(pending_, {}), std::back_inserter(finished_));
-  if (found.stop != 0) {
-    driver().cuMemsetD32Async(status(), 0U, status_words, queue());
-    const auto kind = static_cast<Failure::Kind>(found.stop - 1);
+  if (found.stop != 0 || cancel_sent_) {
+    // A cancel may have arrived after the status was copied.
+    const auto kind = std::exchange(cancel_sent_, false) ? Failure::Kind::cancelled : static_cast<Failure::Kind>(found.stop - 1);
+    clear_status();
     const std::size_t failed = first + (kind == Failure::Kind::cancelled ? 0 : found.serial);
     try {
       if (kind == Failure::Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");

@@ -102,6 +102,7 @@ class Card final : public backend::Gpu {
   explicit Card(CUdevice device);
   void start(int index);
   void sleep(CUevent event);
+  void clear_status();
 
   CUdevice device_;
   CUcontext context_ = nullptr;
@@ -116,6 +117,7 @@ class Card final : public backend::Gpu {
   std::optional<Blas> blas_;
   CUstream stream_ = nullptr;
   bool busy_ = false;  // Work has been queued since the last wait.
+  bool cancel_sent_ = false;
   std::string refusal_;
   std::map<std::uint64_t, std::exception_ptr> errors_;  // That threads have yet to be told.
   std::vector<Pending> pending_;

@@ -61,7 +61,7 @@ TEST_F(Faults, MemoryThatOthersHoldIsRefusedByName) {
   const Device gpu = fresh_gpu(1 * MiB);
   gpu.set_memory_budget(1 * GiB);
   EXPECT_THAT(message_of<OutOfMemory>([&] { return zeros({1 * MiB}, f64, gpu); }),
-              HasSubstr("the system refused 8.00 MiB"));
+              HasSubstr("the system refused 8 MiB"));
   EXPECT_THAT(gpu.describe(), HasSubstr("Outside the ledger"));
 }
 
@@ -91,16 +91,13 @@ TEST_F(Faults, ACancelStopsALoopOnTheDevice) {
   for (const std::int64_t size : {2, 5000}) {
     const Array x = ones({size});
     std::atomic<bool> stop = true;
-    // The simulator chooses between streams, so the loop is long rather than endless.
-    configure([](auto& c) { c.iteration_limit = 2000; });
-    (void)fori_loop(
-        0, 1000, [](const Array&, const Array& y) { return y + max(y) * 0; }, x);
+    (void)while_loop([](const Array& y) { return max(y) > 0; }, [](const Array& y) { return y + 1; }, x, {.max_steps = 3000});
     const CancelWhen guard(stop);
     EXPECT_THROW(cuda(0).synchronize(), Cancelled);
     stop = false;
     EXPECT_EQ(sum(x).item<double>(), size);
     // The flag is written beside the running loop on purpose.
-    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("cuMemcpyHtoDAsync")));
+    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("races with upload")));
   }
 }
 
