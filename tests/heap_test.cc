@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <numeric>
 
 #include "tests/support/helpers.h"
 
@@ -80,6 +81,24 @@ TEST(Heap, NothingSizeableEscapesTheLedger) {
   }
   EXPECT_EQ(counts[0], counts[1]) << "a run allocates for each chunk";
   EXPECT_LT(counts[0], 40);
+}
+
+TEST(Heap, ASolversCallbackTakesNothingFromIt) {
+  std::vector<double> state(10, 1), rate(10);
+  const Array y = borrow(std::span(state));
+  Array dy = borrow(std::span(rate));
+  const Array k = array({0.5, 2.0});
+  const auto f = jit([](const Array& x, const Array& p) { return p[0] * (mean(x) - x) - p[1] * x; });
+  for (int warming = 0; warming < 3; ++warming) f.into(dy, y, k);
+  const std::int64_t start = allocations;
+  double total = 0;
+  for (int call = 0; call < 1'000'000; ++call) {
+    state[call % 10] = call % 7;
+    f.into(dy, y, k);
+    total += std::accumulate(rate.begin(), rate.end(), 0.0) + 2 * std::accumulate(state.begin(), state.end(), 0.0);
+  }
+  EXPECT_EQ(allocations - start, 0);
+  EXPECT_NEAR(total, 0, 1e-6);
 }
 
 TEST(Heap, ManyShapesLevelOff) {

@@ -37,8 +37,15 @@ struct Argument {
 
 /// The flattened arguments of one call.
 struct Arguments {
+  // The containers are reused from call to call, so that a warm one takes nothing from the heap.
+  Arguments();
+  Arguments(const Arguments&) = default;
+  Arguments& operator=(const Arguments&) = default;
+  ~Arguments();
+
   std::vector<Argument> leaves;
-  std::string key;  ///< Their C++ types, structure and static values.
+  std::string key;              ///< Their C++ types, structure and static values.
+  std::vector<Array*> targets;  ///< Where into() writes.
 
   template <class T>
   void add(T&& argument) {
@@ -76,8 +83,7 @@ class Compiled {
   static const void* skeleton(const Entry& entry);
 
   Leaves run(Entry& entry, const Arguments& arguments) const;
-  void run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out,
-                bool out_is_temporary) const;
+  void run_into(Entry& entry, const Arguments& arguments, bool out_is_temporary) const;
   Plan plan(Entry& entry, const Arguments& arguments) const;
 
  private:
@@ -150,10 +156,9 @@ class Jit {
     requires detail::Accepts<F, Args...>
   void into(Out&& out, Args&&... args) const {
     const auto call = [&]<class... Passed>(Passed&&... passed) {
-      std::vector<Array*> targets;
-      detail::for_each_leaf(out, [&](Array& leaf, const auto&) { targets.push_back(&leaf); });
       detail::Arguments flat;
-      compiled_.run_into(*find_or_trace(flat, std::forward<Passed>(passed)...), flat, targets,
+      detail::for_each_leaf(out, [&](Array& leaf, const auto&) { flat.targets.push_back(&leaf); });
+      compiled_.run_into(*find_or_trace(flat, std::forward<Passed>(passed)...), flat,
                          !detail::holds_references<Out>);
     };
     with_passed(call, std::forward<Args>(args)...);

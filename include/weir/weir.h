@@ -13,6 +13,7 @@
 #include "weir/dtype.h"
 #include "weir/elementwise.h"
 #include "weir/error.h"
+#include "weir/host.h"
 #include "weir/indexing.h"
 #include "weir/interpolate.h"
 #include "weir/io.h"

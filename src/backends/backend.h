@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,12 +18,13 @@ namespace weir::backend {
 
 /// Why a run has no result. Generated code has these numbers too.
 struct Failure {
-  enum class Kind : std::uint8_t { index = 0, check = 1, too_many_steps = 2, cancelled = 3 };
+  enum class Kind : std::uint8_t { index = 0, check = 1, too_many_steps = 2, cancelled = 3, thrown = 4 };
 
   Kind kind;
   int origin;
   std::int64_t index = 0;
   std::int64_t size = 0;
+  std::exception_ptr exception{};  ///< What host code has thrown.
 };
 
 /// That of the innermost CancelWhen on this thread, if any.
@@ -31,7 +33,7 @@ const std::atomic<bool>*& cancel_flag();
 /// One run of a plan.
 struct Call {
   /// Of each input and then each result. Those of scalars and of host memory are on the host.
-  std::vector<std::byte*> addresses;
+  core::Spare<std::vector<std::byte*>> addresses;
   std::byte* arena = nullptr;
   Timeline* timeline = nullptr;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/caller.h"
+#include "core/host_routine.h"
 
 namespace weir::core {
 namespace {
@@ -71,7 +72,7 @@ std::string name_of(const Op& op) {
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
   static constexpr std::array names = {
       "parameter", "literal", "iota",   "map",     "view", "reshape", "gather", "scatter", "concat",
-      "reduce",    "cumsum",  "matmul", "library", "scan", "custom",  "stream", "result"};
+      "reduce",    "cumsum",  "matmul", "library", "host", "scan", "custom",  "stream", "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }
@@ -108,6 +109,7 @@ void append_key(std::string& key, const Node& node) {
                  [&](const Concat& op) { append(key, op.axis); },
                  [&](const Matmul&) {},
                  [&](const Library& op) { key += static_cast<char>(op.routine); },
+                 [&](const Host& op) { key += op.routine->key + '\n'; },
                  [&](const Scan& op) {
                    append_all(key, Shape{op.length, op.reverse, static_cast<int>(op.trips),
                                          op.carries, op.xs});

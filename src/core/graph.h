@@ -19,6 +19,7 @@ namespace weir::core {
 
 using NodeId = int;
 struct CustomRules;
+struct HostRoutine;
 struct Loop;
 struct Program;
 
@@ -107,6 +108,11 @@ struct Library {
   int rank() const { return routine == Routine::argsort ? 1 : 2; }
 };
 
+/// (operands...): the host program's code.
+struct Host {
+  std::shared_ptr<const HostRoutine> routine;
+};
+
 /// How many steps a loop takes. Unless that is fixed, its first carry is an i64 *control*, and it
 /// goes on while that is positive. In reverse, the control less one is the position of the step.
 enum class Trips : std::uint8_t {
@@ -159,7 +165,7 @@ struct Result {
 };
 
 using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
-                        Reduce, Cumsum, Matmul, Library, Scan, Custom, Stream, Result>;
+                        Reduce, Cumsum, Matmul, Library, Host, Scan, Custom, Stream, Result>;
 
 struct Node {
   Op op;

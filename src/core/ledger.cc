@@ -39,7 +39,7 @@ std::vector<std::string> describe(const std::list<Ledger::Block>& blocks) {
     std::size_t count = 0;
   };
   std::map<std::string, Total> alike;
-  for (const auto& [data, bytes, holder] : blocks) {
+  for (const auto& [data, bytes, holder, allocator] : blocks) {
     const std::string what =
         cat(holder.type, holder.name.empty() ? "" : "  " + in_quotes(holder.name), "  made at ",
             holder.site);
@@ -68,6 +68,12 @@ std::vector<std::string> describe(const std::list<Ledger::Block>& blocks) {
 }  // namespace
 
 std::byte* Ledger::allocate(std::size_t bytes) const {
+  if (allocator_ != nullptr) {
+    void* data = allocator_->allocate(std::max(bytes, alignment));
+    if (reinterpret_cast<std::uintptr_t>(data) % alignment == 0) return static_cast<std::byte*>(data);
+    allocator_->release(data, std::max(bytes, alignment));
+    fail<ValueError>("the allocator gave memory that is not aligned to ", alignment, " bytes.");
+  }
   return source_ != nullptr ? source_->allocate(bytes) : system_allocate(bytes);
 }
 
@@ -78,13 +84,13 @@ Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
 
   // Only an exact match is reused, so that in_use is exactly what plans predict.
   const auto match = std::find_if(cached_.begin(), cached_.end(),
-                                  [&](const Block& block) { return block.bytes == bytes; });
+                                  [&](const Block& block) { return block.bytes == bytes && block.allocator == allocator_; });
   if (match != cached_.end()) {
     live_.splice(live_.begin(), cached_, match);
     stats_.cached -= bytes;
   } else {
     trim_cache(stats_.budget - std::min(stats_.budget, stats_.in_use + bytes));
-    std::list<Block> fresh(1, Block{nullptr, bytes, {}});
+    std::list<Block> fresh(1, Block{nullptr, bytes, {}, allocator_});
     std::byte*& data = fresh.front().data;
     data = allocate(bytes);
     if (data == nullptr) {
@@ -115,8 +121,10 @@ void Ledger::give_back(Entry entry) noexcept {
   stats_.in_use -= entry->bytes;
   stats_.cached += entry->bytes;
   // A block that is too large to keep goes to the end, so that it does not flush the others.
-  cached_.splice(entry->bytes > cache_limit() ? cached_.end() : cached_.begin(), live_, entry);
-  trim_cache(cache_limit());
+  // So does one from an allocator that has been replaced, and may be about to end.
+  const bool is_stale = entry->allocator != allocator_;
+  cached_.splice(is_stale || entry->bytes > cache_limit() ? cached_.end() : cached_.begin(), live_, entry);
+  trim_cache(is_stale ? 0 : cache_limit());
 }
 
 std::size_t Ledger::cache_limit() const {
@@ -127,8 +135,10 @@ std::size_t Ledger::cache_limit() const {
 void Ledger::trim_cache(std::size_t most_bytes) noexcept {
   // Freeing a GPU's memory waits for the GPU, so more of it is kept.
   const std::size_t most_blocks = (source_ != nullptr ? 16 : 1) * max_cached_blocks;
-  while (!cached_.empty() && (stats_.cached > most_bytes || cached_.size() > most_blocks)) {
-    if (source_ != nullptr) {
+  while (!cached_.empty() && (stats_.cached > most_bytes || cached_.size() > most_blocks || most_bytes == 0)) {
+    if (const Block& block = cached_.back(); block.allocator != nullptr) {
+      block.allocator->release(block.data, std::max(block.bytes, alignment));
+    } else if (source_ != nullptr) {
       source_->release(cached_.back().data);
     } else {
       ::operator delete(cached_.back().data, std::align_val_t{alignment});
@@ -146,6 +156,12 @@ void Ledger::relabel(Entry entry, Holder holder) {
 void Ledger::rename(Entry entry, std::string name) {
   const std::lock_guard lock(mutex_);
   entry->holder.name = std::move(name);
+}
+
+void Ledger::set_allocator(std::shared_ptr<const HostAllocator> allocator) {
+  const std::lock_guard lock(mutex_);
+  trim_cache(0);
+  allocator_.swap(allocator);
 }
 
 void Ledger::set_budget(std::size_t bytes) {

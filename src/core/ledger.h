@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -37,12 +39,18 @@ class MemorySource {
   virtual void release(std::byte* data) noexcept = 0;
 };
 
+struct HostAllocator {
+  std::function<void*(std::size_t)> allocate;
+  std::function<void(void*, std::size_t)> release;
+};
+
 class Ledger {
  public:
   struct Block {
     std::byte* data;
     std::size_t bytes;
     Holder holder;
+    std::shared_ptr<const HostAllocator> allocator{};  ///< Unless it is from the source or the heap.
   };
   using Entry = std::list<Block>::iterator;
 
@@ -58,6 +66,7 @@ class Ledger {
   void relabel(Entry entry, Holder holder);
   void rename(Entry entry, std::string name);
 
+  void set_allocator(std::shared_ptr<const HostAllocator> allocator);
   void set_budget(std::size_t bytes);
   void reset_peak();
   void release_cache();
@@ -73,6 +82,7 @@ class Ledger {
   [[noreturn]] void refuse(std::size_t bytes, const Holder& holder, bool by_system) const;
 
   MemorySource* source_;
+  std::shared_ptr<const HostAllocator> allocator_;
   mutable std::mutex mutex_;
   MemoryStats stats_;
   std::list<Block> live_;

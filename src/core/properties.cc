@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/host_routine.h"
+
 namespace weir::core {
 namespace {
 
@@ -121,6 +123,15 @@ struct AxisMapper {
     return map;
   }
 
+  AxisMap operator()(const Host& /*op*/) const {
+    AxisMap map = same_shapes();
+    map.mixed = ~0U;
+    for (std::size_t k = 0; k < map.operands.size(); ++k) {
+      map.operands[k] = std::vector<int>(operand(k).size(), AxisMap::no_loop);
+    }
+    return map;
+  }
+
   AxisMap operator()(const Matmul& /*op*/) const {
     AxisMap map = same_shapes();
     map.operands[0][-1] = map.operands[1][-2] = map.loops.rank();
@@ -154,6 +165,7 @@ AxisMap axis_map(const Graph& graph, const Node& node) {
 }
 
 Effect effect_of(const Node& node) {
+  if (node.is<Host>() && node.as<Host>()->routine->once) return Effect::once;
   const auto* map = node.as<Map>();
   return map != nullptr && can_fail(map->fn) ? Effect::replayable : Effect::pure;
 }
@@ -197,6 +209,7 @@ double work(const Graph& graph, const Node& node) {
           [](const Map& op) { return static_cast<double>(info(op.fn).cost); },
           [](const Reduce& op) { return op.monoid == Monoid::logsumexp ? 10.0 : 1.0; },
           [](const Matmul&) { return 0.3; },
+          [](const Host&) { return 100.0; },
           [&](const Library& op) {
             return op.rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.type.shape[-2]);
           },

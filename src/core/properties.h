@@ -38,6 +38,7 @@ AxisMap axis_map(const Graph& graph, const Node& node);
 enum class Effect : std::uint8_t {
   pure,        ///< It may be dropped, merged and repeated.
   replayable,  ///< It may be merged and repeated, but runs even if nothing reads its result.
+  once,        ///< It runs exactly once, in order, on whole arrays.
 };
 
 Effect effect_of(const Node& node);

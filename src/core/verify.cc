@@ -89,6 +89,7 @@ struct Checker {
     return operand(0) == square && node.type == result &&
            (square.dtype == f32 || square.dtype == f64);
   }
+  bool operator()(const Host& op) const { return op.routine != nullptr; }
   bool operator()(const Scan& op) const {
     verify(op.body->graph);
     for (const Node& inner : op.body->graph.nodes) {

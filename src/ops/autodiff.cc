@@ -114,7 +114,9 @@ std::pair<Leaves, std::shared_ptr<const Linearised>> vjp(const FlatFunction& f, 
 Leaves pull_back(const Linearised& linearised, const Leaves& cotangents, Site site) {
   return ops::call_for_leaves({"vjp", site}, [&] {
     ops::Trace::active().impose(linearised.options);
+    const bool was_silent = std::exchange(ops::Trace::active().silent, true);
     const ops::Known known = forward_pass(linearised);
+    ops::Trace::active().silent = was_silent;
     return backward_pass(linearised, known,
                          matching(cotangents, results_of(linearised, known), "cotangent"));
   });

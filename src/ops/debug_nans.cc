@@ -101,6 +101,7 @@ class Shadow {
 
 Function worst_blame(const Invocation& call) {
   Trace trace(Numbers::literals);
+  trace.silent = true;
   Leaves inputs;
   for (const detail::Argument& argument : call.arguments)
     inputs.push_back(trace.parameter(type_of(*argument.array), false));

@@ -21,6 +21,17 @@ std::string parameter_name(const std::string& path) {
 
 }  // namespace
 
+Arguments::Arguments()
+    : leaves(core::Spares<decltype(leaves)>::take()),
+      key(core::Spares<std::string>::take()),
+      targets(core::Spares<decltype(targets)>::take()) {}
+
+Arguments::~Arguments() {
+  core::Spares<decltype(leaves)>::give_back(leaves);
+  core::Spares<std::string>::give_back(key);
+  core::Spares<decltype(targets)>::give_back(targets);
+}
+
 struct Compiled::Entry {
   std::string key;
   ops::Function function;
@@ -109,8 +120,8 @@ Leaves Compiled::run(Entry& entry, const Arguments& arguments) const {
   return ops::run(entry.invocation(arguments));
 }
 
-void Compiled::run_into(Entry& entry, const Arguments& arguments, const std::vector<Array*>& out,
-                        bool out_is_temporary) const {
+void Compiled::run_into(Entry& entry, const Arguments& arguments, bool out_is_temporary) const {
+  const std::vector<Array*>& out = arguments.targets;
   const core::CallerScope scope("into", state_->site);
   if (const std::size_t count = entry.function.graph().outputs.size(); count != out.size()) {
     core::fail<ShapeError>("the function has ", count, " results, but there are ", out.size(),
@@ -124,8 +135,9 @@ void Compiled::run_into(Entry& entry, const Arguments& arguments, const std::vec
     }
   }
   ops::Invocation call = entry.invocation(arguments);
-  call.targets = out;
-  (void)ops::run(call);
+  call.targets.assign(out.begin(), out.end());
+  ops::Leaves results = ops::run(call);
+  core::Spares<Leaves>::give_back(results);
 }
 
 Plan Compiled::plan(Entry& entry, const Arguments& arguments) const {

@@ -84,6 +84,7 @@ WEIR_DECLARE_RULES(Reduce);
 WEIR_DECLARE_RULES(Cumsum);
 WEIR_DECLARE_RULES(Matmul);
 WEIR_DECLARE_RULES(Library);
+WEIR_DECLARE_RULES(Host);
 #undef WEIR_DECLARE_RULES
 
 }  // namespace weir::ops

@@ -58,7 +58,7 @@ bool can_mask(const core::Scan& op) {
   const core::Graph& body = op.body->graph;
   const auto is_maskable = [](const Node& node) {
     return node.is<core::Scan>() ? can_mask(*node.as<core::Scan>())
-                                 : !node.is<core::Custom, core::Library>();
+                                 : !node.is<core::Custom, core::Library, core::Host>();
   };
   return !op.is_fixed() && is_literal(body[body.outputs[0]], 0) && op.xs == 0 &&
          std::cmp_equal(op.carries, body.outputs.size()) &&

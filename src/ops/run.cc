@@ -24,6 +24,7 @@ namespace {
 
   [[noreturn]] void report_failure(const core::Program& program, const backend::Failure& failure) {
     using Kind = backend::Failure::Kind;
+    if (failure.kind == Kind::thrown) std::rethrow_exception(failure.exception);
     if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
     const core::Origins origins(program);
     const core::Origin& origin = origins[failure.origin];
@@ -54,7 +55,7 @@ class Planned {
     const std::size_t free = memory_.budget - std::min(memory_.budget, memory_.in_use);
     const scheduler::Limits limits{std::min(free, call.options.memory_limit),
                                    call.options.max_recomputation, gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
-    std::string key = call.graph_key;
+    core::Spare<std::string> key = call.graph_key;
     append_key(key, signature_);
     detail::append_bytes(key, limits.max_recomputation);
     detail::append_bytes(key, limits.threads);
@@ -87,13 +88,15 @@ class Planned {
 
   Leaves run() const {
     const scheduler::Block& block = prepared_.plan->main;
-    std::vector<std::byte*> addresses;
+    core::Spare<std::vector<std::byte*>> addresses;
     addresses.reserve(block.input_count + block.result_count);
     for (const detail::Argument& argument : call_.arguments) {
       addresses.push_back(core::data(*argument.array));
     }
-    Leaves results(block.result_count);
-    std::vector<core::Holder> holders(block.result_count);
+    Leaves results = call_.targets.empty() ? Leaves() : core::Spares<Leaves>::take();
+    results.resize(block.result_count);
+    core::Spare<std::vector<core::Holder>> holders;
+    holders.resize(block.result_count);
     for (int r = 0; r < block.result_count; ++r) {
       results[r] = result_array(r, holders[r]);
       addresses.push_back(core::data(results[r]));

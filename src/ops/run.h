@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/spare.h"
 #include "ops/trace.h"
 #include "weir/plan.h"
 
@@ -13,7 +14,7 @@ namespace weir::ops {
 struct Invocation {
   const Function& function;
   const std::string& graph_key;
-  std::vector<detail::Argument> arguments;  ///< One for each parameter, captures included.
+  core::Spare<std::vector<detail::Argument>> arguments;  ///< One for each parameter, captures included.
   JitOptions options{};
 
   /// The device that the function names. The arguments must be there, unless it `transfers` them.
@@ -21,7 +22,7 @@ struct Invocation {
   bool transfers = false;
 
   /// The arrays that the results go to, if the caller gives any.
-  std::vector<Array*> targets{};
+  core::Spare<std::vector<Array*>> targets{};
 };
 
 /// Notes that a program uses a device. A DeviceError if it already uses another.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/caller.h"
+#include "core/host_routine.h"
 
 namespace weir::ops {
 namespace {
@@ -20,6 +21,7 @@ Trace::Trace(Numbers numbers, Pending more)
     pending_.forward += parent_->pending_.forward;
     pending_.transposed += parent_->pending_.transposed;
     repeats = parent_->repeats;
+    silent = parent_->silent;
   }
   program_.graph.nodes.reserve(4);
   program_.origins.reserve(4);
@@ -55,6 +57,9 @@ Array Trace::parameter(const core::Type& type, bool weak) {
 Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
   if (auto* map = std::get_if<core::Map>(&op); map != nullptr && repeats)
     map->fn = unchecked(map->fn);
+  if (const auto* host = std::get_if<core::Host>(&op); host && host->routine->once && (repeats || silent)) {
+    return add(core::Literal{{type.dtype}}, {}, type);
+  }
   std::vector<core::NodeId> ids;
   ids.reserve(operands.size());
   for (const Array& operand : operands) ids.push_back(node_for(operand));

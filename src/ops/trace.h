@@ -98,6 +98,9 @@ class Trace {
   /// Whether new nodes repeat work that has been done, and so need no checks.
   bool repeats = false;
 
+  /// Whether callbacks are left out, as they are of all repeated work.
+  bool silent = false;
+
  private:
   core::NodeId record(core::Op op, std::vector<core::NodeId> operands, const core::Type& type);
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "core/caller.h"
+#include "core/host_routine.h"
 #include "scheduler/group.h"
 #include "scheduler/passes.h"
 #include "scheduler/resolve.h"
@@ -253,6 +254,7 @@ class Fuser {
     if (node.is<core::Stream>()) return add_loop(nodes);
     if (node.is<core::Matmul>()) return add_matmul(node, home);
     if (node.is<core::Library>()) return add_library(node, home);
+    if (node.is<core::Host>()) return add_host(node, home);
     if (const auto* op = node.as<core::Cumsum>()) {
       const CumsumCall call{node.type.shape, *op, read(node.operands[0]), home};
       block_.steps.push_back({call, node.origin, {call.in.buffer}, {home.buffer}});
@@ -301,6 +303,19 @@ class Fuser {
     Step step{{}, node.origin, {}, {out.buffer, call.scratch}};
     for (const NodeId operand : node.operands)
       step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
+    step.action = std::move(call);
+    block_.steps.push_back(std::move(step));
+  }
+
+  void add_host(const Node& node, const Ref& out) {
+    const auto& routine = node.as<core::Host>()->routine;
+    const BufferId scratch = add_buffer(Role::scratch, {u8, {routine->scratch_bytes}}, node.origin);
+    HostStep call{node.type.shape, routine, {}, {}, out, scratch};
+    Step step{{}, node.origin, {}, {out.buffer, scratch}};
+    for (const NodeId operand : node.operands) {
+      step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
+      call.types.push_back(resolved_.graph[operand].type);
+    }
     step.action = std::move(call);
     block_.steps.push_back(std::move(step));
   }

@@ -83,6 +83,7 @@ std::int64_t width(const Step& step) {
             return kernel.is_idle() ? 1 : is_upload(kernel) ? max_elements : kernel.space.elements();
           },
           [](const MatmulCall& call) { return product(call.shape.elements(), call.depth); },
+          [](const HostStep&) { return max_elements; },
           [](const CumsumCall& call) { return call.shape.elements(); },
           [](const LibraryCall& call) {
             return blas_memory(call) ? max_elements : call.shape.elements();
@@ -105,7 +106,7 @@ std::int64_t width(const ChunkLoop& loop) {
 bool needs_the_grid(const core::Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) return needs_the_grid(scan->body->graph);
-    return node.applies(core::Fn::upload) ||
+    return node.applies(core::Fn::upload) || node.is<core::Host>() ||
            (node.is<core::Matmul>() && suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
   });
 }
@@ -172,6 +173,13 @@ std::optional<BlasMemory> blas_memory(const LibraryCall& call) {
   return laid_out({{call.in[0], with_matrix(shape, shape[-2], shape[-2])}, {call.out, shape}});
 }
 
+std::vector<std::size_t> host_offsets(const HostStep& call) {
+  std::vector<std::size_t> offsets{0};
+  for (const core::Type& type : call.types) offsets.push_back(offsets.back() + core::aligned(type.bytes()));
+  offsets.push_back(offsets.back() + core::aligned(core::Type{call.out.layout.stored, call.shape}.bytes()));
+  return offsets;
+}
+
 void reserve_scratch(Block& block, std::size_t limit) {
   // cuBLAS wants 16 KiB at least, aligned to 256 bytes, and is faster with some megabytes.
   const std::size_t workspace = std::clamp(limit / 8, 16 * KiB, 4 * MiB) + 256;
@@ -199,7 +207,10 @@ void reserve_scratch(Block& block, std::size_t limit) {
       const auto blas = blas_memory(call);
       block.buffers[call.scratch].type.shape = {blas ? blas->workspace + workspace : 0};
     };
-    std::visit(core::Overloaded{on_kernel, on_product, on_library, [](auto&) {}}, step.action);
+    const auto on_host = [&](HostStep& call) {
+      block.buffers[call.scratch].type.shape = {host_offsets(call).back()};
+    };
+    std::visit(core::Overloaded{on_kernel, on_product, on_library, on_host, [](auto&) {}}, step.action);
   }
 }
 

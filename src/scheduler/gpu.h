@@ -24,7 +24,7 @@ std::int64_t width(const ChunkLoop& loop);  ///< That of one chunk.
 /// Whether a kernel only brings elements from the host, which takes part in it.
 bool is_upload(const Kernel& kernel);
 
-/// Whether a graph has an upload or a product for cuBLAS, which no block of threads can run.
+/// Whether a graph has an upload, host code or a product for cuBLAS, which no block of threads can run.
 bool needs_the_grid(const core::Graph& graph);
 
 /// Whether a loop is one kernel, in which each worker takes whole chunks.
@@ -86,6 +86,10 @@ std::optional<BlasMemory> blas_memory(const LibraryCall& call);
 
 /// A product that does not go to cuBLAS, as a sum over a last axis.
 Kernel product_kernel(const MatmulCall& call);
+
+/// The operands and then the result of host code pass through scratch, at these offsets. The last
+/// is the end.
+std::vector<std::size_t> host_offsets(const HostStep& call);
 
 /// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
 void reserve_scratch(Block& block, std::size_t limit);

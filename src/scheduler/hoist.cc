@@ -94,7 +94,7 @@ class Hoister {
     // A check stays, since a loop may take no step.
     if (!std::all_of(operands.begin(), operands.end(), [](Value x) { return bool(x); }) ||
         node.is<core::Scan, core::Result>() || node.applies(core::Fn::copy) ||
-        effect_of(node) != core::Effect::pure) {
+        effect_of(node) != core::Effect::pure || node.is<core::Host>()) {
       return;
     }
     const bool free = is_free(body_, node);

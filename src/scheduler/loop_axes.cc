@@ -22,6 +22,7 @@ Linearity linearity(const Graph& graph, const Node& node, std::size_t operand) {
   }
   if (node.is<core::Library>()) return only(operand == 1, Linearity::factor);
   if (node.is<core::Matmul>()) return Linearity::factor;
+  if (node.is<core::Host>()) return Linearity::none;
   if (const auto* reduce = node.as<core::Reduce>()) {
     // The shares of a narrower integer could wrap where their total does not.
     const bool is_exact =
@@ -199,6 +200,9 @@ std::optional<Note> LoopAxes::obstacle(Class& cut) const {
   for (const Scope& scope : scopes_) {
     for (NodeId id = 0; id < scope.graph().size(); ++id) {
       const Axes& axes = axes_[scope.first + id];
+      if (effect_of(scope.graph()[id]) == core::Effect::once) {
+        return note(Note::Kind::crosses, scope.graph()[id].origin);
+      }
       if (std::count_if(axes.begin(), axes.end(), is_member) + (is_member(scope.steps) ? 1 : 0) >
               1 ||
           (is_member(scope.steps) && cut.partial[scope.first + id] >= 0)) {

@@ -26,6 +26,9 @@ inline core::Graph simplify(const core::Graph& graph) { return prune(fold(graph)
 /// The operands that these results of a loop need.
 std::vector<bool> needed_operands(const core::Node& loop, std::vector<bool> results);
 
+/// Makes each callback depend on the one before, and the program on the last, by a further output.
+core::Graph sequence_callbacks(core::Graph graph);
+
 /// Prunes a graph, but keeps each node with an effect, by way of a further scalar output.
 core::Graph prune_keeping_effects(const core::Graph& graph);
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/graph.h"
+#include "core/spare.h"
 #include "scheduler/kernel.h"
 
 namespace weir::scheduler {
@@ -54,8 +55,8 @@ struct Output {
 
 /// How a graph's inputs and results lie in memory.
 struct Signature {
-  std::vector<Input> inputs;
-  std::vector<Output> outputs;
+  core::Spare<std::vector<Input>> inputs;
+  core::Spare<std::vector<Output>> outputs;
 };
 
 enum class Role : std::uint8_t { input, result, temporary, scratch };
@@ -105,6 +106,16 @@ struct LibraryCall {
   BufferId scratch;
 };
 
+/// Its operands and its result are dense.
+struct HostStep {
+  Shape shape;  ///< Of the result.
+  std::shared_ptr<const core::HostRoutine> routine;
+  std::vector<Ref> in;
+  std::vector<core::Type> types;  ///< Of the operands.
+  Ref out;
+  BufferId scratch;
+};
+
 struct Block;
 
 /// Runs a block once for each chunk, on windows of the enclosing block's buffers.
@@ -133,7 +144,7 @@ struct ChunkLoop {
 };
 
 struct Step {
-  std::variant<Kernel, MatmulCall, CumsumCall, LibraryCall, ChunkLoop> action;
+  std::variant<Kernel, MatmulCall, CumsumCall, LibraryCall, HostStep, ChunkLoop> action;
   core::NodeId origin = -1;
   std::vector<BufferId> reads{};
   std::vector<BufferId> writes{};

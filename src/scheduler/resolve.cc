@@ -98,7 +98,8 @@ class Resolver {
   const Node& root_of(NodeId id) const { return out_.graph[out_.sources[id].root]; }
 
   bool is_computed(NodeId id) const {
-    return !out_.graph[id].is<core::Parameter>() && !is_free(out_.graph, out_.graph[id]);
+    // Host code writes a dense array of its own.
+    return !out_.graph[id].is<core::Parameter, core::Host>() && !is_free(out_.graph, out_.graph[id]);
   }
 
   NodeId copy(NodeId id, bool separate) {
@@ -130,6 +131,11 @@ class Resolver {
     const bool free = is_free(out_.graph, node);
     for (std::size_t k = 0; k < node.operands.size() && !free; ++k) {
       if (!reads_pointwise(node, k) && root_of(node.operands[k]).is<core::Literal, core::Iota>()) {
+        node.operands[k] = copy(node.operands[k], true);
+      }
+      const Layout& layout = out_.sources[node.operands[k]].layout;
+      const Layout dense = Layout::dense(out_.graph[node.operands[k]].type);
+      if (node.is<core::Host>() && (layout.stored != dense.stored || layout.strides != dense.strides)) {
         node.operands[k] = copy(node.operands[k], true);
       }
       // Matrix routines convert only floats as they read them.

@@ -225,7 +225,7 @@ void add_workers(Plan& plan, const Limits& limits) {
 Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
   core::NodeId origin_count = 0;
-  core::Graph simple = core::numbered(traced, origin_count);
+  core::Graph simple = sequence_callbacks(core::numbered(traced, origin_count));
   if (limits.gpu) simple = gpu::with_uploads(simple, signature);
   simple = prune_keeping_effects(fold(simple));
   core::verify(simple);

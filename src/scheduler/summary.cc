@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/ledger.h"
+#include "core/host_routine.h"
 #include "core/nesting.h"
 #include "core/text.h"
 #include "scheduler/axis_origins.h"
@@ -322,6 +323,7 @@ class Summariser {
                                          "triangular solve"};
     return cat(names.at(static_cast<std::size_t>(call.op.routine)), ' ', call.shape);
   }
+  static std::string text_of(const HostStep& call) { return "host " + core::in_quotes(call.routine->name); }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
   static std::string text_of(const ChunkLoop& loop) {
     if (const auto& steps = loop.loop->steps) {

@@ -19,7 +19,7 @@ function(cuda_test name)
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-cuda_test(cuda_tests ${sources})
+cuda_test(cuda_tests ${sources} ../host_test.cc)
 
 if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
   add_test(NAME cuda_examples COMMAND env ${simulated} python3 ${CMAKE_CURRENT_SOURCE_DIR}/examples.py

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/factorise.h"
 #include "backends/cpu/gemm.h"
+#include "core/host_routine.h"
 
 namespace weir::cpu_backend {
 namespace {
@@ -96,6 +97,19 @@ void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const
     gemm(call.shape[-2], call.shape[-1], call.depth, matrix(call.a), matrix(call.b),
          matrix(call.out), scratch);
   });
+}
+
+void run(const scheduler::HostStep& call, const scheduler::Block& block, const Frame& frame) {
+  if (frame.progress->must_stop()) return;
+  const auto address = [&](const scheduler::Ref& ref) { return frame.address(place_of(block, ref)); };
+  try {
+    std::vector<core::HostArray> operands(call.in.size());
+    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = {address(call.in[k]), &call.types[k]};
+    call.routine->function(operands, address(call.out),
+                           {address({call.scratch, {}}), call.routine->scratch_bytes});
+  } catch (...) {
+    frame.progress->failure = Failure{.kind = Failure::Kind::thrown, .origin = -1, .exception = std::current_exception()};
+  }
 }
 
 void run(const scheduler::CumsumCall& call, const scheduler::Block& block, const Frame& frame) {

@@ -7,6 +7,7 @@
 namespace weir::cpu_backend {
 
 void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const Frame& frame);
+void run(const scheduler::HostStep& call, const scheduler::Block& block, const Frame& frame);
 void run(const scheduler::CumsumCall& call, const scheduler::Block& block, const Frame& frame);
 void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame);
 

@@ -7,9 +7,11 @@
 #include <condition_variable>
 #include <csignal>
 #include <exception>
+#include <memory>
 #include <mutex>
 #include <new>
 #include <thread>
+#include <utility>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -100,11 +102,55 @@ Pool& pool() {
   return *instance;
 }
 
+using ParallelFor = std::function<void(int, const std::function<void(int)>&)>;
+
+struct HostThreads {
+  std::mutex mutex;
+  std::shared_ptr<const ParallelFor> parallel_for;
+  std::atomic<bool> in_use = false;
+};
+
+HostThreads& host_threads() {
+  alignas(HostThreads) static std::byte storage[sizeof(HostThreads)];
+  static auto* const instance = new (storage) HostThreads;
+  return *instance;
+}
+
+/// Returns whether the host has threads of its own.
+bool run_on_host_threads(int workers, void (*task)(const void*, int), const void* context) {
+  thread_local bool inside = false;
+  HostThreads& host = host_threads();
+  if (!host.in_use) return false;
+  std::unique_lock lock(host.mutex);
+  const std::shared_ptr<const ParallelFor> parallel_for = host.parallel_for;
+  lock.unlock();
+  // As with weir's own, a loop inside a task stays on its thread.
+  if (parallel_for == nullptr || inside) {
+    task(context, 0);
+    return true;
+  }
+  (*parallel_for)(workers, [task, context](int worker) {
+    const DefaultFloatingPoint environment;
+    const bool outer = std::exchange(inside, true);
+    task(context, worker);
+    inside = outer;
+  });
+  return true;
+}
+
 }  // namespace
+
+void use_threads_of(ParallelFor parallel_for) {
+  auto next = parallel_for ? std::make_shared<const ParallelFor>(std::move(parallel_for)) : nullptr;
+  HostThreads& host = host_threads();
+  const std::lock_guard lock(host.mutex);
+  host.in_use = next != nullptr;
+  host.parallel_for.swap(next);
+}
 
 void run_on_workers(int workers, void (*task)(const void*, int), const void* context) {
   if (workers == 1) return task(context, 0);
-  pool().run(workers, task, context);
+  if (!run_on_host_threads(workers, task, context)) pool().run(workers, task, context);
 }
 
 void relax(std::uint32_t& rounds) {

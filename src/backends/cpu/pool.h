@@ -3,6 +3,7 @@
 
 #include <cfenv>
 #include <cstdint>
+#include <functional>
 
 namespace weir::cpu_backend {
 
@@ -10,6 +11,9 @@ namespace weir::cpu_backend {
 /// others, and returns when those calls have. Any of the others may be left out, as when the pool
 /// is busy, so the task must draw its work from a shared queue. It must not throw.
 void run_on_workers(int workers, void (*task)(const void*, int), const void* context);
+
+/// Makes that use the host program's threads, or if this is empty, weir's own.
+void use_threads_of(std::function<void(int, const std::function<void(int)>&)> parallel_for);
 
 /// One round of a busy wait, which yields the processor once the wait has become long.
 void relax(std::uint32_t& rounds);

@@ -176,12 +176,15 @@ void Card::download(const std::byte* from, std::size_t bytes, const Piece& take)
   state_->bytes_downloaded += bytes;
 }
 
-std::int64_t Card::admit(const backend::Call& call, std::shared_ptr<const void> executable) {
-  if (pending_.size() == most_pending) wait();
-  pending_.push_back({call.report, call.owners, this_thread()});
-  pending_.back().owners.push_back(std::move(executable));
-  return std::ssize(pending_) - 1;
+Card::Admission::Admission(Card& card, const backend::Call& call, std::shared_ptr<const void> executable)
+    : card_(card), serial_(++card.serials_) {
+  if (card.pending_.size() >= most_pending) card.wait();
+  Pending pending{call.report, call.owners, this_thread()};
+  pending.owners.push_back(std::move(executable));
+  card.pending_.emplace(serial_, std::move(pending));
 }
+
+Card::Admission::~Admission() { card_.pending_.find(serial_)->second.is_queued = true; }
 
 void Card::sleep(CUevent event) {
   ++state_->host_syncs;
@@ -223,24 +226,26 @@ void Card::wait() {
   driver().cuMemcpyDtoHAsync(objects_->status_copy.data(), status(), sizeof(Status), queue());
   drain();
   const auto found = core::read<Status>(objects_->status_copy.data());
-  const std::size_t first = finished_.size();
-  std::ranges::move(std::exchange(pending_, {}), std::back_inserter(finished_));
   if (found.stop != 0 || cancel_sent_) {
     // A cancel may have arrived after the status was copied.
     const auto kind = std::exchange(cancel_sent_, false) ? Failure::Kind::cancelled : static_cast<Failure::Kind>(found.stop - 1);
     clear_status();
-    const std::size_t failed = first + (kind == Failure::Kind::cancelled ? 0 : found.serial);
+    const std::int64_t failed = kind == Failure::Kind::cancelled ? 0 : found.serial;
     try {
       if (kind == Failure::Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
-      finished_.at(failed).report({kind, found.origin, found.index, found.size});
+      pending_.at(failed).report({kind, found.origin, found.index, found.size});
     } catch (const Error&) {
       // Every later call was cut short too, whichever thread made it.
       errors_.emplace(this_thread(), std::current_exception());
-      for (std::size_t k = failed; k < finished_.size(); ++k) {
-        errors_.emplace(finished_[k].thread, std::current_exception());
+      for (const auto& [serial, call] : pending_) {
+        if (serial >= failed) errors_.emplace(call.thread, std::current_exception());
       }
     }
   }
+  for (auto& [serial, call] : pending_) {
+    if (call.is_queued) finished_.push_back(std::move(call));
+  }
+  std::erase_if(pending_, [](const auto& entry) { return entry.second.is_queued; });
   if (const auto own = errors_.extract(this_thread())) std::rethrow_exception(own.mapped());
   const std::atomic<bool>* cancel = backend::cancel_flag();
   if (cancel != nullptr && *cancel) core::fail<Cancelled>("the call was cancelled.");

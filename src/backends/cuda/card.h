@@ -72,8 +72,21 @@ class Card final : public backend::Gpu {
   const Pinned& mailbox() const { return objects_->mailbox; }
   CUdeviceptr status() const { return device_address(status_->data()); }
 
-  /// Keeps what a call needs until it has run, and gives it a number for its failures.
-  std::int64_t admit(const backend::Call& call, std::shared_ptr<const void> executable);
+  /// Keeps what a call needs until it has run, and gives it a number for its failures. It lives
+  /// while the call is being queued, during which host code may wait and make calls of its own.
+  class Admission {
+   public:
+    Admission(Card& card, const backend::Call& call, std::shared_ptr<const void> executable);
+    Admission(const Admission&) = delete;
+    Admission& operator=(const Admission&) = delete;
+    ~Admission();
+
+    std::int64_t serial() const { return serial_; }
+
+   private:
+    Card& card_;
+    std::int64_t serial_;
+  };
 
   /// Sleeps until all work is done, and leaves any failure for wait().
   void drain();
@@ -97,6 +110,7 @@ class Card final : public backend::Gpu {
     std::function<void(const backend::Failure&)> report;
     std::vector<std::shared_ptr<const void>> owners;
     std::uint64_t thread;
+    bool is_queued = false;
   };
 
   explicit Card(CUdevice device);
@@ -120,7 +134,8 @@ class Card final : public backend::Gpu {
   bool cancel_sent_ = false;
   std::string refusal_;
   std::map<std::uint64_t, std::exception_ptr> errors_;  // That threads have yet to be told.
-  std::vector<Pending> pending_;
+  std::int64_t serials_ = 0;
+  std::map<std::int64_t, Pending> pending_;
   std::vector<Pending> finished_;  // Destroyed after the last entry, as that may take other locks.
 };
 

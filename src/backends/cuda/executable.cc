@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "backends/cuda/compiler.h"
+#include "core/caller.h"
+#include "core/host_routine.h"
 #include "core/machine.h"
 
 namespace weir::cuda_backend {
@@ -122,6 +124,23 @@ class Run {
     card_.state().bytes_uploaded += bytes;
   }
 
+  void start(const HostVisit& visit) {
+    const scheduler::HostStep& step = *visit.step;
+    const std::size_t result = visit.offsets[step.in.size()], end = visit.offsets.back();
+    const std::size_t bytes = end + step.routine->scratch_bytes;
+    const core::Allocation host(cpu(), bytes, {{u8, {bytes}}, core::current_caller().site, step.routine->name});
+    std::byte* device = call_.arena + visit.first;
+    card_.download(device, result, [&](const std::byte* piece, std::size_t offset, std::size_t size) {
+      std::memcpy(host.data() + offset, piece, size);
+    });
+    std::vector<core::HostArray> operands(step.in.size());
+    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = {host.data() + visit.offsets[k], &step.types[k]};
+    step.routine->function(operands, host.data() + result, {host.data() + end, bytes - end});
+    card_.upload(device + result, end - result, [&](std::byte* piece, std::size_t offset, std::size_t size) {
+      std::memcpy(piece, host.data() + result + offset, size);
+    });
+  }
+
   Executable& executable_;
   Executable::Loaded& loaded_;
   Card& card_;
@@ -176,7 +195,8 @@ void Executable::run(backend::Call& call) {
   const Program& program = compile();
   const Card::Entry entry(card_);
   if (!loaded_) load(program);
-  Run(*this, *loaded_, program, call, card_.admit(call, shared_from_this())).run(program.nodes);
+  const Card::Admission admission(card_, call, shared_from_this());
+  Run(*this, *loaded_, program, call, admission.serial()).run(program.nodes);
 }
 
 }  // namespace weir::cuda_backend

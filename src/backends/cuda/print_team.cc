@@ -7,6 +7,7 @@
 
 #include "backends/backend.h"
 #include "backends/cuda/print_routine.h"
+#include "core/caller.h"
 #include "scheduler/gpu.h"
 
 namespace weir::cuda_backend {
@@ -127,6 +128,7 @@ void TeamPrinter::print_step(const Step& step, const Buffers& buffers) {
                    print_kernel(first_kernel(call), buffers);
                    routine(call);
                  },
+                 [](const scheduler::HostStep&) { core::broken("host code is in no kernel"); },
                  [&](const ChunkLoop& loop) { print_loop(step, loop, buffers); },
              },
              step.action);

@@ -118,6 +118,19 @@ class GridPrinter {
     push(std::move(upload));
   }
 
+  void add(const scheduler::HostStep& call) {
+    const Address scratch = buffers_[call.scratch];
+    const std::vector<std::size_t> offsets = gpu::host_offsets(call);
+    const auto staged = [&](std::size_t k, const core::Type& type) {
+      return Ref{buffers_.add(scratch.plus(static_cast<std::int64_t>(offsets[k]))), core::Layout::dense(type)};
+    };
+    for (std::size_t k = 0; k < call.in.size(); ++k) {
+      add(copy_kernel(call.types[k].shape, call.in[k], staged(k, call.types[k])));
+    }
+    push(HostVisit{&call, scratch.host.offset, offsets});
+    add(copy_kernel(call.shape, staged(call.in.size(), {call.out.layout.stored, call.shape}), call.out));
+  }
+
   void add(const scheduler::CumsumCall& call) {
     push(launch_of([&](Code& code) { return print_routine(code, call, buffers_, Team::grid); }));
   }
@@ -273,7 +286,7 @@ class GridPrinter {
 
 bool Node::needs_host() const {
   const auto* loop = std::get_if<Loop>(&action);
-  return std::holds_alternative<Upload>(action) ||
+  return std::holds_alternative<Upload>(action) || std::holds_alternative<HostVisit>(action) ||
          (loop != nullptr && std::ranges::any_of(loop->body, &Node::needs_host));
 }
 

@@ -55,6 +55,13 @@ struct Upload {
   std::optional<Launch> unpack;
 };
 
+/// Host code, whose operands and result are at these offsets from a place in the arena.
+struct HostVisit {
+  const scheduler::HostStep* step;
+  std::int64_t first;
+  std::vector<std::size_t> offsets;
+};
+
 struct Node;
 
 struct Loop {
@@ -70,7 +77,7 @@ struct Loop {
 };
 
 struct Node {
-  std::variant<Launch, BlasCall, Upload, Loop> action;
+  std::variant<Launch, BlasCall, Upload, HostVisit, Loop> action;
   backend::Steps steps{};
 
   bool needs_host() const;

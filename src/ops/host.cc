@@ -1,0 +1,169 @@
+#include "weir/host.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "backends/cpu/pool.h"
+#include "core/caller.h"
+#include "core/device_state.h"
+#include "core/host_routine.h"
+#include "ops/call.h"
+#include "ops/rules.h"
+#include "ops/transforms.h"
+#include "weir/indexing.h"
+#include "weir/manipulation.h"
+
+namespace weir {
+namespace {
+
+using core::HostArray;
+using core::HostRoutine;
+
+std::string new_key() {
+  static std::atomic<std::uint64_t> count = 0;
+  return core::cat(++count, ';');
+}
+
+HostMemory memory_of(const HostArray& x) {
+  return {.data = x.data, .dtype = x.type->dtype, .shape = x.type->shape};
+}
+
+}  // namespace
+
+/// What each call of one HostOperation shares.
+struct HostOperation::State {
+  std::string name;
+  std::function<void(const HostCall&)> compute;
+  HostOptions options;
+  std::string key = new_key();
+  mutable std::mutex turn{};
+
+  /// The outputs lie one after the other in the node's result.
+  void run(std::span<const HostArray> operands, const std::vector<Spec>& specs, std::byte* result,
+           std::span<std::byte> scratch) const {
+    std::vector<HostMemory> arrays;
+    arrays.reserve(operands.size() + specs.size());
+    for (const HostArray& operand : operands) arrays.push_back(memory_of(operand));
+    for (const Spec& spec : specs) {
+      arrays.push_back({.data = result, .dtype = spec.dtype, .shape = spec.shape, .writable = true});
+      result += core::Type{spec.dtype, spec.shape}.bytes();
+    }
+    std::unique_lock lock(turn, std::defer_lock);
+    if (!options.reentrant) lock.lock();
+    const core::CallerScope users_code(core::Caller{});
+    compute({std::span(arrays).first(operands.size()), std::span(arrays).last(specs.size()), scratch});
+  }
+};
+
+void* HostCall::data(std::span<const HostMemory> arrays, std::size_t k, DType dtype) {
+  if (k >= arrays.size()) {
+    throw IndexError(core::cat("A host operation asks for array ", k, " of ", arrays.size(), "."));
+  }
+  if (arrays[k].dtype != dtype) {
+    throw TypeError(core::cat("A host operation takes its array ", k, " for ", dtype, ", but it is ",
+                              arrays[k].dtype, "."));
+  }
+  return const_cast<void*>(arrays[k].data);
+}
+
+HostOperation::HostOperation(std::string name, std::function<void(const HostCall&)> compute,
+                             const HostOptions& options)
+    : state_(new State{std::move(name), std::move(compute), options}) {}
+
+Array HostOperation::operator()(const std::vector<Array>& inputs, const Spec& output, Site site) const {
+  return several(inputs, {output}, site).front();
+}
+
+std::vector<Array> HostOperation::several(const std::vector<Array>& inputs,
+                                          const std::vector<Spec>& outputs, Site site) const {
+  return ops::call_for_leaves({"host operation", site}, [&] {
+    if (outputs.empty()) core::fail<ValueError>("it has no output. For an effect, use callback.");
+    HostRoutine routine{state_->name, {}, state_->options.scratch_bytes, false, state_->key};
+    std::int64_t size = 0;
+    for (const Spec& output : outputs) {
+      if (output.dtype != outputs[0].dtype) {
+        core::fail<TypeError>("its outputs are ", outputs[0].dtype, " and ", output.dtype,
+                              ", and must have one type.");
+      }
+      size += output.shape.elements();
+      routine.key += core::cat(output.shape);
+    }
+    routine.function = [state = state_, outputs](auto operands, std::byte* result, auto scratch) {
+      state->run(operands, outputs, result, scratch);
+    };
+    const Array all = ops::emit(core::Host{std::make_shared<const HostRoutine>(std::move(routine))},
+                                inputs, {outputs[0].dtype, {size}});
+    ops::Leaves results;
+    std::int64_t first = 0;
+    for (const Spec& output : outputs) {
+      const std::int64_t end = first + output.shape.elements();
+      results.push_back(reshape(all[Slice{std::exchange(first, end), end}], output.shape));
+    }
+    return results;
+  });
+}
+
+void detail::callback(Callback f, const Leaves& leaves) {
+  const auto run = [function = std::move(f.function)](std::span<const HostArray> operands,
+                                                      std::byte* token, std::span<std::byte>) {
+    core::write(token, std::int64_t{0});
+    const core::CallerScope users_code(core::Caller{});
+    Leaves arrays;
+    for (const HostArray& x : operands.first(operands.size() - 1)) {
+      const Array borrowed = borrow(memory_of(x));
+      arrays.push_back(borrowed.ndim() > 0 ? borrowed : core::allocate({}, x.type->dtype, cpu(), {}));
+      if (borrowed.ndim() == 0) std::copy_n(x.data, x.type->bytes(), core::data(arrays.back()));
+    }
+    function(std::move(arrays));
+  };
+  const core::Host op{std::make_shared<const HostRoutine>(HostRoutine{"callback", run, 0, true, new_key()})};
+  (void)ops::call({"callback", f.site}, [&] { return ops::emit(op, leaves, {i64, {}}); });
+}
+
+void set_parallel_for(ParallelFor parallel_for) { cpu_backend::use_threads_of(std::move(parallel_for)); }
+
+void set_allocator(Device device, Allocator allocator) {
+  if (device.is_gpu()) throw DeviceError("set_allocator: " + device.name() + " is not a CPU.");
+  if (!allocator.allocate != !allocator.release) {
+    throw ValueError("set_allocator: it needs both functions, or neither.");
+  }
+  std::shared_ptr<const core::HostAllocator> own;
+  if (allocator.allocate) {
+    own = std::make_shared<const core::HostAllocator>(
+        core::HostAllocator{std::move(allocator.allocate), std::move(allocator.release)});
+  }
+  device.state().ledger.set_allocator(std::move(own));
+}
+
+namespace ops {
+
+Array rule(const core::Host& op, const Forward& /*in*/) {
+  core::fail<TypeError>(core::in_quotes(op.routine->name),
+                        " has no derivative. Give it one with custom_vjp or custom_jvp, or put "
+                        "stop_gradient around its inputs.");
+}
+
+void rule(const core::Host& op, const Backward& /*in*/) {
+  core::fail<TypeError>(core::in_quotes(op.routine->name),
+                        " cannot be run backwards, so a tangent that it computes serves forward "
+                        "mode only. For a gradient, use custom_vjp.");
+}
+
+/// One item after the other.
+Array rule(const core::Host& op, const Batch& in) {
+  Leaves xs;
+  for (std::size_t k = 0; k < in.operands.size(); ++k) {
+    if (in.mapped[k]) xs.push_back(in.operands[k]);
+  }
+  const auto one = [&](const Leaves& items) {
+    Leaves operands = in.operands;
+    for (std::size_t k = 0, next = 0; k < operands.size(); ++k) {
+      if (in.mapped[k]) operands[k] = items[next++];
+    }
+    return Leaves{emit(op, operands, in.node.type)};
+  };
+  return scan(one, {}, xs, {in.size}).front();
+}
+
+}  // namespace ops
+}  // namespace weir
