@@ -18,7 +18,9 @@ namespace {
 /// Long enough for several threads, of an odd length, and with arms that are not taken.
 double masked_work() {
   const Array x = noise(1, {1'000'003});
-  const auto loss = [](const Array& a) { return sum(where(a > 0, log(a) / sqrt(a + 1), exp(a / 0))); };
+  const auto loss = [](const Array& a) {
+    return sum(where(a > 0, log(a) / sqrt(a + 1), exp(a / 0)));
+  };
   return sum(minimum(grad(loss)(x), 1.0)).item<double>();
 }
 
@@ -38,7 +40,8 @@ void expect_in_new_process(const Check& check) {
 TEST(Guest, StartsNoThreadIfOneIsAskedFor) {
   expect_in_new_process([] {
     set_num_threads(1);
-    return masked_work() > 0 && sum(matmul(ones({300, 300}), ones({300, 300}))) > 0 && thread_count() == 1;
+    return masked_work() > 0 && sum(matmul(ones({300, 300}), ones({300, 300}))) > 0 &&
+           thread_count() == 1;
   });
 }
 
@@ -79,11 +82,13 @@ TEST(Guest, LeavesSignalsAndFloatingPointAsTheyWereAndNeverTraps) {
   const auto settings = [] {
     sigset_t mask;
     pthread_sigmask(SIG_SETMASK, nullptr, &mask);
-    std::vector<std::intptr_t> all{std::fegetround(), fegetexcept(), std::fetestexcept(FE_INVALID | FE_DIVBYZERO)};
+    std::vector<std::intptr_t> all{std::fegetround(), fegetexcept(),
+                                   std::fetestexcept(FE_INVALID | FE_DIVBYZERO)};
     for (int signal = 1; signal < SIGRTMIN; ++signal) {
       struct sigaction action {};
       sigaction(signal, nullptr, &action);
-      all.insert(all.end(), {sigismember(&mask, signal), reinterpret_cast<std::intptr_t>(action.sa_handler)});
+      all.insert(all.end(),
+                 {sigismember(&mask, signal), reinterpret_cast<std::intptr_t>(action.sa_handler)});
     }
     return all;
   };

@@ -88,14 +88,16 @@ TEST(Heap, ASolversCallbackTakesNothingFromIt) {
   const Array y = borrow(std::span(state));
   Array dy = borrow(std::span(rate));
   const Array k = array({0.5, 2.0});
-  const auto f = jit([](const Array& x, const Array& p) { return p[0] * (mean(x) - x) - p[1] * x; });
+  const auto f =
+      jit([](const Array& x, const Array& p) { return p[0] * (mean(x) - x) - p[1] * x; });
   for (int warming = 0; warming < 3; ++warming) f.into(dy, y, k);
   const std::int64_t start = allocations;
   double total = 0;
   for (int call = 0; call < 1'000'000; ++call) {
     state[call % 10] = call % 7;
     f.into(dy, y, k);
-    total += std::accumulate(rate.begin(), rate.end(), 0.0) + 2 * std::accumulate(state.begin(), state.end(), 0.0);
+    total += std::accumulate(rate.begin(), rate.end(), 0.0) +
+             2 * std::accumulate(state.begin(), state.end(), 0.0);
   }
   EXPECT_EQ(allocations - start, 0);
   EXPECT_NEAR(total, 0, 1e-6);

@@ -20,12 +20,16 @@ void substitute(const HostCall& call, bool transposed) {
   }
 }
 
-const HostOperation solver("solver", [](const HostCall& c) { substitute(c, false); }, {.scratch_bytes = 4096});
-const HostOperation adjoint("adjoint", [](const HostCall& c) { substitute(c, true); }, {.scratch_bytes = 8});
+const HostOperation solver("solver", [](const HostCall& c) { substitute(c, false); },
+                           {.scratch_bytes = 4096});
+const HostOperation adjoint("adjoint", [](const HostCall& c) { substitute(c, true); },
+                            {.scratch_bytes = 8});
 
 Array solved(const Array& x) { return solver({x}, {x.shape()}); }
 
-Array solved_by_weir(const Array& x) { return solve(eye(x.size()) - 0.3 * eye(x.size(), x.size(), -1), x); }
+Array solved_by_weir(const Array& x) {
+  return solve(eye(x.size()) - 0.3 * eye(x.size(), x.size(), -1), x);
+}
 
 TEST(HostOperation, IsAStepOfADifferentiatedLoop) {
   const auto with_adjoint = custom_vjp(
@@ -33,13 +37,15 @@ TEST(HostOperation, IsAStepOfADifferentiatedLoop) {
       [](None, const Array& dy) { return adjoint({dy}, {dy.shape()}); });
   const auto loss = [](const auto& solve_step) {
     return [&](const Array& x) {
-      return sum(square(fori_loop(0, 40, [&](const Array&, const Array& y) { return solve_step(sin(y)); }, x)));
+      return sum(square(fori_loop(
+          0, 40, [&](const Array&, const Array& y) { return solve_step(sin(y)); }, x)));
     };
   };
   const Array x = noise(1, {100});
   const std::vector<double> expected = values(grad(loss(solved_by_weir))(x));
   const auto roomy = jit(grad(loss(with_adjoint)));
-  const auto tight = jit(grad(loss(with_adjoint)), {.memory_limit = roomy.plan(x).peak_bytes() * 2 / 3});
+  const auto tight =
+      jit(grad(loss(with_adjoint)), {.memory_limit = roomy.plan(x).peak_bytes() * 2 / 3});
   EXPECT_THAT(values(roomy(x)), near(expected, 1e-9));
   EXPECT_THAT(values(tight(x)), near(expected, 1e-9));
   EXPECT_EQ(rise_during([&] { return tight(x); }), tight.plan(x).peak_bytes());
@@ -49,7 +55,11 @@ TEST(HostOperation, IsAStepOfADifferentiatedLoop) {
 TEST(HostOperation, GetsDenseArraysAndItemsUnderVmap) {
   const Array x = noise(1, {5, 3}, f32);
   const auto both = [](const auto& f) {
-    return [&](const Array& m) { return concatenate({vmap(f, {.in_axes = {1}, .out_axis = 1})(astype(m, f64)), f(ones({5}))[{all, newaxis}]}, 1); };
+    return [&](const Array& m) {
+      return concatenate(
+          {vmap(f, {.in_axes = {1}, .out_axis = 1})(astype(m, f64)), f(ones({5}))[{all, newaxis}]},
+          1);
+    };
   };
   EXPECT_THAT(values(jit(both(solved))(x)), near(values(both(solved_by_weir)(x))));
 }
@@ -65,12 +75,15 @@ TEST(HostOperation, GivesSeveralOutputs) {
   EXPECT_EQ(out[1].shape(), Shape(2, 1));
   EXPECT_THAT(values(out[1]), ElementsAre(7, 7));
   EXPECT_THROW((void)split.several({}, {{{}, i32}, {{}, f64}}), TypeError);
-  EXPECT_THAT(message_of<TypeError>([&] { return split.several({ones({4}), 7}, {{{}, i32}}); }),
+  EXPECT_THAT(message_of<TypeError>([&] {
+                return split.several({ones({4}), 7}, {{{}, i32}});
+              }),
               HasSubstr("array 0 for f32, but it is f64"));
 }
 
 TEST(HostOperation, NamesItselfWhereItHasNoDerivative) {
-  EXPECT_THAT(message_of<TypeError>([] { return grad([](const Array& x) { return sum(solved(x)); })(ones({2})); }),
+  EXPECT_THAT(message_of<TypeError>(
+                  [] { return grad([](const Array& x) { return sum(solved(x)); })(ones({2})); }),
               HasSubstr("\"solver\" has no derivative"));
 }
 
@@ -84,7 +97,8 @@ TEST(HostOperation, EndsTheRunWithWhatItThrowsAndRunsOnlyInItsBranch) {
   EXPECT_THROW((void)fori_loop(0, 9, step, sum(zeros({2}))), std::range_error);
   EXPECT_EQ(calls, 3);
   const auto guarded = [&](const Array& x) {
-    return cond(x > 0, [&] { return fragile({x}, {}); }, [&] { return x; });
+    return cond(
+        x > 0, [&] { return fragile({x}, {}); }, [&] { return x; });
   };
   EXPECT_THAT(values(vmap(guarded)(array({-1.0, 5.0, -2.0}))), ElementsAre(-1, 6, -2));
   EXPECT_EQ(calls, 4);
@@ -110,13 +124,31 @@ TEST_F(Callback, RunsOnceInOrderThroughLoopsAndBranches) {
   const auto f = jit([&](const Array& x) {
     log(-1.0);
     log(-1.0);
-    const Array y = fori_loop(0, 2, [&](const Array& i, const Array& c) {
-      (void)fori_loop(0, i + 1, [&](const Array& j, const Array& d) { log(10 * i + j); return d; }, c);
-      log(7.0);
-      return cond(i == 1, [&] { log(c); return c; }, [&] { return c + 1; });
-    }, x);
+    const Array y = fori_loop(
+        0, 2,
+        [&](const Array& i, const Array& c) {
+          (void)fori_loop(
+              0, i + 1,
+              [&](const Array& j, const Array& d) {
+                log(10 * i + j);
+                return d;
+              },
+              c);
+          log(7.0);
+          return cond(
+              i == 1,
+              [&] {
+                log(c);
+                return c;
+              },
+              [&] { return c + 1; });
+        },
+        x);
     log(-2.0);
-    (void)vmap([&](const Array& item) { log(item); return item; })(x);
+    (void)vmap([&](const Array& item) {
+      log(item);
+      return item;
+    })(x);
     return y;
   });
   (void)f(array({20.0, 30.0}));
@@ -129,7 +161,13 @@ TEST_F(Callback, RunsOnceInOrderThroughLoopsAndBranches) {
 TEST_F(Callback, RunsOnceAStepUnderEveryDerivative) {
   const auto loss = [&](const Array& x) {
     const auto outer = [&](const Array& i, const Array& y) {
-      return fori_loop(0, 4, [&](const Array& j, const Array& z) { log(4 * i + j); return sin(z) + 0.1 * z; }, y);
+      return fori_loop(
+          0, 4,
+          [&](const Array& j, const Array& z) {
+            log(4 * i + j);
+            return sin(z) + 0.1 * z;
+          },
+          y);
     };
     return sum(fori_loop(0, 12, outer, x));
   };
@@ -158,7 +196,13 @@ TEST_F(Callback, RunsOnceAStepUnderEveryDerivative) {
 
 TEST_F(Callback, RunsOnceAStepInTheGradientOfAWhileLoop) {
   const auto loss = [&](const Array& x, const Array& steps) {
-    return sum(fori_loop(0, steps, [&](const Array& i, const Array& y) { log(i); return cos(y); }, x));
+    return sum(fori_loop(
+        0, steps,
+        [&](const Array& i, const Array& y) {
+          log(i);
+          return cos(y);
+        },
+        x));
   };
   (void)jit(grad(loss))(noise(1, {50}), Array(9));
   EXPECT_EQ(seen, count_to(9));

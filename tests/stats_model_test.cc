@@ -47,9 +47,13 @@ TEST(Model, IsADensityOfFreeNumbers) {
   EXPECT_THAT(values(ravel(posterior.terms(free))),
               near({std::log(0.2 * 0.8), std::log(0.6 * 0.2 / 0.8)}));
   EXPECT_NEAR(posterior.log_density(free).item<double>(), std::log(0.2 * 0.6 * 0.2), 1e-12);
-  EXPECT_THAT(message_of<CheckError>([&] { return posterior.with(free, {{"b", 0.9}}); }),
+  EXPECT_THAT(message_of<CheckError>([&] {
+                return posterior.with(free, {{"b", 0.9}});
+              }),
               HasSubstr("\"b\" is not strictly among"));
-  EXPECT_THAT(message_of<ValueError>([&] { return posterior.with(free, {{"c", 0.9}}); }),
+  EXPECT_THAT(message_of<ValueError>([&] {
+                return posterior.with(free, {{"c", 0.9}});
+              }),
               HasSubstr("no parameter named \"c\""));
 }
 
@@ -159,7 +163,8 @@ TEST_F(Resume, RefusesAnotherRunAndLeavesItsFiles) {
     beta_binomial(m);
     m.factor("more", -1.0);
   };
-  EXPECT_THAT(why(beta_binomial, [](auto& o) { o.resume = false; }), HasSubstr("already holds a run"));
+  EXPECT_THAT(why(beta_binomial, [](auto& o) { o.resume = false; }),
+              HasSubstr("already holds a run"));
   EXPECT_THAT(why(beta_binomial, [](auto& o) { o.seed = 5; }), HasSubstr("seed = 0"));
   EXPECT_THAT(why(beta_binomial, [](auto& o) { o.draws = 5; }), HasSubstr("130 draws"));
   EXPECT_THAT(why(triangle, same), HasSubstr("another model"));

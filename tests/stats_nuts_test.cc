@@ -56,20 +56,24 @@ TEST(Nuts, LearnsCorrelationsWithADenseMass) {
   const auto diagonal = nuts(density, zeros({2}));
   expect_mean(dense.draws[{all, all, all, newaxis}] * dense.draws[{all, all, newaxis}], covariance);
   EXPECT_LT(max(abs(dense.inverse_mass / covariance - 1)).item<double>(), 0.4);
-  EXPECT_LT(3 * sum(dense.transitions.steps).item<int>(), sum(diagonal.transitions.steps).item<int>());
+  EXPECT_LT(3 * sum(dense.transitions.steps).item<int>(),
+            sum(diagonal.transitions.steps).item<int>());
 }
 
 TEST(Nuts, GivesDrawsInTheStructOfTheStart) {
   struct Line {
     Array slope, offsets;
   };
-  const auto density = [](const Line& l) { return standard_normal(l.slope - 3) + standard_normal(l.offsets); };
+  const auto density = [](const Line& l) {
+    return standard_normal(l.slope - 3) + standard_normal(l.offsets);
+  };
   const auto fit = nuts(density, Line{0.0, zeros({2, 3}, f32)}, {.chains = 2, .draws = 500});
   EXPECT_EQ(fit.draws.slope.shape(), Shape(2, 500));
   EXPECT_EQ(fit.draws.offsets.shape(), Shape(2, 500, 2, 3));
   EXPECT_EQ(fit.draws.offsets.dtype(), f32);
   expect_mean(fit.values["x_0"], 3.0);
-  const Array energy = -0.5 * (square(fit.draws.slope - 3) + sum(square(fit.draws.offsets), {2, 3}));
+  const Array energy =
+      -0.5 * (square(fit.draws.slope - 3) + sum(square(fit.draws.offsets), {2, 3}));
   EXPECT_THAT(values(fit.transitions.log_density), near(values(energy), 1e-5));
 }
 

@@ -251,7 +251,8 @@ ExitCode run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("evaluate, fit, sample or simulate");
+    if (app.get_subcommands().empty())
+      throw CLI::RequiredError("evaluate, fit, sample or simulate");
   } catch (const CLI::Success& request) {
     app.exit(request);
     return success;

@@ -28,7 +28,8 @@ Sample thinned(const st::Values& draws, const Bounds& bounds) {
   const std::int64_t count = draws["variance"].size();
   const w::Slice some{0, count, (count + most_band_draws - 1) / most_band_draws};
   const auto column = [&](std::string_view name, double otherwise) {
-    return (draws.contains(name) ? reshape(draws[name], {count}) : w::full({count}, otherwise))[some];
+    return (draws.contains(name) ? reshape(draws[name], {count})
+                                 : w::full({count}, otherwise))[some];
   };
   std::vector<Array> columns(parameter_count);
   for (std::size_t i = 0; i < parameter_count; ++i) columns[i] = column(names[i], bounds.low[i]);
@@ -58,15 +59,16 @@ st::ModelFunction posterior_model(const Catalogue& catalogue, const Bounds& boun
   return [=](st::Model& m) {
     std::vector<Array> parts(parameter_count);
     for (std::size_t i = 0; i < parameter_count; ++i) {
-      parts[i] = bounds.is_fixed(i)
-                     ? Array(bounds.low[i])
-                     : m.parameter(std::string(names[i]), st::uniform(bounds.low[i], bounds.high[i]));
+      parts[i] = bounds.is_fixed(i) ? Array(bounds.low[i])
+                                    : m.parameter(std::string(names[i]),
+                                                  st::uniform(bounds.low[i], bounds.high[i]));
     }
     const Array p = w::stack(parts);
     m.factor("likelihood", log_likelihood(p, catalogue, options));
     m.generate([&](const Array& key) {
       if (catalogue.analysis_time) {
-        const auto local = st::gamma(event_count(catalogue), expected_per_rate(p, catalogue, options));
+        const auto local =
+            st::gamma(event_count(catalogue), expected_per_rate(p, catalogue, options));
         const Array rate = m.derived("rate", local.sample(key));
         m.derived("rate_z02", rate * pow(1 + quoted_redshift, parts.back()));
       }
@@ -81,10 +83,12 @@ st::PerChain<st::Values> chain_starts(const Bounds& bounds, const st::NutsOption
   st::PerChain<st::Values> all{std::vector<st::Values>(options.chains)};
   for (std::int64_t chain = 0; chain < options.chains; ++chain) {
     const Array key = w::random::fold_in(w::random::key(options.seed), chain);
-    const auto dice = w::random::uniform(key, {parameter_count}, w::f64, -0.5, 0.5).to_vector<double>();
+    const auto dice =
+        w::random::uniform(key, {parameter_count}, w::f64, -0.5, 0.5).to_vector<double>();
     for (std::size_t i = 0; i < parameter_count; ++i) {
       const double room = std::min(centre[i] - bounds.low[i], bounds.high[i] - centre[i]);
-      if (!bounds.is_fixed(i)) all.starts[chain].add(std::string(names[i]), centre[i] + dice[i] * room);
+      if (!bounds.is_fixed(i))
+        all.starts[chain].add(std::string(names[i]), centre[i] + dice[i] * room);
     }
   }
   return all;
@@ -108,7 +112,8 @@ std::vector<Band> posterior_bands(const st::Values& draws, const Grid& grid, con
   };
   const std::string when = rates ? " at z = 0.2" : "";
   const Band mass{"Primary mass" + when, "m_{1} [M_{⊙}]",
-                  rates ? "dR/dm_{1} [Gpc^{−3} yr^{−1} M_{⊙}^{−1}]" : "p(m_{1}) [M_{⊙}^{−1}]", true};
+                  rates ? "dR/dm_{1} [Gpc^{−3} yr^{−1} M_{⊙}^{−1}]" : "p(m_{1}) [M_{⊙}^{−1}]",
+                  true};
   const Band ratio{"Mass ratio" + when, "q", rates ? "dR/dq [Gpc^{−3} yr^{−1}]" : "p(q)", true};
   const Band rate{"Merger rate", "z", rates ? "R(z) [Gpc^{−3} yr^{−1}]" : "R(z) / R(0)", true};
   return {filled(mass, w::linspace(lowest_mass, highest_mass, 393), by_mass, some, exact),

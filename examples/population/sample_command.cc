@@ -68,8 +68,8 @@ Report report_of(const Analysis& analysis, const Loaded& loaded, const st::NutsO
       .summary = fit.summary(),
       .bands = posterior_bands(fit.values, catalogue.grid, bounds, analysis.options, truth)};
   if (progress.steps > 0) {
-    report.facts.emplace_back("Cost", text_of(progress.steps, " gradients in ",
-                                              std::lround(progress.seconds), " s"));
+    report.facts.emplace_back(
+        "Cost", text_of(progress.steps, " gradients in ", std::lround(progress.seconds), " s"));
   }
   for (std::size_t i = 0; i < parameter_count; ++i) {
     const std::string name(names[i]);
@@ -80,7 +80,8 @@ Report report_of(const Analysis& analysis, const Loaded& loaded, const st::NutsO
   if (fit.values.contains("rate")) report.corner.emplace_back("rate");
   if (truth && truth->rate) {
     report.truth["rate"] = *truth->rate;
-    report.truth["rate_z02"] = *truth->rate * std::pow(1 + quoted_redshift, truth->parameters.back());
+    report.truth["rate_z02"] =
+        *truth->rate * std::pow(1 + quoted_redshift, truth->parameters.back());
   }
   return report;
 }
@@ -107,7 +108,8 @@ bool run_sample(const Analysis& analysis, st::NutsOptions options) {
     return false;
   } catch (const w::ValueError&) {
     const Point start = moved_within(default_start, bounds);
-    const Array value = log_likelihood(w::array(std::span(start)), loaded.catalogue, analysis.options);
+    const Array value =
+        log_likelihood(w::array(std::span(start)), loaded.catalogue, analysis.options);
     if (isfinite(value)) throw;
     throw InputError("no chain can start. " + why_not_finite(start, loaded, analysis.options));
   }

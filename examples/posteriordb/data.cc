@@ -46,7 +46,8 @@ Json parse(const std::filesystem::path& path) {
   std::error_code error;
   const std::uintmax_t bytes = std::filesystem::file_size(path, error);
   if (error) throw std::runtime_error(error.message());
-  if (bytes > max_bytes) throw std::runtime_error("it is larger than " + w::format_bytes(max_bytes));
+  if (bytes > max_bytes)
+    throw std::runtime_error("it is larger than " + w::format_bytes(max_bytes));
   std::set<std::string> names;
   const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
     if (depth > max_nesting + 1) {

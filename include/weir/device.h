@@ -31,8 +31,8 @@ struct Counters {
   std::uint64_t bytes_downloaded = 0;  ///< Exported to the host, likewise.
 
   // These two are kept on the CPU only.
-  std::uint64_t bytes_copied = 0;      ///< Moved within the device by kernels that only copy.
-  std::uint64_t elements = 0;          ///< Points that kernels and library calls have visited.
+  std::uint64_t bytes_copied = 0;  ///< Moved within the device by kernels that only copy.
+  std::uint64_t elements = 0;      ///< Points that kernels and library calls have visited.
 };
 
 namespace core {
@@ -47,7 +47,8 @@ class Device {
   std::string name() const;
   bool is_gpu() const;
 
-  /// A line for people. For a GPU it has the model, and the memory that is taken outside the ledger.
+  /// A line for people. For a GPU it has the model, and the memory that is taken outside the
+  /// ledger.
   std::string describe() const;
 
   /// Caps the bytes that weir takes. Under a cap below in_use, arrays stay and new ones are
@@ -68,7 +69,8 @@ class Device {
   void* stream() const;
 
   /// Queues later work on the host program's stream, behind what is queued so far. That stream must
-  /// live until the next call of this. Null stands for weir's own, and cudaStreamLegacy for stream 0.
+  /// live until the next call of this. Null stands for weir's own, and cudaStreamLegacy for stream
+  /// 0.
   void use_stream(void* stream) const;
 
   core::DeviceState& state() const { return *state_; }

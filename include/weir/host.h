@@ -33,7 +33,9 @@ struct HostCall {
 
  private:
   static void* data(std::span<const HostMemory> arrays, std::size_t k, DType dtype);
-  static std::size_t size(const HostMemory& x) { return static_cast<std::size_t>(x.shape.elements()); }
+  static std::size_t size(const HostMemory& x) {
+    return static_cast<std::size_t>(x.shape.elements());
+  }
 };
 
 struct HostOptions {
@@ -75,18 +77,20 @@ void callback(Callback f, const Leaves& leaves);
 
 }  // namespace detail
 
-/// Calls f(values) when the program comes to this line: once, in the program's order, on the calling
-/// thread, and never again when a gradient repeats a step. `values` is an array or a struct of
-/// them, and what f gets is valid until it returns. f is copied, and kept with the program.
+/// Calls f(values) when the program comes to this line: once, in the program's order, on the
+/// calling thread, and never again when a gradient repeats a step. `values` is an array or a struct
+/// of them, and what f gets is valid until it returns. f is copied, and kept with the program.
 template <class F, class T>
 void callback(F f, const T& values, Site site = Site::here()) {
-  auto on_leaves = [f = std::move(f), like = detail::rebuild(values, {})](detail::Leaves leaves) mutable {
+  auto on_leaves = [f = std::move(f),
+                    like = detail::rebuild(values, {})](detail::Leaves leaves) mutable {
     f(detail::rebuild(like, std::move(leaves)));
   };
   detail::callback({std::move(on_leaves), site}, detail::flatten(values));
 }
 
-/// Calls task(k) for each k below `count`, in any order and on any threads, and returns when all have.
+/// Calls task(k) for each k below `count`, in any order and on any threads, and returns when all
+/// have.
 using ParallelFor = std::function<void(int count, const std::function<void(int)>& task)>;
 
 /// Makes weir run its parallel work through this, and start no threads. The count is at most

@@ -18,7 +18,13 @@ namespace weir::backend {
 
 /// Why a run has no result. Generated code has these numbers too.
 struct Failure {
-  enum class Kind : std::uint8_t { index = 0, check = 1, too_many_steps = 2, cancelled = 3, thrown = 4 };
+  enum class Kind : std::uint8_t {
+    index = 0,
+    check = 1,
+    too_many_steps = 2,
+    cancelled = 3,
+    thrown = 4
+  };
 
   Kind kind;
   int origin;
@@ -88,7 +94,8 @@ class Gpu : public core::MemorySource {
 /// Nothing for a CPU.
 Gpu* gpu_of(Device device);
 
-/// Writes `count` elements of a strided array, from number `first` in row-major order, side by side.
+/// Writes `count` elements of a strided array, from number `first` in row-major order, side by
+/// side.
 void pack(const std::byte* data, const Shape& shape, const core::Layout& layout, std::int64_t first,
           std::int64_t count, std::byte* out, DType to);
 

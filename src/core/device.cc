@@ -112,7 +112,8 @@ Counters Device::counters() const {
 }
 
 void core::release_all_cached_memory() {
-  for (DeviceState* state = newest; state != nullptr; state = state->next) state->ledger.release_cache();
+  for (DeviceState* state = newest; state != nullptr; state = state->next)
+    state->ledger.release_cache();
 }
 
 }  // namespace weir

@@ -82,7 +82,7 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(threefry, 2, integers, 20)   \
   X(check, 1, bits, 1)           \
   X(wrap, 2, integers, 2)        \
-  X(revolve, 2, integers, 20) \
+  X(revolve, 2, integers, 20)    \
   X(upload, 1, any, 20)
 
 enum class Fn : std::uint8_t {

@@ -70,9 +70,10 @@ bool is_literal(const Node& node, double value) {
 std::string name_of(const Op& op) {
   if (const auto* map = std::get_if<Map>(&op)) return info(map->fn).name;
   if (const auto* reduce = std::get_if<Reduce>(&op)) return std::string(name_of(reduce->monoid));
-  static constexpr std::array names = {
-      "parameter", "literal", "iota",   "map",     "view", "reshape", "gather", "scatter", "concat",
-      "reduce",    "cumsum",  "matmul", "library", "host", "scan", "custom",  "stream", "result"};
+  static constexpr std::array names = {"parameter", "literal", "iota",    "map",    "view",
+                                       "reshape",   "gather",  "scatter", "concat", "reduce",
+                                       "cumsum",    "matmul",  "library", "host",   "scan",
+                                       "custom",    "stream",  "result"};
   static_assert(names.size() == std::variant_size_v<Op>);
   return names[op.index()];
 }

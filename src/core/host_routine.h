@@ -19,13 +19,15 @@ struct HostArray {
 
 struct HostRoutine {
   /// Takes the operands, the result and the scratch.
-  using Function = std::function<void(std::span<const HostArray>, std::byte*, std::span<std::byte>)>;
+  using Function =
+      std::function<void(std::span<const HostArray>, std::byte*, std::span<std::byte>)>;
 
   std::string name;
   Function function;
   std::size_t scratch_bytes = 0;
 
-  /// It is a callback. Its result is a token, and once it is scheduled, so is a further last operand.
+  /// It is a callback. Its result is a token, and once it is scheduled, so is a further last
+  /// operand.
   bool once = false;
 
   std::string key;  ///< Equal for two routines only if they do the same.

@@ -70,7 +70,8 @@ std::vector<std::string> describe(const std::list<Ledger::Block>& blocks) {
 std::byte* Ledger::allocate(std::size_t bytes) const {
   if (allocator_ != nullptr) {
     void* data = allocator_->allocate(std::max(bytes, alignment));
-    if (reinterpret_cast<std::uintptr_t>(data) % alignment == 0) return static_cast<std::byte*>(data);
+    if (reinterpret_cast<std::uintptr_t>(data) % alignment == 0)
+      return static_cast<std::byte*>(data);
     allocator_->release(data, std::max(bytes, alignment));
     fail<ValueError>("the allocator gave memory that is not aligned to ", alignment, " bytes.");
   }
@@ -83,8 +84,9 @@ Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
   if (bytes > stats_.budget - std::min(stats_.budget, stats_.in_use)) refuse(bytes, holder, false);
 
   // Only an exact match is reused, so that in_use is exactly what plans predict.
-  const auto match = std::find_if(cached_.begin(), cached_.end(),
-                                  [&](const Block& block) { return block.bytes == bytes && block.allocator == allocator_; });
+  const auto match = std::find_if(cached_.begin(), cached_.end(), [&](const Block& block) {
+    return block.bytes == bytes && block.allocator == allocator_;
+  });
   if (match != cached_.end()) {
     live_.splice(live_.begin(), cached_, match);
     stats_.cached -= bytes;
@@ -123,7 +125,8 @@ void Ledger::give_back(Entry entry) noexcept {
   // A block that is too large to keep goes to the end, so that it does not flush the others.
   // So does one from an allocator that has been replaced, and may be about to end.
   const bool is_stale = entry->allocator != allocator_;
-  cached_.splice(is_stale || entry->bytes > cache_limit() ? cached_.end() : cached_.begin(), live_, entry);
+  cached_.splice(is_stale || entry->bytes > cache_limit() ? cached_.end() : cached_.begin(), live_,
+                 entry);
   trim_cache(is_stale ? 0 : cache_limit());
 }
 
@@ -135,7 +138,8 @@ std::size_t Ledger::cache_limit() const {
 void Ledger::trim_cache(std::size_t most_bytes) noexcept {
   // Freeing a GPU's memory waits for the GPU, so more of it is kept.
   const std::size_t most_blocks = (source_ != nullptr ? 16 : 1) * max_cached_blocks;
-  while (!cached_.empty() && (stats_.cached > most_bytes || cached_.size() > most_blocks || most_bytes == 0)) {
+  while (!cached_.empty() &&
+         (stats_.cached > most_bytes || cached_.size() > most_blocks || most_bytes == 0)) {
     if (const Block& block = cached_.back(); block.allocator != nullptr) {
       block.allocator->release(block.data, std::max(block.bytes, alignment));
     } else if (source_ != nullptr) {

@@ -50,7 +50,8 @@ class Ledger {
     std::byte* data;
     std::size_t bytes;
     Holder holder;
-    std::shared_ptr<const HostAllocator> allocator{};  ///< Unless it is from the source or the heap.
+    std::shared_ptr<const HostAllocator>
+        allocator{};  ///< Unless it is from the source or the heap.
   };
   using Entry = std::list<Block>::iterator;
 

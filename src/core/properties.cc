@@ -208,8 +208,7 @@ double work(const Graph& graph, const Node& node) {
       Overloaded{
           [](const Map& op) { return static_cast<double>(info(op.fn).cost); },
           [](const Reduce& op) { return op.monoid == Monoid::logsumexp ? 10.0 : 1.0; },
-          [](const Matmul&) { return 0.3; },
-          [](const Host&) { return 100.0; },
+          [](const Matmul&) { return 0.3; }, [](const Host&) { return 100.0; },
           [&](const Library& op) {
             return op.rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.type.shape[-2]);
           },

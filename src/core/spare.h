@@ -22,7 +22,8 @@ class Spares {
     used.clear();
     Spares* own = mine();
     const std::size_t bytes = used.capacity() * sizeof(typename Container::value_type);
-    if (own != nullptr && own->count_ < own->kept_.size() && used.capacity() > Container().capacity() && bytes <= most_bytes) {
+    if (own != nullptr && own->count_ < own->kept_.size() &&
+        used.capacity() > Container().capacity() && bytes <= most_bytes) {
       own->kept_[own->count_++] = std::move(used);
     }
   }
@@ -53,7 +54,9 @@ struct Spare : Container {
   Spare() : Container(Spares<Container>::take()) {}
   Spare(const Container& other) : Spare() { Container::operator=(other); }
   Spare(const Spare& other) : Spare(static_cast<const Container&>(other)) {}
-  Spare(std::initializer_list<typename Container::value_type> items) : Spare() { this->assign(items); }
+  Spare(std::initializer_list<typename Container::value_type> items) : Spare() {
+    this->assign(items);
+  }
   Spare(Spare&&) noexcept = default;
   Spare& operator=(const Spare&) = default;
   Spare& operator=(Spare&&) noexcept = default;

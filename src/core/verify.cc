@@ -38,8 +38,9 @@ struct Checker {
       if (operand(i) != Type{is_condition ? boolean : dtype, node.type.shape}) return false;
     }
     if (op.fn == Fn::bitcast) return size_of(dtype) == size_of(node.type.dtype);
-    return op.fn == Fn::convert || op.fn == Fn::upload || (in_domain(dtype, info(op.fn).domain) &&
-                                    node.type.dtype == (is_comparison(op.fn) ? boolean : dtype));
+    return op.fn == Fn::convert || op.fn == Fn::upload ||
+           (in_domain(dtype, info(op.fn).domain) &&
+            node.type.dtype == (is_comparison(op.fn) ? boolean : dtype));
   }
   bool operator()(const View& op) const {
     return !is_indirect(op.access) && (*this)(Gather{op.access});

@@ -137,7 +137,8 @@ Array copy(const Operand& x, std::optional<Device> device) {
     const core::CallerScope scope("copy", x.site());
     return to(x, *device);
   }
-  return call({.name = "copy", .site = x.site(), .operands = {&x}, .device = device}, [&] { return *x; });
+  return call({.name = "copy", .site = x.site(), .operands = {&x}, .device = device},
+              [&] { return *x; });
 }
 
 Array astype(const Operand& x, DType dtype) {

@@ -45,13 +45,15 @@ struct HostOperation::State {
     arrays.reserve(operands.size() + specs.size());
     for (const HostArray& operand : operands) arrays.push_back(memory_of(operand));
     for (const Spec& spec : specs) {
-      arrays.push_back({.data = result, .dtype = spec.dtype, .shape = spec.shape, .writable = true});
+      arrays.push_back(
+          {.data = result, .dtype = spec.dtype, .shape = spec.shape, .writable = true});
       result += core::Type{spec.dtype, spec.shape}.bytes();
     }
     std::unique_lock lock(turn, std::defer_lock);
     if (!options.reentrant) lock.lock();
     const core::CallerScope users_code(core::Caller{});
-    compute({std::span(arrays).first(operands.size()), std::span(arrays).last(specs.size()), scratch});
+    compute(
+        {std::span(arrays).first(operands.size()), std::span(arrays).last(specs.size()), scratch});
   }
 };
 
@@ -60,8 +62,8 @@ void* HostCall::data(std::span<const HostMemory> arrays, std::size_t k, DType dt
     throw IndexError(core::cat("A host operation asks for array ", k, " of ", arrays.size(), "."));
   }
   if (arrays[k].dtype != dtype) {
-    throw TypeError(core::cat("A host operation takes its array ", k, " for ", dtype, ", but it is ",
-                              arrays[k].dtype, "."));
+    throw TypeError(core::cat("A host operation takes its array ", k, " for ", dtype,
+                              ", but it is ", arrays[k].dtype, "."));
   }
   return const_cast<void*>(arrays[k].data);
 }
@@ -70,7 +72,8 @@ HostOperation::HostOperation(std::string name, std::function<void(const HostCall
                              const HostOptions& options)
     : state_(new State{std::move(name), std::move(compute), options}) {}
 
-Array HostOperation::operator()(const std::vector<Array>& inputs, const Spec& output, Site site) const {
+Array HostOperation::operator()(const std::vector<Array>& inputs, const Spec& output,
+                                Site site) const {
   return several(inputs, {output}, site).front();
 }
 
@@ -111,16 +114,20 @@ void detail::callback(Callback f, const Leaves& leaves) {
     Leaves arrays;
     for (const HostArray& x : operands.first(operands.size() - 1)) {
       const Array borrowed = borrow(memory_of(x));
-      arrays.push_back(borrowed.ndim() > 0 ? borrowed : core::allocate({}, x.type->dtype, cpu(), {}));
+      arrays.push_back(borrowed.ndim() > 0 ? borrowed
+                                           : core::allocate({}, x.type->dtype, cpu(), {}));
       if (borrowed.ndim() == 0) std::copy_n(x.data, x.type->bytes(), core::data(arrays.back()));
     }
     function(std::move(arrays));
   };
-  const core::Host op{std::make_shared<const HostRoutine>(HostRoutine{"callback", run, 0, true, new_key()})};
+  const core::Host op{
+      std::make_shared<const HostRoutine>(HostRoutine{"callback", run, 0, true, new_key()})};
   (void)ops::call({"callback", f.site}, [&] { return ops::emit(op, leaves, {i64, {}}); });
 }
 
-void set_parallel_for(ParallelFor parallel_for) { cpu_backend::use_threads_of(std::move(parallel_for)); }
+void set_parallel_for(ParallelFor parallel_for) {
+  cpu_backend::use_threads_of(std::move(parallel_for));
+}
 
 void set_allocator(Device device, Allocator allocator) {
   if (device.is_gpu()) throw DeviceError("set_allocator: " + device.name() + " is not a CPU.");

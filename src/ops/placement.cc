@@ -13,7 +13,8 @@ namespace {
 
 bool is_host_arithmetic(const Invocation& call) {
   const auto is_number = [](const detail::Argument& argument) {
-    return argument.array->ndim() == 0 && core::storage_if<core::Scalar>(*argument.array) != nullptr;
+    return argument.array->ndim() == 0 &&
+           core::storage_if<core::Scalar>(*argument.array) != nullptr;
   };
   const core::Graph& graph = call.function.graph();
   const auto is_scalar = [&](core::NodeId id) { return graph[id].type.shape.empty(); };
@@ -57,7 +58,8 @@ void check_transfers(const Invocation& call, Device device) {
   for (const detail::Argument& argument : call.arguments) {
     const Array& array = *argument.array;
     const std::optional<Device> source = array.device();
-    if (source && *source != device) core::check_transfer("copies", array.state()->type, "between devices");
+    if (source && *source != device)
+      core::check_transfer("copies", array.state()->type, "between devices");
     if (device.is_gpu() && core::is_host_memory(array)) {
       core::check_transfer("copies", array.state()->type, "from the host");
     }

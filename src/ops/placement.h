@@ -5,7 +5,8 @@
 
 namespace weir::ops {
 
-/// That of its arrays. Scalars, keys and borrowed host memory follow the others, or else the default.
+/// That of its arrays. Scalars, keys and borrowed host memory follow the others, or else the
+/// default.
 Device device_of(const Invocation& call);
 
 /// Whether an array is in the memory of a GPU other than this device, and so must be fetched.

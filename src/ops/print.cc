@@ -2,13 +2,13 @@
 
 #include <ostream>
 
-#include "core/caller.h"
 #include "backends/backend.h"
+#include "core/caller.h"
 #include "core/transfer_guard.h"
 #include "ops/number_text.h"
+#include "ops/primitives.h"
 #include "ops/transfer.h"
 #include "weir/creation.h"
-#include "ops/primitives.h"
 
 namespace weir {
 namespace {

@@ -169,8 +169,9 @@ std::string Profile::text() const {
     for (std::size_t k = 0; k < std::min(line.operations.size(), most_operations); ++k) {
       operations += (k > 0 ? ", " : "") + line.operations[k];
     }
-    text += row(percent(line.seconds, total), time_text(line.seconds),
-                percent(line.gradient_seconds, line.seconds), core::printable(line.site), operations);
+    text +=
+        row(percent(line.seconds, total), time_text(line.seconds),
+            percent(line.gradient_seconds, line.seconds), core::printable(line.site), operations);
     rest -= line.seconds;
   }
   if (lines.size() <= most_lines) return text;
@@ -189,6 +190,8 @@ std::string Profile::chrome_trace() const {
   return text + "\n]}\n";
 }
 
-std::ostream& operator<<(std::ostream& out, const Profile& profile) { return out << profile.text(); }
+std::ostream& operator<<(std::ostream& out, const Profile& profile) {
+  return out << profile.text();
+}
 
 }  // namespace weir

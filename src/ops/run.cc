@@ -22,26 +22,26 @@
 namespace weir::ops {
 namespace {
 
-  [[noreturn]] void report_failure(const core::Program& program, const backend::Failure& failure) {
-    using Kind = backend::Failure::Kind;
-    if (failure.kind == Kind::thrown) std::rethrow_exception(failure.exception);
-    if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
-    const core::Origins origins(program);
-    const core::Origin& origin = origins[failure.origin];
-    const core::CallerScope scope(core::Caller{origin.site, origin.operation});
-    if (failure.kind == Kind::index) {
-      const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
-      core::fail<IndexError>("index ", failure.index - offset,
-                             " is out of range for an axis of size ", failure.size, ".");
-    }
-    if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
-    if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
-      core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
-    }
-    core::fail<CheckError>(
-        "this derivative keeps each step of the loop, and without max_steps has room for ",
-        failure.size, ". Give the loop its max_steps, as a while_loop.");
+[[noreturn]] void report_failure(const core::Program& program, const backend::Failure& failure) {
+  using Kind = backend::Failure::Kind;
+  if (failure.kind == Kind::thrown) std::rethrow_exception(failure.exception);
+  if (failure.kind == Kind::cancelled) core::fail<Cancelled>("the call was cancelled.");
+  const core::Origins origins(program);
+  const core::Origin& origin = origins[failure.origin];
+  const core::CallerScope scope(core::Caller{origin.site, origin.operation});
+  if (failure.kind == Kind::index) {
+    const std::int64_t offset = failure.index < refused_index_offset ? refused_index_offset : 0;
+    core::fail<IndexError>("index ", failure.index - offset,
+                           " is out of range for an axis of size ", failure.size, ".");
   }
+  if (failure.kind == Kind::check) core::fail<CheckError>(origin.name);
+  if (origins.node(failure.origin).as<core::Scan>()->trips == core::Trips::bounded) {
+    core::fail<CheckError>("its condition still holds after max_steps = ", failure.size, ".");
+  }
+  core::fail<CheckError>(
+      "this derivative keeps each step of the loop, and without max_steps has room for ",
+      failure.size, ". Give the loop its max_steps, as a while_loop.");
+}
 
 /// A call with its plan, or the OutOfMemory that says why it has none.
 class Planned {
@@ -53,8 +53,9 @@ class Planned {
         memory_(device_.memory()),
         signature_(signature_of(call, device)) {
     const std::size_t free = memory_.budget - std::min(memory_.budget, memory_.in_use);
-    const scheduler::Limits limits{std::min(free, call.options.memory_limit),
-                                   call.options.max_recomputation, gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
+    const scheduler::Limits limits{
+        std::min(free, call.options.memory_limit), call.options.max_recomputation,
+        gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
     core::Spare<std::string> key = call.graph_key;
     append_key(key, signature_);
     detail::append_bytes(key, limits.max_recomputation);
@@ -111,7 +112,7 @@ class Planned {
     std::optional<backend::Timeline> timeline;
     if (is_profiling()) timeline.emplace();
     backend::Call work{std::move(addresses), arena ? arena->data() : nullptr,
-                          timeline ? &*timeline : nullptr};
+                       timeline ? &*timeline : nullptr};
     const std::optional<backend::Failure> failure = gpu_ != nullptr ? queue(work) : perform(work);
     if (timeline) add_to_profile(*call_.function.program, *timeline);
     ++device_.state().launches;
@@ -148,7 +149,8 @@ class Planned {
     };
     const auto keep = [&](const Array& array) {
       const auto* borrowed = core::storage_if<core::Borrowed>(array);
-      if (borrowed != nullptr && borrowed->gpu && borrowed->owner) work.owners.push_back(borrowed->owner);
+      if (borrowed != nullptr && borrowed->gpu && borrowed->owner)
+        work.owners.push_back(borrowed->owner);
     };
     for (const detail::Argument& argument : call_.arguments) keep(*argument.array);
     for (const Array* target : call_.targets) keep(*target);
@@ -185,14 +187,19 @@ class Planned {
     const scheduler::Block& block = prepared_.plan->main;
     const core::Type& type = block.buffers[block.result(r)].type;
     const core::Program& program = *call_.function.program;
-    const bool weak = type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
+    const bool weak =
+        type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
     if (type.shape.empty() && gpu_ == nullptr) return core::scalar_array({type.dtype}, weak);
     const core::Origin only_an_effect{core::current_caller().site};
-    const core::Origin& origin = r < std::ssize(program.graph.outputs) ? program.origins[program.graph.outputs[r]] : only_an_effect;
+    const core::Origin& origin = r < std::ssize(program.graph.outputs)
+                                     ? program.origins[program.graph.outputs[r]]
+                                     : only_an_effect;
     holder = {type, origin.site, origin.name};
     if (block.donors[r] < 0) {
-      auto memory = std::make_shared<core::Allocation>(device_, type.bytes(), core::Holder{type, origin.site, {}});
-      return core::make_array({type, core::Layout::dense(type), core::Owned{std::move(memory)}, weak});
+      auto memory = std::make_shared<core::Allocation>(device_, type.bytes(),
+                                                       core::Holder{type, origin.site, {}});
+      return core::make_array(
+          {type, core::Layout::dense(type), core::Owned{std::move(memory)}, weak});
     }
     const Array& donor = *call_.arguments[block.donors[r]].array;
     return core::make_array({type, core::Layout::dense(type), donor.state()->storage});
@@ -227,7 +234,9 @@ Leaves run(const Invocation& call) {
   check_for_nans(call);
   const Device device = device_of(call);
   check_transfers(call, device);
-  const auto is_away = [&](const detail::Argument& argument) { return is_stranded(*argument.array, device); };
+  const auto is_away = [&](const detail::Argument& argument) {
+    return is_stranded(*argument.array, device);
+  };
   if (std::ranges::none_of(call.arguments, is_away)) return Planned(call, device).run();
   Invocation fetched = call;
   std::list<Array> copies;

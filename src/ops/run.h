@@ -14,7 +14,8 @@ namespace weir::ops {
 struct Invocation {
   const Function& function;
   const std::string& graph_key;
-  core::Spare<std::vector<detail::Argument>> arguments;  ///< One for each parameter, captures included.
+  core::Spare<std::vector<detail::Argument>>
+      arguments;  ///< One for each parameter, captures included.
   JitOptions options{};
 
   /// The device that the function names. The arguments must be there, unless it `transfers` them.

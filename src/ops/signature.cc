@@ -84,8 +84,10 @@ void locate(scheduler::Input& input, const Array& array, Device gpu) {
     input.aligned = is_aligned(array);
     return;
   }
-  input.home = core::storage_if<core::Scalar>(array) != nullptr || (array.ndim() == 0 && array.device())
-                   ? scheduler::Home::scalar : scheduler::Home::host;
+  input.home =
+      core::storage_if<core::Scalar>(array) != nullptr || (array.ndim() == 0 && array.device())
+          ? scheduler::Home::scalar
+          : scheduler::Home::host;
   input.aligned = false;
   if (input.ownership == Ownership::donated) input.ownership = Ownership::kept;
 }
@@ -133,7 +135,8 @@ scheduler::Signature signature_of(const Invocation& call, Device device) {
   }
   signature.outputs.resize(call.function.graph().outputs.size());
   for (const Array* target : call.targets) (void)core::state_of(*target);
-  for (std::size_t r = 0; r < call.targets.size(); ++r) signature.outputs[r] = output_for(call, r, device);
+  for (std::size_t r = 0; r < call.targets.size(); ++r)
+    signature.outputs[r] = output_for(call, r, device);
   return signature;
 }
 

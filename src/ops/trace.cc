@@ -57,7 +57,8 @@ Array Trace::parameter(const core::Type& type, bool weak) {
 Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
   if (auto* map = std::get_if<core::Map>(&op); map != nullptr && repeats)
     map->fn = unchecked(map->fn);
-  if (const auto* host = std::get_if<core::Host>(&op); host && host->routine->once && (repeats || silent)) {
+  if (const auto* host = std::get_if<core::Host>(&op);
+      host && host->routine->once && (repeats || silent)) {
     return add(core::Literal{{type.dtype}}, {}, type);
   }
   std::vector<core::NodeId> ids;

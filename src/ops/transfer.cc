@@ -47,13 +47,15 @@ Array converted(const Array& x, DType to, Device device, Array* target = nullptr
   }();
   std::vector<Array*> targets;
   if (target != nullptr) targets.push_back(target);
-  return ops::run({function, key_of(function.graph()), {{&x, nullptr}}, {}, device, false, targets})[0];
+  return ops::run(
+      {function, key_of(function.graph()), {{&x, nullptr}}, {}, device, false, targets})[0];
 }
 
 void write_on_host(const Array& x, Array target) {
   const DType to = target.dtype();
   if (is_plain(x, to) && target.state()->layout.strides == core::dense_strides(x.shape())) {
-    core::convert_elements(core::data(x), x.state()->layout.stored, core::data(target), to, x.size());
+    core::convert_elements(core::data(x), x.state()->layout.stored, core::data(target), to,
+                           x.size());
   } else {
     (void)converted(x, to, x.device().value_or(ops::host_device()), &target);
   }
@@ -68,11 +70,13 @@ void download(const Array& x, Device device, std::byte* out, DType to) {
   if (layout.strides == core::dense_strides(x.shape()) && size <= size_of(to) &&
       is_floating(x.dtype()) == is_floating(layout.stored)) {
     const auto take = [&](const std::byte* piece, std::size_t offset, std::size_t bytes) {
-      core::convert_elements(piece, layout.stored, out + offset / size * size_of(to), to, bytes / size);
+      core::convert_elements(piece, layout.stored, out + offset / size * size_of(to), to,
+                             bytes / size);
     };
     backend::gpu_of(device)->download(core::data(x), x.size() * size, take);
   } else if (high - low < few) {
-    write_on_host(ops::on_host(x), borrow({.data = out, .dtype = to, .shape = x.shape(), .writable = true}));
+    write_on_host(ops::on_host(x),
+                  borrow({.data = out, .dtype = to, .shape = x.shape(), .writable = true}));
   } else {
     const DType sent = size_of(to) < size_of(x.dtype()) ? to : x.dtype();
     const MemoryStats memory = device.memory();
@@ -108,7 +112,8 @@ Array ops::on_host(const Array& x) {
   state.layout.offset = bytes == 0 ? 0 : -low;
   state.storage = core::Borrowed{copy, false, words};
   if (x.ndim() == 0) {
-    state.storage = core::Scalar{state.layout.stored, std::bit_cast<std::array<std::byte, 8>>(words->front())};
+    state.storage =
+        core::Scalar{state.layout.stored, std::bit_cast<std::array<std::byte, 8>>(words->front())};
   }
   return core::make_array(std::move(state));
 }
@@ -116,7 +121,9 @@ Array ops::on_host(const Array& x) {
 void ops::fill_from_host(const Array& x, const std::function<void(std::byte*, std::size_t)>& fill) {
   const std::optional<Device> device = x.device();
   if (!device || !device->is_gpu()) return fill(core::data(x), x.size());
-  const auto piece = [&](std::byte* out, std::size_t, std::size_t bytes) { fill(out, bytes / size_of(x.dtype())); };
+  const auto piece = [&](std::byte* out, std::size_t, std::size_t bytes) {
+    fill(out, bytes / size_of(x.dtype()));
+  };
   backend::gpu_of(*device)->upload(core::data(x), x.nbytes(), piece);
 }
 
@@ -132,7 +139,8 @@ void ops::write_to_host(const Array& x, const Array& target) {
     constexpr std::int64_t most = 1 << 20;
     core::for_each_part(target, most, [&](const Array& window) { windows.push_back(window); });
     auto window = windows.begin();
-    core::for_each_part(x, most, [&](const Array& part) { write_on_host(on_host(part), *window++); });
+    core::for_each_part(x, most,
+                        [&](const Array& part) { write_on_host(on_host(part), *window++); });
   }
 }
 
@@ -148,7 +156,9 @@ Array to(const Operand& x, Device device, std::optional<DType> dtype) {
   core::check_read(x->state()->type);
   const ops::PauseTracing pause;
   const Array copy = core::allocate(x->shape(), wanted, device.is_gpu() ? cpu() : device, x.site());
-  ops::write_to_host(*x, borrow({.data = core::data(copy), .dtype = wanted, .shape = x->shape(), .writable = true}));
+  ops::write_to_host(
+      *x,
+      borrow({.data = core::data(copy), .dtype = wanted, .shape = x->shape(), .writable = true}));
   return device.is_gpu() ? to(copy, device) : copy;
 }
 
@@ -174,7 +184,8 @@ Array borrow(const HostMemory& memory, Site site) {
   auto* data = static_cast<std::byte*>(const_cast<void*>(memory.data));
   backend::Gpu* gpu = memory.device ? backend::gpu_of(*memory.device) : nullptr;
   if (gpu != nullptr && memory.shape.elements() > 0) gpu->check_address(data);
-  state.storage = core::Borrowed{data, memory.writable, memory.owner, gpu != nullptr ? memory.device : std::nullopt};
+  state.storage = core::Borrowed{data, memory.writable, memory.owner,
+                                 gpu != nullptr ? memory.device : std::nullopt};
   return core::make_array(std::move(state));
 }
 

@@ -80,7 +80,9 @@ std::int64_t width(const Step& step) {
   return std::visit(
       core::Overloaded{
           [](const Kernel& kernel) {
-            return kernel.is_idle() ? 1 : is_upload(kernel) ? max_elements : kernel.space.elements();
+            return kernel.is_idle()    ? 1
+                   : is_upload(kernel) ? max_elements
+                                       : kernel.space.elements();
           },
           [](const MatmulCall& call) { return product(call.shape.elements(), call.depth); },
           [](const HostStep&) { return max_elements; },
@@ -107,7 +109,8 @@ bool needs_the_grid(const core::Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) return needs_the_grid(scan->body->graph);
     return node.applies(core::Fn::upload) || node.is<core::Host>() ||
-           (node.is<core::Matmul>() && suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
+           (node.is<core::Matmul>() &&
+            suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
   });
 }
 
@@ -124,7 +127,8 @@ bool fits_on_chip(const ChunkLoop& loop) {
   return arena_bytes(loop) <= (width(loop) <= thread_width ? local_bytes : shared_bytes);
 }
 
-WorkerMemory::WorkerMemory(const ChunkLoop& loop) : bytes(fits_on_chip(loop) ? 0 : arena_bytes(loop)) {
+WorkerMemory::WorkerMemory(const ChunkLoop& loop)
+    : bytes(fits_on_chip(loop) ? 0 : arena_bytes(loop)) {
   for (const ChunkLoop::Binding& result : loop.results) {
     std::optional<std::size_t>& first = accumulators.emplace_back();
     if (!result.port.monoid) continue;
@@ -175,8 +179,10 @@ std::optional<BlasMemory> blas_memory(const LibraryCall& call) {
 
 std::vector<std::size_t> host_offsets(const HostStep& call) {
   std::vector<std::size_t> offsets{0};
-  for (const core::Type& type : call.types) offsets.push_back(offsets.back() + core::aligned(type.bytes()));
-  offsets.push_back(offsets.back() + core::aligned(core::Type{call.out.layout.stored, call.shape}.bytes()));
+  for (const core::Type& type : call.types)
+    offsets.push_back(offsets.back() + core::aligned(type.bytes()));
+  offsets.push_back(offsets.back() +
+                    core::aligned(core::Type{call.out.layout.stored, call.shape}.bytes()));
   return offsets;
 }
 
@@ -210,7 +216,8 @@ void reserve_scratch(Block& block, std::size_t limit) {
     const auto on_host = [&](HostStep& call) {
       block.buffers[call.scratch].type.shape = {host_offsets(call).back()};
     };
-    std::visit(core::Overloaded{on_kernel, on_product, on_library, on_host, [](auto&) {}}, step.action);
+    std::visit(core::Overloaded{on_kernel, on_product, on_library, on_host, [](auto&) {}},
+               step.action);
   }
 }
 
@@ -250,7 +257,8 @@ core::Graph with_uploads(const core::Graph& graph, const Signature& signature) {
     const DType stored = next[source].type.dtype, wanted = node.type.dtype;
     const core::Type sent{size_of(wanted) <= size_of(stored) ? wanted : stored, node.type.shape};
     const core::NodeId id = next.add({core::Map{Fn::upload}, {source}, sent, node.origin});
-    return sent == node.type ? id : next.add({core::Map{Fn::convert}, {id}, node.type, node.origin});
+    return sent == node.type ? id
+                             : next.add({core::Map{Fn::convert}, {id}, node.type, node.origin});
   };
   for (core::Node node : graph.nodes) {
     const auto* parameter = node.as<core::Parameter>();

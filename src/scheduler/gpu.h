@@ -24,7 +24,8 @@ std::int64_t width(const ChunkLoop& loop);  ///< That of one chunk.
 /// Whether a kernel only brings elements from the host, which takes part in it.
 bool is_upload(const Kernel& kernel);
 
-/// Whether a graph has an upload, host code or a product for cuBLAS, which no block of threads can run.
+/// Whether a graph has an upload, host code or a product for cuBLAS, which no block of threads can
+/// run.
 bool needs_the_grid(const core::Graph& graph);
 
 /// Whether a loop is one kernel, in which each worker takes whole chunks.

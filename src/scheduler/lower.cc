@@ -95,8 +95,7 @@ Block lower(const core::Graph& graph, Signature signature, const Strategy& strat
   block.alternating = std::move(alternating);
   if (strategy.gpu) gpu::reserve_scratch(block, strategy.chunk_bytes);
   for (int s = 0; s < std::ssize(block.steps); ++s) {
-    if (std::holds_alternative<ChunkLoop>(block.steps[s].action))
-      lower_bodies(block, s, strategy);
+    if (std::holds_alternative<ChunkLoop>(block.steps[s].action)) lower_bodies(block, s, strategy);
   }
   return block;
 }

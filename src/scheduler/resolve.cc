@@ -99,7 +99,8 @@ class Resolver {
 
   bool is_computed(NodeId id) const {
     // Host code writes a dense array of its own.
-    return !out_.graph[id].is<core::Parameter, core::Host>() && !is_free(out_.graph, out_.graph[id]);
+    return !out_.graph[id].is<core::Parameter, core::Host>() &&
+           !is_free(out_.graph, out_.graph[id]);
   }
 
   NodeId copy(NodeId id, bool separate) {
@@ -135,7 +136,8 @@ class Resolver {
       }
       const Layout& layout = out_.sources[node.operands[k]].layout;
       const Layout dense = Layout::dense(out_.graph[node.operands[k]].type);
-      if (node.is<core::Host>() && (layout.stored != dense.stored || layout.strides != dense.strides)) {
+      if (node.is<core::Host>() &&
+          (layout.stored != dense.stored || layout.strides != dense.strides)) {
         node.operands[k] = copy(node.operands[k], true);
       }
       // Matrix routines convert only floats as they read them.

@@ -31,7 +31,8 @@ bool has_callback(const Node& node) {
 Graph threaded(const Graph& graph, std::optional<int> place) {
   Graph next;
   const core::Op start = place ? core::Op(core::Parameter{*place}) : core::Literal{{i64}};
-  NodeId token = next.add({start, {}, token_type, std::ranges::find_if(graph.nodes, has_callback)->origin});
+  NodeId token =
+      next.add({start, {}, token_type, std::ranges::find_if(graph.nodes, has_callback)->origin});
   std::vector<NodeId> renamed;
   for (Node node : graph.nodes) {
     const NodeId old_first = node.operands.empty() ? -1 : node.operands[0];

@@ -87,12 +87,15 @@ bool feeds_back(const Graph& body) {
 }
 
 /// On a GPU, the units that one block of threads should take through a whole pass, or 0. That pays
-/// where the pass would otherwise be many kernels: with a loop in it, or a reduction that feeds back.
-double block_units(const Topology& topology, const Region& region, int pass, const Region::Body& all) {
+/// where the pass would otherwise be many kernels: with a loop in it, or a reduction that feeds
+/// back.
+double block_units(const Topology& topology, const Region& region, int pass,
+                   const Region::Body& all) {
   const bool loops = has_loops(all.graph);
   if (gpu::needs_the_grid(all.graph) || !(loops || feeds_back(all.graph))) return 0;
   const auto units = static_cast<double>(region.units());
-  const double chunk = std::clamp(std::floor(units * (loops ? 256 : 1024) / widest(all.graph)), 1.0, units);
+  const double chunk =
+      std::clamp(std::floor(units * (loops ? 256 : 1024) / widest(all.graph)), 1.0, units);
   const bool many = units / chunk >= 64;
   double width = widest(region.body(pass, static_cast<std::int64_t>(chunk)).graph);
   for (const NodeId id : all.results) {
@@ -129,8 +132,10 @@ PassSize size_pass(const Topology& topology, const Region& region, int pass,
   const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
   if (strategy.gpu) {
     const double own = block_units(topology, region, pass, body);
-    const std::int64_t chunk = even_chunk(region.units(), own > 0 ? std::min(own, by_memory) : by_memory);
-    return {chunk, by_memory < 1, work + (own > 0 ? 0 : units / static_cast<double>(chunk) * overhead)};
+    const std::int64_t chunk =
+        even_chunk(region.units(), own > 0 ? std::min(own, by_memory) : by_memory);
+    return {chunk, by_memory < 1,
+            work + (own > 0 ? 0 : units / static_cast<double>(chunk) * overhead)};
   }
   const double by_work = units * std::max(grain, 32 * overhead) / work;
   const double least = has_loops(body.graph) ? least_units(topology, region, strategy) : 0;

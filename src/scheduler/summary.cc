@@ -3,8 +3,8 @@
 #include <iomanip>
 #include <limits>
 
-#include "core/ledger.h"
 #include "core/host_routine.h"
+#include "core/ledger.h"
 #include "core/nesting.h"
 #include "core/text.h"
 #include "scheduler/axis_origins.h"
@@ -135,7 +135,8 @@ class Summariser {
     for (int r = 0; r < std::ssize(report_.signature.outputs); ++r) {
       const Buffer& result = block.buffers[block.result(r)];
       const bool is_new = !report_.signature.outputs[r].strides && block.donors[r] < 0;
-      if (is_new && (plan_.gpu || !result.type.shape.empty())) hold(result, 1, cat("result ", r + 1));
+      if (is_new && (plan_.gpu || !result.type.shape.empty()))
+        hold(result, 1, cat("result ", r + 1));
     }
   }
 
@@ -175,7 +176,8 @@ class Summariser {
       peak_origin_ = block.steps[s].origin;
     const auto* loop = std::get_if<ChunkLoop>(&block.steps[s].action);
     // A GPU's workers may keep their arenas on the chip, and have accumulators beside them.
-    if (loop != nullptr && block.buffers[loop->scratch].type.bytes() < loop->workers * loop->bodies.front().arena_bytes) {
+    if (loop != nullptr && block.buffers[loop->scratch].type.bytes() <
+                               loop->workers * loop->bodies.front().arena_bytes) {
       loop = nullptr;
     }
     std::vector<bool> listed(block.buffers.size());
@@ -323,7 +325,9 @@ class Summariser {
                                          "triangular solve"};
     return cat(names.at(static_cast<std::size_t>(call.op.routine)), ' ', call.shape);
   }
-  static std::string text_of(const HostStep& call) { return "host " + core::in_quotes(call.routine->name); }
+  static std::string text_of(const HostStep& call) {
+    return "host " + core::in_quotes(call.routine->name);
+  }
   static std::string text_of(const CumsumCall& call) { return cat("cumsum ", call.shape); }
   static std::string text_of(const ChunkLoop& loop) {
     if (const auto& steps = loop.loop->steps) {

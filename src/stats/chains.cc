@@ -22,8 +22,8 @@ Run advance_one(const Target& target, const Run& first, const Array& stop,
     Chain& chain = run.chains;
     // Keys come from the iteration's number, so that it does not matter where blocks end.
     const auto keys = random::split(random::fold_in(chain.key, chain.iteration));
-    const Transition next =
-        transition(target.log_density, chain.point, chain.warmup.tuning, options.max_depth, keys[0]);
+    const Transition next = transition(target.log_density, chain.point, chain.warmup.tuning,
+                                       options.max_depth, keys[0]);
     const auto learn = [&](Warmup warmup) {
       return adapted(std::move(warmup), chain.iteration, next, options);
     };
@@ -59,7 +59,8 @@ Run first_run(const Target& target, const std::vector<Point>& starts, const Arra
                      stacked(&Point::gradient)};
   const Array& position = starts.front().position;
   const auto chain = [&](const Point& point, const Array& number) {
-    return Chain{point, first_warmup(position.size(), options), random::fold_in(key, number), 0, 0, 0};
+    return Chain{point, first_warmup(position.size(), options), random::fold_in(key, number), 0, 0,
+                 0};
   };
   const Record one{target.values(position, key), {0.0, 0.0, 0.0, 0, 0, false, 0.0}};
   const auto room = [&](const Array& x) {

@@ -24,9 +24,9 @@ struct Model::Pass {
 
   void add_term(const std::string& name, const Operand& term) {
     if (generating) {
-      throw ValueError(message("\"", name, "\" is declared in generate(), which cannot change the ",
-                               "density."),
-                       term.site());
+      throw ValueError(
+          message("\"", name, "\" is declared in generate(), which cannot change the ", "density."),
+          term.site());
     }
     terms.add(name, sum({astype(term, f64), term.site()}), term.site());
   }
@@ -88,9 +88,8 @@ Array Model::parameter(const std::string& name, const Distribution& prior, const
                        site);
     }
     free = support.unconstrain({broadcast_to(astype(value, f64), whole), site});
-    check({isfinite(free), site},
-          message("the value given for \"", name, "\" is not strictly among ", support.describe(),
-                  "."));
+    check({isfinite(free), site}, message("the value given for \"", name,
+                                          "\" is not strictly among ", support.describe(), "."));
   }
   pass_->used.push_back(free);
   const auto [value, log_jacobian] = support.constrain({free, site});

@@ -18,7 +18,8 @@ namespace {
 
 void check_options(const NutsOptions& options, Site site) {
   const auto require = [&](bool holds, const char* name, auto value, const char* rule) {
-    if (!holds) throw ValueError(message("nuts: ", name, " is ", value, ", and must be ", rule), site);
+    if (!holds)
+      throw ValueError(message("nuts: ", name, " is ", value, ", and must be ", rule), site);
   };
   constexpr std::int64_t most = 1'000'000'000;
   const auto count = [&](const char* name, std::int64_t value) {
@@ -28,7 +29,8 @@ void check_options(const NutsOptions& options, Site site) {
           "from 1 to 65536.");
   count("draws", options.draws);
   count("block", options.block);
-  require(options.warmup >= 0 && options.warmup <= most, "warmup", options.warmup, "from 0 to 1e9.");
+  require(options.warmup >= 0 && options.warmup <= most, "warmup", options.warmup,
+          "from 0 to 1e9.");
   require(options.max_depth >= 1 && options.max_depth <= 30, "max_depth", options.max_depth,
           "from 1 to 30.");
   require(options.target_acceptance > 0 && options.target_acceptance < 1, "target_acceptance",

@@ -126,7 +126,8 @@ void RunFolder::restore(Run& run, Seconds& seconds) {
   };
   const auto check_shape = [&](const std::string& name, const Shape& theirs, const Shape& ours) {
     if (theirs == ours) return;
-    refuse("holds a run of another model: \"", name, "\" has the shape ", theirs, ", not ", ours, ".");
+    refuse("holds a run of another model: \"", name, "\" has the shape ", theirs, ", not ", ours,
+           ".");
   };
   for (const auto& [name, array] : members_of_chains(run.chains)) {
     Array theirs = load_like(saved, name, *array);
@@ -164,8 +165,8 @@ void RunFolder::check_same_density(const Chain& chains) const {
     const Array now = log_density(chains.point.position[chain]);
     const Array then = chains.point.log_density[chain];
     if (!allclose(now, then, {.rtol = 1e-6, .atol = 1e-6})) {
-      refuse("holds a run of another model or other data: the log density of chain ", chain, " was ",
-             then, ", and at the same point is now ", now, ".");
+      refuse("holds a run of another model or other data: the log density of chain ", chain,
+             " was ", then, ", and at the same point is now ", now, ".");
     }
   }
 }

@@ -74,7 +74,8 @@ Fit<Values> detail::nuts(const FlatDensity& log_density, const PerChain<std::vec
   for (const auto& start : starts.starts) check_start(start, like, names, site);
 
   Target target;
-  for (std::size_t k = 0; k < like.size(); ++k) target.segments.push_back({names[k], like[k].size()});
+  for (std::size_t k = 0; k < like.size(); ++k)
+    target.segments.push_back({names[k], like[k].size()});
   if (std::ranges::all_of(like, [](const Array& leaf) { return leaf.size() == 0; })) {
     throw ValueError("nuts: the start holds no number to sample.", site);
   }
@@ -106,9 +107,9 @@ Fit<Values> nuts(const ModelFunction& model, const PerChain<Values>& starts,
                  const NutsOptions& options, Site site) {
   check_start_count(starts.starts.size(), options, site);
   const Posterior posterior(model, site);
-  const auto with_given = jit(
-      [&](const Array& free, const Values& given) { return posterior.with(free, given, site); },
-      options.jit, site);
+  const auto with_given =
+      jit([&](const Array& free, const Values& given) { return posterior.with(free, given, site); },
+          options.jit, site);
   const Target target{
       .log_density = [&](const Array& free) { return posterior.log_density(free, site); },
       .segments = posterior.segments(),
@@ -120,7 +121,8 @@ Fit<Values> nuts(const ModelFunction& model, const PerChain<Values>& starts,
             const Values& given = starts.starts[chain % std::ssize(starts.starts)];
             const auto [first, second] = random::split(key);
             const Array free = homeless(random::uniform(first, {posterior.size()}, f64, -2.0, 2.0));
-            return homeless(around(given.size() == 0 ? free : homeless(with_given(free, given)), attempt, second));
+            return homeless(around(given.size() == 0 ? free : homeless(with_given(free, given)),
+                                   attempt, second));
           }};
   return sample(target, options, site);
 }

@@ -42,9 +42,10 @@ Warmup with_mass(const Warmup& warmup) {
   const auto& [count, mean, spread] = warmup.moments;
   const Array trust = count / (count + 5), covariance = spread / (count - 1);
   const Array old = variances(warmup.tuning.scale), floor = 1e-3 * (1 - trust) * old;
-  Array scale = spread.ndim() == 1
-                    ? sqrt(covariance + floor)
-                    : cholesky(trust * covariance + diag((1 - trust) * diagonal(covariance) + floor));
+  Array scale =
+      spread.ndim() == 1
+          ? sqrt(covariance + floor)
+          : cholesky(trust * covariance + diag((1 - trust) * diagonal(covariance) + floor));
   scale = where(all(isfinite(scale)), scale, warmup.tuning.scale);
 
   // The direction that was narrowest in the old units set the step, and is now of width 1.
@@ -76,13 +77,12 @@ Warmup first_warmup(std::int64_t size, const NutsOptions& options) {
 
 Warmup adapted(Warmup warmup, const Array& iteration, const Transition& transition,
                const NutsOptions& options) {
-  warmup =
-      with_step_size(std::move(warmup), transition.statistics.acceptance, options.target_acceptance);
+  warmup = with_step_size(std::move(warmup), transition.statistics.acceptance,
+                          options.target_acceptance);
   if (const auto edges = window_edges(options.warmup); !edges.empty()) {
     const Array measures = (iteration >= edges.front()) & (iteration < edges.back());
-    warmup.moments =
-        tree_map([&](const Array& a, const Array& b) { return where(measures, a, b); },
-                 counted(warmup.moments, transition.point.position), warmup.moments);
+    warmup.moments = tree_map([&](const Array& a, const Array& b) { return where(measures, a, b); },
+                              counted(warmup.moments, transition.point.position), warmup.moments);
     Array ends = false;
     for (std::size_t k = 1; k < edges.size(); ++k) ends = ends | (iteration + 1 == edges[k]);
     warmup = cond(ends, with_mass, std::identity(), warmup);

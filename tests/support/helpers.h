@@ -68,7 +68,9 @@ double elements_during(Action action) {
 /// Until the end of the scope, leaves the default device this much beyond what it holds now.
 class Room {
  public:
-  explicit Room(std::size_t bytes) { default_device().set_memory_budget(default_device().memory().in_use + bytes); }
+  explicit Room(std::size_t bytes) {
+    default_device().set_memory_budget(default_device().memory().in_use + bytes);
+  }
   Room(const Room&) = delete;
   Room& operator=(const Room&) = delete;
   ~Room() { default_device().set_memory_budget(saved_); }

@@ -58,7 +58,8 @@ inline Array samples(DType dtype) {
 }
 
 /// Compiled, against the reference evaluator.
-inline void check(const Function& f, const Arrays& arguments, double relative = 0, double of_largest = 0) {
+inline void check(const Function& f, const Arrays& arguments, double relative = 0,
+                  double of_largest = 0) {
   const std::vector<Tensor> expected = evaluate(f, arguments);
   const Arrays results = jit(f)(arguments);
   for (std::size_t r = 0; r < results.size(); ++r) {

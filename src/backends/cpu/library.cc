@@ -101,14 +101,18 @@ void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const
 
 void run(const scheduler::HostStep& call, const scheduler::Block& block, const Frame& frame) {
   if (frame.progress->must_stop()) return;
-  const auto address = [&](const scheduler::Ref& ref) { return frame.address(place_of(block, ref)); };
+  const auto address = [&](const scheduler::Ref& ref) {
+    return frame.address(place_of(block, ref));
+  };
   try {
     std::vector<core::HostArray> operands(call.in.size());
-    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = {address(call.in[k]), &call.types[k]};
+    for (std::size_t k = 0; k < operands.size(); ++k)
+      operands[k] = {address(call.in[k]), &call.types[k]};
     call.routine->function(operands, address(call.out),
                            {address({call.scratch, {}}), call.routine->scratch_bytes});
   } catch (...) {
-    frame.progress->failure = Failure{.kind = Failure::Kind::thrown, .origin = -1, .exception = std::current_exception()};
+    frame.progress->failure =
+        Failure{.kind = Failure::Kind::thrown, .origin = -1, .exception = std::current_exception()};
   }
 }
 

@@ -48,25 +48,30 @@ void check_status(cublasStatus_t status, const char* function) {
 }
 
 template <class T>
-void compute(cublasHandle_t handle, const BlasCall& call, std::byte* arena, auto multiply, auto solve) {
+void compute(cublasHandle_t handle, const BlasCall& call, std::byte* arena, auto multiply,
+             auto solve) {
   const T one = 1, zero = 0;
   const bool flipped = call.layouts.back().transposed;
   const std::int64_t m = flipped ? call.columns : call.rows, n = flipped ? call.rows : call.columns;
-  const auto operand = [&](int k) { return reinterpret_cast<T**>(arena + call.addresses) + k * call.batch; };
+  const auto operand = [&](int k) {
+    return reinterpret_cast<T**>(arena + call.addresses) + k * call.batch;
+  };
   const auto leading = [&](int k) { return call.layouts[k].leading; };
   const auto operation = [&](int k) {
     return call.layouts[k].transposed != flipped ? CUBLAS_OP_T : CUBLAS_OP_N;
   };
   if (call.kind == BlasCall::Kind::product) {
     const int a = flipped ? 1 : 0, b = 1 - a;
-    check_status(multiply(handle, operation(a), operation(b), m, n, call.depth, &one, operand(a),
-                          leading(a), operand(b), leading(b), &zero, operand(2), leading(2), call.batch),
-                 "cublasGemmBatched");
+    check_status(
+        multiply(handle, operation(a), operation(b), m, n, call.depth, &one, operand(a), leading(a),
+                 operand(b), leading(b), &zero, operand(2), leading(2), call.batch),
+        "cublasGemmBatched");
     return;
   }
   check_status(
       solve(handle, flipped ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT,
-            call.layouts[0].transposed ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER, operation(0),
+            call.layouts[0].transposed ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+            operation(0),
             call.kind == BlasCall::Kind::unit_solve ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, m, n,
             &one, operand(0), leading(0), operand(1), leading(1), call.batch),
       "cublasTrsmBatched");

@@ -44,7 +44,8 @@ int attribute(CUdevice device, CUdevice_attribute which) {
 
 Card::Entry::Entry(Card& card) : card_(card) {
   if (is_forked()) {
-    core::fail<DeviceError>("a forked process cannot use its parent's GPU. Fork first, or use cpu().");
+    core::fail<DeviceError>(
+        "a forked process cannot use its parent's GPU. Fork first, or use cpu().");
   }
   lock_ = std::unique_lock(card.mutex_);
   if (card.depth_ == 0) {
@@ -77,14 +78,16 @@ void Card::start(int index) {
   const Entry entry(*this);
   try {
     objects_ = std::make_unique<Objects>();
-    core::write(objects_->cancel_code.data(), 1 + static_cast<std::int32_t>(Failure::Kind::cancelled));
+    core::write(objects_->cancel_code.data(),
+                1 + static_cast<std::int32_t>(Failure::Kind::cancelled));
     stream_ = objects_->own_stream.get();
     std::size_t free = 0, total = 0;
     driver().cuMemGetInfo(&free, &total);
     // Modules, graphs and the rounding of allocations take memory that no ledger sees.
     const std::size_t usable = free - std::min(free / 16, 512 * MiB);
     state_ = std::make_unique<core::DeviceState>(core::cat("cuda:", index), usable, this);
-    status_.emplace(Device(*state_), sizeof(Status), core::Holder{{u8, {sizeof(Status)}}, {}, "status"});
+    status_.emplace(Device(*state_), sizeof(Status),
+                    core::Holder{{u8, {sizeof(Status)}}, {}, "status"});
     clear_status();
     state_->ledger.set_budget(core::budget_from_environment().value_or(usable));
   } catch (...) {
@@ -99,7 +102,8 @@ Device Card::open(int index) {
   static std::mutex mutex;
   static auto& cards = *new std::map<int, std::unique_ptr<Card>>;
   const std::lock_guard lock(mutex);
-  if (const auto known = cards.find(index); known != cards.end()) return Device(known->second->state());
+  if (const auto known = cards.find(index); known != cards.end())
+    return Device(known->second->state());
   int count = 0;
   driver().cuDeviceGetCount(&count);
   if (index < 0 || index >= count) {
@@ -176,7 +180,8 @@ void Card::download(const std::byte* from, std::size_t bytes, const Piece& take)
   state_->bytes_downloaded += bytes;
 }
 
-Card::Admission::Admission(Card& card, const backend::Call& call, std::shared_ptr<const void> executable)
+Card::Admission::Admission(Card& card, const backend::Call& call,
+                           std::shared_ptr<const void> executable)
     : card_(card), serial_(++card.serials_) {
   if (card.pending_.size() >= most_pending) card.wait();
   Pending pending{call.report, call.owners, this_thread()};
@@ -190,13 +195,15 @@ void Card::sleep(CUevent event) {
   ++state_->host_syncs;
   const std::atomic<bool>* cancel = backend::cancel_flag();
   // Nothing wakes a thread that sleeps in the driver, so one that may be cancelled takes naps.
-  for (std::chrono::microseconds nap(20); cancel != nullptr; nap = std::min(2 * nap, decltype(nap)(2000))) {
+  for (std::chrono::microseconds nap(20); cancel != nullptr;
+       nap = std::min(2 * nap, decltype(nap)(2000))) {
     if (driver().cuEventQuery.raw(event) != CUDA_ERROR_NOT_READY) break;
     if (*cancel) {
       cancel_sent_ = true;
       const Event sent = make_event();
       // A memset may be a kernel, and so would wait for the loops that it is to stop.
-      driver().cuMemcpyHtoDAsync(status(), objects_->cancel_code.data(), sizeof(Status::stop), side_stream());
+      driver().cuMemcpyHtoDAsync(status(), objects_->cancel_code.data(), sizeof(Status::stop),
+                                 side_stream());
       driver().cuEventRecord(sent.get(), side_stream());
       driver().cuEventSynchronize(sent.get());
       break;
@@ -228,7 +235,9 @@ void Card::wait() {
   const auto found = core::read<Status>(objects_->status_copy.data());
   if (found.stop != 0 || cancel_sent_) {
     // A cancel may have arrived after the status was copied.
-    const auto kind = std::exchange(cancel_sent_, false) ? Failure::Kind::cancelled : static_cast<Failure::Kind>(found.stop - 1);
+    const auto kind = std::exchange(cancel_sent_, false)
+                          ? Failure::Kind::cancelled
+                          : static_cast<Failure::Kind>(found.stop - 1);
     clear_status();
     const std::int64_t failed = kind == Failure::Kind::cancelled ? 0 : found.serial;
     try {
@@ -284,11 +293,12 @@ std::string Card::describe() {
   std::size_t free = 0, total = 0;
   driver().cuMemGetInfo(&free, &total);
   const std::size_t taken = total - free, held = own.in_use + own.cached;
-  return core::cat(name.data(), ", compute capability ", capability_ / 10, '.', capability_ % 10, ", ",
-                   format_bytes(total), ". Outside the ledger, ", format_bytes(taken - std::min(taken, held)),
-                   " are taken by the driver and other programs, and ",
-                   format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of the host's are pinned.",
-                   refusal_.empty() ? "" : " A graph was refused, and its program runs as a stream: ", refusal_);
+  return core::cat(
+      name.data(), ", compute capability ", capability_ / 10, '.', capability_ % 10, ", ",
+      format_bytes(total), ". Outside the ledger, ", format_bytes(taken - std::min(taken, held)),
+      " are taken by the driver and other programs, and ",
+      format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of the host's are pinned.",
+      refusal_.empty() ? "" : " A graph was refused, and its program runs as a stream: ", refusal_);
 }
 
 }  // namespace weir::cuda_backend

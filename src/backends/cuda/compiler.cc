@@ -55,16 +55,23 @@ struct Nvrtc {
   }
 
   void check(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) core::fail<DeviceError>("NVRTC gave ", nvrtcGetErrorString(result), ".");
+    if (result != NVRTC_SUCCESS)
+      core::fail<DeviceError>("NVRTC gave ", nvrtcGetErrorString(result), ".");
   }
 
   bool knows(int capability) const { return std::ranges::count(capabilities, capability) > 0; }
 
   std::vector<std::string> options(int capability) const {
     // Its own cache would start the driver. Contraction would drop roundings.
-    return {knows(capability) ? cat("--gpu-architecture=sm_", capability) : "--gpu-architecture=compute_80",
-            "--std=c++20", "--device-as-default-execution-space", "--fmad=false", "--no-cache",
-            "--minimal", "--disable-warnings", "--ptxas-options=--verbose"};
+    return {knows(capability) ? cat("--gpu-architecture=sm_", capability)
+                              : "--gpu-architecture=compute_80",
+            "--std=c++20",
+            "--device-as-default-execution-space",
+            "--fmad=false",
+            "--no-cache",
+            "--minimal",
+            "--disable-warnings",
+            "--ptxas-options=--verbose"};
   }
 };
 
@@ -77,8 +84,9 @@ const Nvrtc& nvrtc() {
 
 void check_compiler(int capability) {
   if (!nvrtc().knows(capability) && capability < 80) {
-    core::fail<DeviceError>("the GPU has compute capability ", capability / 10, ".", capability % 10,
-                            ", which NVRTC ", nvrtc().version, " does not compile for.");
+    core::fail<DeviceError>("the GPU has compute capability ", capability / 10, ".",
+                            capability % 10, ", which NVRTC ", nvrtc().version,
+                            " does not compile for.");
   }
 }
 
@@ -86,7 +94,8 @@ Compiled compile(const std::string& source, int capability) {
   const Nvrtc& api = nvrtc();
   nvrtcProgram program = nullptr;
   api.check(api.nvrtcCreateProgram(&program, source.c_str(), "weir.cu", 0, nullptr, nullptr));
-  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program, api.nvrtcDestroyProgram);
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(
+      &program, api.nvrtcDestroyProgram);
   const auto fetch = [&](auto get_size, auto get) {
     std::size_t size = 0;
     api.check(get_size(program, &size));

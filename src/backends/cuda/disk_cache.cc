@@ -89,7 +89,8 @@ void DiskCache::keep(const std::string& key, const std::string& value) {
 void DiskCache::trim() const {
   std::vector<std::tuple<fs::file_time_type, std::uintmax_t, fs::path>> files;
   std::error_code error, ignored;
-  for (fs::directory_iterator at(settings_.folder, error); !error && at != end(at); at.increment(error)) {
+  for (fs::directory_iterator at(settings_.folder, error); !error && at != end(at);
+       at.increment(error)) {
     const std::uintmax_t size = at->file_size(ignored);
     if (ignored || !at->path().filename().string().starts_with(prefix)) continue;
     files.emplace_back(at->last_write_time(ignored), size, at->path());

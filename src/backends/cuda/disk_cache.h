@@ -1,8 +1,8 @@
 // Compiled modules, kept from one process to the next.
 //
-// An entry is a file that holds a line "weir-cache 1 <checksum> <bytes of the key>", the key, and the
-// value. It is written under another name and then renamed, so that writers may overlap or be killed.
-// Whatever is damaged, unwritable or of another version counts as absent.
+// An entry is a file that holds a line "weir-cache 1 <checksum> <bytes of the key>", the key, and
+// the value. It is written under another name and then renamed, so that writers may overlap or be
+// killed. Whatever is damaged, unwritable or of another version counts as absent.
 #pragma once
 
 #include <atomic>

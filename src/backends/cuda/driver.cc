@@ -47,9 +47,11 @@ Driver load() {
   }
   PFN_cuGetProcAddress_v12000 get_address = nullptr;
   library.find(get_address, "cuGetProcAddress_v2");
-  const auto find = [&]<class Pointer>(DriverFunction<Pointer>& function, const char* name, int version) {
+  const auto find = [&]<class Pointer>(DriverFunction<Pointer>& function, const char* name,
+                                       int version) {
     void* address = nullptr;
-    if (get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS ||
+    if (get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) !=
+            CUDA_SUCCESS ||
         address == nullptr) {
       core::fail<DeviceError>("the driver has no ", name, ".");
     }

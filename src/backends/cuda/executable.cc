@@ -27,7 +27,8 @@ class Run {
     for (std::size_t k = 0; k < call.addresses.size(); ++k) {
       const bool is_scalar = k < inputs.size() && inputs[k].home == scheduler::Home::scalar;
       table_.push_back(is_scalar ? 0 : device_address(call.addresses[k]));
-      if (is_scalar) std::memcpy(&table_.back(), call.addresses[k], size_of(inputs[k].layout.stored));
+      if (is_scalar)
+        std::memcpy(&table_.back(), call.addresses[k], size_of(inputs[k].layout.stored));
     }
   }
 
@@ -35,7 +36,8 @@ class Run {
     while (!nodes.empty()) {
       const bool joins = executable_.uses_graphs_ && call_.timeline == nullptr;
       const auto count = joins ? std::ranges::find_if(nodes, &Node::needs_host) - nodes.begin() : 0;
-      const bool is_one_step = count == 0 || (count == 1 && !std::holds_alternative<Loop>(nodes[0].action));
+      const bool is_one_step =
+          count == 0 || (count == 1 && !std::holds_alternative<Loop>(nodes[0].action));
       if (const Graph* graph = is_one_step ? nullptr : graph_of(nodes.first(count))) {
         graph->launch(binding());
         nodes = nodes.subspan(count);
@@ -67,7 +69,9 @@ class Run {
   }
 
   void run_one(const Node& node) {
-    const auto perform = [&] { std::visit([&](const auto& action) { start(action); }, node.action); };
+    const auto perform = [&] {
+      std::visit([&](const auto& action) { start(action); }, node.action);
+    };
     if (call_.timeline == nullptr || node.steps.block == nullptr) return perform();
     card_.drain();
     const auto began = backend::Clock::now();
@@ -94,7 +98,8 @@ class Run {
       start(decide);
       const bool asks = !loop.count || (cancel != nullptr && *cancel);
       if (asks) card_.drain();
-      if (asks ? core::read<std::int64_t>(card_.mailbox().data()) == 0 : step == *loop.count) return;
+      if (asks ? core::read<std::int64_t>(card_.mailbox().data()) == 0 : step == *loop.count)
+        return;
       units_[loop.id] = loop.first_unit + step * loop.units_a_step;
       run(loop.body);
     }
@@ -103,19 +108,21 @@ class Run {
   std::byte* resolve(const HostAddress& at) const {
     std::int64_t offset = at.offset;
     for (const auto& [loop, bytes_per_unit] : at.moves) offset += units_[loop] * bytes_per_unit;
-    return (at.external == HostAddress::arena ? call_.arena : call_.addresses[at.external]) + offset;
+    return (at.external == HostAddress::arena ? call_.arena : call_.addresses[at.external]) +
+           offset;
   }
 
   void start(const Upload& upload) {
     const std::size_t size = size_of(upload.sent), bytes = upload.shape.elements() * size;
     const auto fill = [&](std::byte* piece, std::size_t offset, std::size_t length) {
       backend::pack(resolve(upload.from), upload.shape, upload.source,
-                    static_cast<std::int64_t>(offset / size), static_cast<std::int64_t>(length / size),
-                    piece, upload.sent);
+                    static_cast<std::int64_t>(offset / size),
+                    static_cast<std::int64_t>(length / size), piece, upload.sent);
     };
     Staging::Send send;
     if (upload.unpack) {
-      send = [&, unpack = *upload.unpack](CUdeviceptr piece, std::size_t offset, std::size_t length) mutable {
+      send = [&, unpack = *upload.unpack](CUdeviceptr piece, std::size_t offset,
+                                          std::size_t length) mutable {
         unpack.words = {piece, offset / size, length / size};
         start(unpack);
       };
@@ -128,17 +135,21 @@ class Run {
     const scheduler::HostStep& step = *visit.step;
     const std::size_t result = visit.offsets[step.in.size()], end = visit.offsets.back();
     const std::size_t bytes = end + step.routine->scratch_bytes;
-    const core::Allocation host(cpu(), bytes, {{u8, {bytes}}, core::current_caller().site, step.routine->name});
+    const core::Allocation host(cpu(), bytes,
+                                {{u8, {bytes}}, core::current_caller().site, step.routine->name});
     std::byte* device = call_.arena + visit.first;
-    card_.download(device, result, [&](const std::byte* piece, std::size_t offset, std::size_t size) {
-      std::memcpy(host.data() + offset, piece, size);
-    });
+    card_.download(device, result,
+                   [&](const std::byte* piece, std::size_t offset, std::size_t size) {
+                     std::memcpy(host.data() + offset, piece, size);
+                   });
     std::vector<core::HostArray> operands(step.in.size());
-    for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = {host.data() + visit.offsets[k], &step.types[k]};
+    for (std::size_t k = 0; k < operands.size(); ++k)
+      operands[k] = {host.data() + visit.offsets[k], &step.types[k]};
     step.routine->function(operands, host.data() + result, {host.data() + end, bytes - end});
-    card_.upload(device + result, end - result, [&](std::byte* piece, std::size_t offset, std::size_t size) {
-      std::memcpy(piece, host.data() + result + offset, size);
-    });
+    card_.upload(device + result, end - result,
+                 [&](std::byte* piece, std::size_t offset, std::size_t size) {
+                   std::memcpy(piece, host.data() + result + offset, size);
+                 });
   }
 
   Executable& executable_;
@@ -172,7 +183,8 @@ const Program& Executable::compile() {
   if (program_) return *program_;
   Program program = print_program(*plan_, signature_);
   if (const std::string source = std::exchange(program.source, {}); !source.empty()) {
-    image_ = cached_image(uses_graphs_ ? source : "#define WITHOUT_GRAPHS\n" + source, card_.capability());
+    image_ = cached_image(uses_graphs_ ? source : "#define WITHOUT_GRAPHS\n" + source,
+                          card_.capability());
   }
   return program_.emplace(std::move(program));
 }
@@ -180,11 +192,13 @@ const Program& Executable::compile() {
 void Executable::load(const Program& program) {
   card_.before_blocking();
   auto loaded = std::make_unique<Loaded>();
-  if (program.kernel_count > 0) loaded->module = make<Module>(driver().cuModuleLoadData, image_.c_str());
+  if (program.kernel_count > 0)
+    loaded->module = make<Module>(driver().cuModuleLoadData, image_.c_str());
   loaded->functions.resize(program.kernel_count);
   for (int k = 0; k < program.kernel_count; ++k) {
     // Loading is lazy, and must not be left until a graph runs.
-    driver().cuModuleGetFunction(&loaded->functions[k], loaded->module.get(), Program::kernel_name(k).c_str());
+    driver().cuModuleGetFunction(&loaded->functions[k], loaded->module.get(),
+                                 Program::kernel_name(k).c_str());
     driver().cuFuncLoad(loaded->functions[k]);
   }
   loaded_ = std::move(loaded);

@@ -14,7 +14,8 @@ namespace weir::cuda_backend {
 class Executable final : public backend::GpuExecutable,
                          public std::enable_shared_from_this<Executable> {
  public:
-  Executable(Card& card, std::shared_ptr<const scheduler::Plan> plan, scheduler::Signature signature);
+  Executable(Card& card, std::shared_ptr<const scheduler::Plan> plan,
+             scheduler::Signature signature);
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
   ~Executable() override;

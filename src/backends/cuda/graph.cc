@@ -112,7 +112,8 @@ void Graph::add_loop(CUgraph graph, const Loop& loop, const Binding& binding, CU
 
 // Only cuBLAS is captured, and into a graph of its own: a capture that fails inside a conditional
 // body is known to crash some drivers.
-void Graph::add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, CUgraphNode& last) {
+void Graph::add_blas(CUgraph graph, const BlasCall& call, const Binding& binding,
+                     CUgraphNode& last) {
   const Blas& blas = card_.blas();
   CUstream stream = card_.side_stream();
   CUgraph captured = nullptr;

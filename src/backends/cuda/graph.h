@@ -33,7 +33,8 @@ class Graph {
   void launch(const Binding& binding) const;
 
  private:
-  void add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding& binding, CUgraphNode& last);
+  void add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding& binding,
+                 CUgraphNode& last);
   void add_loop(CUgraph graph, const Loop& loop, const Binding& binding, CUgraphNode& last);
   void add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, CUgraphNode& last);
 

@@ -35,7 +35,8 @@ Owner make(const Create& create, Arguments... arguments) {
 
 /// Waiting for it sleeps. Every other way of waiting spins a core.
 inline Event make_event() {
-  return make<Event>(driver().cuEventCreate, unsigned{CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING});
+  return make<Event>(driver().cuEventCreate,
+                     unsigned{CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING});
 }
 
 /// It is not ordered with the host program's default stream.
@@ -46,7 +47,8 @@ inline Stream make_stream() {
 /// Host memory that the device can reach.
 struct Pinned {
   explicit Pinned(std::size_t bytes)
-      : owner(make<PinnedHandle>(driver().cuMemHostAlloc, bytes, unsigned{CU_MEMHOSTALLOC_DEVICEMAP})) {
+      : owner(make<PinnedHandle>(driver().cuMemHostAlloc, bytes,
+                                 unsigned{CU_MEMHOSTALLOC_DEVICEMAP})) {
     driver().cuMemHostGetDevicePointer(&on_device, owner.get(), 0U);
   }
 

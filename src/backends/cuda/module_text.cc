@@ -44,8 +44,9 @@ inline void tell(const Words<3>& args, bool goes_on) {
 ModuleText::ModuleText(const scheduler::Block& main, const scheduler::Signature& signature) {
   for (int k = 0; k < main.input_count + main.result_count; ++k) {
     const int r = k - main.input_count;
-    const bool is_aligned = r < 0 ? signature.inputs[k].aligned
-                                  : r >= std::ssize(signature.outputs) || signature.outputs[r].aligned;
+    const bool is_aligned =
+        r < 0 ? signature.inputs[k].aligned
+              : r >= std::ssize(signature.outputs) || signature.outputs[r].aligned;
     externals_.push_back({cat("external", k), is_aligned ? 16 : 1, {k}});
     is_scalar_.push_back(r < 0 && signature.inputs[k].home == scheduler::Home::scalar);
   }
@@ -68,7 +69,8 @@ std::string ModuleText::text_of(int kernel, std::size_t words, const char* table
     head.line("char* const external", k, " = (char*)", is_scalar_[k] ? "&" : "",
               slot(first_external_slot + k), ";");
   }
-  for (const int k : mentions(function.body, "loop")) head.line("LoopState loop", k, " = loops[", k, "];");
+  for (const int k : mentions(function.body, "loop"))
+    head.line("LoopState loop", k, " = loops[", k, "];");
   if (function.shared_bytes > 0) {
     head.line("alignas(16) __shared__ char on_chip[", function.shared_bytes, "];");
   }

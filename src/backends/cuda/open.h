@@ -1,4 +1,5 @@
-// The one door to the CUDA backend. It names nothing of CUDA's, and has a version for builds without.
+// The one door to the CUDA backend. It names nothing of CUDA's, and has a version for builds
+// without.
 #pragma once
 
 #include "weir/device.h"

@@ -62,7 +62,8 @@ void drop_unused_values(Kernel& kernel) {
 std::vector<core::Strides*> all_strides(Kernel& kernel) {
   std::vector<core::Strides*> all;
   for (scheduler::Value& value : kernel.values) {
-    if (auto* load = std::get_if<Load>(&value.definition)) all.push_back(&load->from.layout.strides);
+    if (auto* load = std::get_if<Load>(&value.definition))
+      all.push_back(&load->from.layout.strides);
     if (auto* position = std::get_if<scheduler::Position>(&value.definition)) {
       all.push_back(&position->layout.strides);
     }
@@ -89,7 +90,8 @@ void tidy_axes(Kernel& kernel, bool may_reorder) {
   for (const int axis : order) {
     const std::int64_t size = kernel.space[axis];
     bool joins = !space.empty();
-    for (std::size_t k = 0; k < all.size() && joins; ++k) joins = merged[k][-1] == (*all[k])[axis] * size;
+    for (std::size_t k = 0; k < all.size() && joins; ++k)
+      joins = merged[k][-1] == (*all[k])[axis] * size;
     if (!joins) space.push_back(1);
     space[-1] *= size;
     for (std::size_t k = 0; k < all.size(); ++k) {
@@ -103,7 +105,8 @@ void tidy_axes(Kernel& kernel, bool may_reorder) {
 
 Pass pass_of(const Kernel& kernel, std::vector<Store> stores) {
   Pass pass{{kernel.space, kernel.values, std::move(stores)}, {}};
-  for (const Store& store : pass.kernel.stores) pass.writings.push_back(writing_of(kernel.space, store));
+  for (const Store& store : pass.kernel.stores)
+    pass.writings.push_back(writing_of(kernel.space, store));
   drop_unused_values(pass.kernel);
   tidy_axes(pass.kernel, !pass.has(Writing::ordered));
   if (pass.writings[0] == Writing::reduced) {

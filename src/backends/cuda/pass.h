@@ -31,7 +31,8 @@ struct Pass {
 /// In an order that overwrites a load's memory only in the last.
 std::vector<Pass> passes_of(const scheduler::Kernel& kernel);
 
-/// Makes a pass write parts to scratch, which it moves past them, and gives the pass that joins them.
+/// Makes a pass write parts to scratch, which it moves past them, and gives the pass that joins
+/// them.
 Pass split_into_parts(Pass& pass, std::int64_t parts, Buffers& buffers, Address& scratch);
 
 /// Who runs some code.

@@ -2,7 +2,8 @@
 // loads coalesce. In a reduction a block is a tile of results by lanes, and the lanes of a result
 // are combined in a fixed order at the end:
 //
-//   last axis reduced:  thread = result * lanes + lane       last axis kept:  lane * results + result
+//   last axis reduced:  thread = result * lanes + lane       last axis kept:  lane * results +
+//   result
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -32,7 +33,8 @@ constexpr std::size_t most_unrolled_values = 256;
 std::int64_t ceiling(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 std::int64_t power_of_two(std::int64_t least, std::int64_t most) {
-  return std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least))), most);
+  return std::min(static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(least))),
+                  most);
 }
 
 std::string monoid_name(core::Monoid monoid) {
@@ -70,7 +72,7 @@ class PassPrinter {
 
   std::int64_t print() {
     code_.open();
-    const std::int64_t blocks = pass_.has(Writing::reduced) ? print_reduction()
+    const std::int64_t blocks = pass_.has(Writing::reduced)                   ? print_reduction()
                                 : pass_.has(Writing::ordered) && threads_ > 1 ? print_in_order()
                                                                               : print_pointwise();
     code_.close();
@@ -177,8 +179,9 @@ class PassPrinter {
     for (ValueId id = 0; id < std::ssize(kernel_.values); ++id) {
       const scheduler::Value& value = kernel_.values[id];
       const auto loaded = [&](const Load& load) {
-        return is_packed(load.from, load.offset) ? cat("in", id, ".at[j]")
-                                                 : element(load.from, place(load.from, load.offset));
+        return is_packed(load.from, load.offset)
+                   ? cat("in", id, ".at[j]")
+                   : element(load.from, place(load.from, load.offset));
       };
       const auto counted = [](const scheduler::Position& at) {
         return cat("i64(u64(", at.layout.offset, "ull) + u64(i64(",
@@ -257,11 +260,14 @@ class PassPrinter {
                  const std::string& step) {
     const std::size_t size = static_cast<std::size_t>(space_.elements()) * kernel_.values.size();
     // A reduction without packs needs several loads under way to fill the memory's bandwidth.
-    const bool overlaps = team_ == Team::grid && width_ == 1 && counter == std::string_view("term") &&
+    const bool overlaps = team_ == Team::grid && width_ == 1 &&
+                          counter == std::string_view("term") &&
                           kernel_.values.size() <= most_packed_values / 4;
-    code_.line("#pragma unroll", threads_ == 1 && size <= most_unrolled_values ? "" : overlaps ? " 4" : " 1");
-    code_.open("for (", index_, " ", counter, " = ", first, "; ", counter, " < ", end, "; ", counter,
-               " += ", step, ")");
+    code_.line("#pragma unroll", threads_ == 1 && size <= most_unrolled_values ? ""
+                                 : overlaps                                    ? " 4"
+                                                                               : " 1");
+    code_.open("for (", index_, " ", counter, " = ", first, "; ", counter, " < ", end, "; ",
+               counter, " += ", step, ")");
   }
 
   std::string thread() const { return threads_ == 1 ? "0" : "i32(threadIdx.x)"; }
@@ -301,8 +307,9 @@ class PassPrinter {
     // Each lane should have a few points, unless threads would otherwise be idle.
     const std::int64_t spare = threads_ / power_of_two(kept, threads_);
     const std::int64_t wanted = team_ == Team::grid ? ceiling(reduced, along ? 4 : 64) : 1;
-    const std::int64_t lanes = std::max(power_of_two(reduced, spare),
-                                        power_of_two(wanted, along ? threads_ : ceiling(threads_, 32)));
+    const std::int64_t lanes =
+        std::max(power_of_two(reduced, spare),
+                 power_of_two(wanted, along ? threads_ : ceiling(threads_, 32)));
     const std::int64_t results = threads_ / lanes, jobs = ceiling(kept, results) * parts;
     const std::int64_t low = along ? 1 : results;
 
@@ -312,9 +319,10 @@ class PassPrinter {
     code_.line("const i32 lane = ", thread(), " / ", low, " % ", lanes, ";");
     print_coordinates(code_, index_, "result", space_, kept_);
     for_each_sum([&](std::size_t k, const Store& store, const std::string& type) {
-      code_.line(type, " sum", k, "{",
-                 constant_text(identity(store.monoid.value_or(core::Monoid::sum), wide_type(store))),
-                 "};");
+      code_.line(
+          type, " sum", k, "{",
+          constant_text(identity(store.monoid.value_or(core::Monoid::sum), wide_type(store))),
+          "};");
     });
     code_.open("if (result < ", kept, ")");
     open_loop("term", cat("job % ", parts, " * ", lanes, " + lane"), reduced, cat(parts * lanes));
@@ -329,8 +337,9 @@ class PassPrinter {
                  lanes > 1 ? low * lanes : 1, ">(sum", k, ".value());");
       code_.line("if (result < ", kept, " && lane == 0) ", to, " = to<",
                  type_name(store.to.layout.stored), ">(",
-                 store.from_identity ? total
-                                     : cat(type, "::combine(to<", wide, ">(", to, "), ", total, ")"),
+                 store.from_identity
+                     ? total
+                     : cat(type, "::combine(to<", wide, ">(", to, "), ", total, ")"),
                  ");");
     });
     code_.close();

@@ -19,7 +19,8 @@ std::int64_t blocks_for(std::int64_t threads) {
   return std::clamp<std::int64_t>((threads + block_threads - 1) / block_threads, 1, most_blocks);
 }
 
-/// Prints call(threads of its team) for each position of `items`, where an item has `size` elements.
+/// Prints call(threads of its team) for each position of `items`, where an item has `size`
+/// elements.
 template <class Call>
 std::int64_t for_each_item(Code& code, const Shape& items, std::int64_t size, Team team,
                            const Call& call) {
@@ -63,8 +64,9 @@ std::string sorted_of(const LibraryCall& call, const Buffers& buffers) {
 }
 
 std::string method_of(const LibraryCall& call, const Buffers& buffers) {
-  return cat(call.op.routine == Routine::lu ? "Lu<" : "Cholesky<", type_name(call.out.layout.stored),
-             ">{", matrix_of(call.out, items_of(call), buffers), ", ", call.shape[-2], "}");
+  return cat(call.op.routine == Routine::lu ? "Lu<" : "Cholesky<",
+             type_name(call.out.layout.stored), ">{", matrix_of(call.out, items_of(call), buffers),
+             ", ", call.shape[-2], "}");
 }
 
 }  // namespace
@@ -94,7 +96,8 @@ std::int64_t print_routine(Code& code, const scheduler::CumsumCall& call, const 
     return vector_of(ref, axis, items, buffers);
   };
   // Across the rows of a wide array, a thread for each sum reads neighbouring elements.
-  const bool across = call.out.layout.strides[axis] >= block_threads && (items.elements() >= 4096 || length <= 1024);
+  const bool across = call.out.layout.strides[axis] >= block_threads &&
+                      (items.elements() >= 4096 || length <= 1024);
   return for_each_item(code, items, across ? 1 : length, team, [&](int threads) {
     return cat("running_sum<", threads, is_floating(call.out.layout.stored) ? ", f64>(" : ", u64>(",
                vector(call.in), ", ", vector(call.out), ", ", length, ")");
@@ -131,7 +134,8 @@ std::int64_t print_sort_stage(Code& code, const LibraryCall& call, const Buffers
   code.open("for (i64 job = i64(blockIdx.x) * 256 + threadIdx.x; job < ", total,
             "; job += i64(gridDim.x) * 256)");
   print_point(code, cat("job / ", pairs), items_of(call));
-  code.line("sort_pair(", sorted_of(call, buffers), ", job % ", pairs, ", args.at[0], args.at[1]);");
+  code.line("sort_pair(", sorted_of(call, buffers), ", job % ", pairs,
+            ", args.at[0], args.at[1]);");
   code.close();
   return blocks_for(total);
 }

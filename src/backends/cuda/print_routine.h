@@ -25,7 +25,8 @@ bool is_staged(const scheduler::LibraryCall& call);
 std::int64_t sort_pairs(const scheduler::LibraryCall& call);
 
 /// Its arguments are the length of the runs that are being merged, and the distance of a pair.
-std::int64_t print_sort_stage(Code& code, const scheduler::LibraryCall& call, const Buffers& buffers);
+std::int64_t print_sort_stage(Code& code, const scheduler::LibraryCall& call,
+                              const Buffers& buffers);
 
 // The argument of these is the column.
 std::int64_t print_column(Code& code, const scheduler::LibraryCall& call, const Buffers& buffers);

@@ -86,8 +86,8 @@ void print_decision(Code& code, const Step& step, const Buffers& outer, const Lo
   code.line("bool goes_on = left > 0;");
   if (plan.is_controlled() && !plan.is_unlimited()) {
     code.open("if (goes_on && chunk >= ", chunks, ")");
-    code.line("run.fail(", static_cast<int>(backend::Failure::Kind::too_many_steps), ", ", step.origin,
-              ", chunk, ", chunks, ");");
+    code.line("run.fail(", static_cast<int>(backend::Failure::Kind::too_many_steps), ", ",
+              step.origin, ", chunk, ", chunks, ");");
     code.line("goes_on = false;");
     code.close();
   }
@@ -178,7 +178,8 @@ void TeamPrinter::print_loop(const Step& step, const ChunkLoop& loop, const Buff
   code_.line("#pragma unroll 1");
   code_.open("for (;; ++", state.taken, ")");
   print_decision(code_, step, outer, state, loop.chunks());
-  const std::string looks = cat(state.taken, " % ", steps_between_looks, " == ", steps_between_looks - 1);
+  const std::string looks =
+      cat(state.taken, " % ", steps_between_looks, " == ", steps_between_looks - 1);
   if (team_ == Team::thread) {
     code_.line("if (!goes_on || (", looks, " && run.must_stop())) break;");
   } else {
@@ -202,7 +203,8 @@ void TeamPrinter::print_spread(const ChunkLoop& loop, const Buffers& outer,
   const gpu::WorkerMemory memory(loop);
   code_.line("const i64 worker = ", worker, ";");
   code_.line("if (worker >= ", workers, ") return;");
-  const Address own = outer[loop.scratch].plus("worker", 1, static_cast<std::int64_t>(memory.bytes));
+  const Address own =
+      outer[loop.scratch].plus("worker", 1, static_cast<std::int64_t>(memory.bytes));
   const Address arena = arena_of(loop, own);
   const LoopState state{"unit", "0"};
   std::vector<Address> windows = windows_of(loop, outer, state);
@@ -210,7 +212,8 @@ void TeamPrinter::print_spread(const ChunkLoop& loop, const Buffers& outer,
     const ChunkLoop::Binding& result = loop.results[r];
     const std::optional<std::size_t>& first = memory.accumulators[r];
     if (!first || !result.port.monoid) continue;
-    Address& window = windows[loop.inputs.size() + 1 + r] = own.plus(static_cast<std::int64_t>(*first));
+    Address& window = windows[loop.inputs.size() + 1 + r] =
+        own.plus(static_cast<std::int64_t>(*first));
     Buffers buffers = outer;
     const core::Layout& layout = result.ref.layout;
     print_kernel(fill_kernel(result.shape, identity(*result.port.monoid, layout.stored),
@@ -218,7 +221,8 @@ void TeamPrinter::print_spread(const ChunkLoop& loop, const Buffers& outer,
                  buffers);
   }
   code_.line("#pragma unroll 1");
-  code_.open("for (i64 own_chunk = worker; own_chunk < ", loop.chunks(), "; own_chunk += ", workers, ")");
+  code_.open("for (i64 own_chunk = worker; own_chunk < ", loop.chunks(), "; own_chunk += ", workers,
+             ")");
   code_.line("i64 unit = own_chunk * ", loop.loop->chunk, ";");
   print_bodies(loop, windows, arena, state);
   code_.close();

@@ -47,7 +47,8 @@ class GridPrinter {
         std::visit([&](const auto& action) { add(action); }, block_.steps[s].action);
         continue;
       }
-      while (steps_.last + 1 < std::ssize(block_.steps) && fits_a_block(block_.steps[steps_.last + 1])) {
+      while (steps_.last + 1 < std::ssize(block_.steps) &&
+             fits_a_block(block_.steps[steps_.last + 1])) {
         ++steps_.last;
       }
       add_small_steps();
@@ -68,9 +69,9 @@ class GridPrinter {
 
   void add_small_steps() {
     const auto first = block_.steps.begin() + steps_.first;
-    const bool narrow = std::all_of(first, first + (steps_.last - steps_.first + 1), [](const Step& step) {
-      return gpu::width(step) <= gpu::thread_width;
-    });
+    const bool narrow =
+        std::all_of(first, first + (steps_.last - steps_.first + 1),
+                    [](const Step& step) { return gpu::width(step) <= gpu::thread_width; });
     Code code;
     TeamPrinter printer(code, narrow ? Team::thread : Team::block);
     printer.print(block_, steps_.first, steps_.last, buffers_);
@@ -103,11 +104,13 @@ class GridPrinter {
     const Ref& from = std::get<scheduler::Load>(kernel.values[0].definition).from;
     const Ref& to = kernel.stores[0].to;
     const Address target = buffers_.of(to);
-    Upload upload{kernel.space, buffers_.of(from).host, target.host, from.layout, to.layout.stored, {}};
+    Upload upload{kernel.space, buffers_.of(from).host, target.host,
+                  from.layout,  to.layout.stored,       {}};
     if (to.layout.strides != core::dense_strides(kernel.space)) {
       upload.unpack = launch_of([&](Code& code) {
         const std::string type = stored_name(to.layout.stored);
-        code.open("for (i64 k = blockIdx.x * 256 + threadIdx.x; k < args.at[2]; k += gridDim.x * 256)");
+        code.open(
+            "for (i64 k = blockIdx.x * 256 + threadIdx.x; k < args.at[2]; k += gridDim.x * 256)");
         print_point(code, "args.at[1] + k", kernel.space);
         code.line("((", type, "*)(", target.text, "))[", position_text(to.layout.strides), "] = ((",
                   type, "*)args.at[0])[k];");
@@ -122,13 +125,15 @@ class GridPrinter {
     const Address scratch = buffers_[call.scratch];
     const std::vector<std::size_t> offsets = gpu::host_offsets(call);
     const auto staged = [&](std::size_t k, const core::Type& type) {
-      return Ref{buffers_.add(scratch.plus(static_cast<std::int64_t>(offsets[k]))), core::Layout::dense(type)};
+      return Ref{buffers_.add(scratch.plus(static_cast<std::int64_t>(offsets[k]))),
+                 core::Layout::dense(type)};
     };
     for (std::size_t k = 0; k < call.in.size(); ++k) {
       add(copy_kernel(call.types[k].shape, call.in[k], staged(k, call.types[k])));
     }
     push(HostVisit{&call, scratch.host.offset, offsets});
-    add(copy_kernel(call.shape, staged(call.in.size(), {call.out.layout.stored, call.shape}), call.out));
+    add(copy_kernel(call.shape, staged(call.in.size(), {call.out.layout.stored, call.shape}),
+                    call.out));
   }
 
   void add(const scheduler::CumsumCall& call) {
@@ -145,8 +150,8 @@ class GridPrinter {
     using Routine = core::Library::Routine;
     if (const auto memory = gpu::blas_memory(call)) {
       const bool unit = call.op.routine == Routine::solve_unit_lower;
-      return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, *memory, call.shape,
-                      call.scratch, &call.in[1]);
+      return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, *memory,
+                      call.shape, call.scratch, &call.in[1]);
     }
     add(first_kernel(call));
     const auto stage = [&](const auto& print) {
@@ -161,7 +166,8 @@ class GridPrinter {
     } else if (call.op.routine == Routine::argsort) {
       const Launch compare = stage(print_sort_stage);
       for (std::int64_t run = 2; run <= 2 * sort_pairs(call); run *= 2) {
-        for (std::int64_t distance = run / 2; distance > 0; distance /= 2) push_with(compare, run, distance);
+        for (std::int64_t distance = run / 2; distance > 0; distance /= 2)
+          push_with(compare, run, distance);
       }
     } else {
       const Launch column = stage(print_column), elimination = stage(print_elimination);
@@ -176,18 +182,28 @@ class GridPrinter {
   void add_blas(BlasCall::Kind kind, const gpu::BlasMemory& memory, const Shape& shape,
                 scheduler::BufferId scratch_id, const Ref* start) {
     const Address scratch = buffers_[scratch_id];
-    const auto at = [&](std::size_t offset) { return scratch.plus(static_cast<std::int64_t>(offset)); };
+    const auto at = [&](std::size_t offset) {
+      return scratch.plus(static_cast<std::int64_t>(offset));
+    };
     const gpu::BlasMemory::Operand& result = memory.operands.back();
     const DType dtype = result.ref.layout.stored;
-    BlasCall call{kind, dtype, shape[-2], shape[-1], memory.operands[0].shape[-1], memory.batch, {},
-                  at(memory.addresses).host.offset, at(memory.workspace).host.offset,
+    BlasCall call{kind,
+                  dtype,
+                  shape[-2],
+                  shape[-1],
+                  memory.operands[0].shape[-1],
+                  memory.batch,
+                  {},
+                  at(memory.addresses).host.offset,
+                  at(memory.workspace).host.offset,
                   block_.buffers[scratch_id].type.bytes() - memory.workspace};
     std::vector<Ref> refs;
     for (const gpu::BlasMemory::Operand& operand : memory.operands) {
       call.layouts.push_back(operand.layout);
       refs.push_back(operand.ref);
       if (!operand.packed) continue;
-      refs.back() = {buffers_.add(at(*operand.packed)), core::Layout::dense({dtype, operand.shape})};
+      refs.back() = {buffers_.add(at(*operand.packed)),
+                     core::Layout::dense({dtype, operand.shape})};
       if (&operand != &result) add(copy_kernel(operand.shape, operand.ref, refs.back()));
     }
     if (start != nullptr) add(copy_kernel(shape, *start, refs.back()));
@@ -223,7 +239,8 @@ class GridPrinter {
   }
 
   /// The loop over `count` chunks from the `first`, which all have this body.
-  LoopState add_steps(const ChunkLoop& loop, const Block& body, std::int64_t first, std::int64_t count) {
+  LoopState add_steps(const ChunkLoop& loop, const Block& body, std::int64_t first,
+                      std::int64_t count) {
     const core::Loop& plan = *loop.loop;
     const int id = module_.add_loop();
     LoopState state{cat("loop", id, ".unit"), cat("loop", id, ".taken"), id};
@@ -247,17 +264,19 @@ class GridPrinter {
 
   void add_spread(const ChunkLoop& loop) {
     const gpu::WorkerMemory memory(loop);
-    const std::int64_t workers = memory.bytes > 0 ? loop.workers : std::min(loop.chunks(), most_workers);
+    const std::int64_t workers =
+        memory.bytes > 0 ? loop.workers : std::min(loop.chunks(), most_workers);
     const bool narrow = gpu::width(loop) <= gpu::thread_width;
     // Threads of a warp that go their own ways take turns, so a few get a block each.
     const int lanes = narrow && workers > 1024 ? 64 : 1;
     Code code;
     TeamPrinter printer(code, narrow ? Team::thread : Team::block);
-    printer.print_spread(loop, buffers_,
-                         lanes > 1 ? cat("i64(blockIdx.x) * ", lanes, " + threadIdx.x") : "blockIdx.x",
-                         workers);
+    printer.print_spread(
+        loop, buffers_,
+        lanes > 1 ? cat("i64(blockIdx.x) * ", lanes, " + threadIdx.x") : "blockIdx.x", workers);
     const int threads = narrow ? lanes : block_threads;
-    push(Launch{module_.add(code, threads, printer.shared_bytes()), (workers + lanes - 1) / lanes, threads});
+    push(Launch{module_.add(code, threads, printer.shared_bytes()), (workers + lanes - 1) / lanes,
+                threads});
 
     for (std::size_t r = 0; r < loop.results.size(); ++r) {
       const std::optional<std::size_t>& first = memory.accumulators[r];
@@ -266,7 +285,8 @@ class GridPrinter {
       const DType dtype = result.ref.layout.stored;
       Ref all{buffers_.add(buffers_[loop.scratch].plus(static_cast<std::int64_t>(*first))),
               {dtype, result.ref.layout.strides}};
-      Kernel join{result.shape, {}, {{0, result.ref, scheduler::no_value, result.port.monoid, true}}};
+      Kernel join{
+          result.shape, {}, {{0, result.ref, scheduler::no_value, result.port.monoid, true}}};
       join.space.insert(0, workers);
       join.stores[0].to.layout.strides.insert(0, 0);
       all.layout.strides.insert(0, static_cast<std::int64_t>(memory.bytes / size_of(dtype)));

@@ -68,7 +68,8 @@ struct Loop {
   int id;
 
   /// Runs before the loop and after each step. Its arguments are a graph's condition, whether the
-  /// loop is starting, and without a graph the address at which to tell the host whether it goes on.
+  /// loop is starting, and without a graph the address at which to tell the host whether it goes
+  /// on.
   Launch decide;
   std::vector<Node> body;
 

@@ -14,7 +14,8 @@ SharedLibrary::SharedLibrary(const char* what, const char* variable, const std::
   std::vector<std::string> paths{core::environment(variable).value_or(soname)};
   if (!core::environment(variable)) {
     for (const char* home : {"CUDA_HOME", "CUDA_PATH"}) {
-      if (const auto folder = core::environment(home)) paths.push_back(*folder + "/lib64/" + soname);
+      if (const auto folder = core::environment(home))
+        paths.push_back(*folder + "/lib64/" + soname);
     }
     paths.push_back("/usr/local/cuda/lib64/" + soname);
     paths.push_back(WEIR_CUDA_LIBRARY_DIR "/" + soname);

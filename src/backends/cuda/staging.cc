@@ -29,12 +29,15 @@ void Staging::upload(CUstream stream, std::byte* to, std::size_t bytes,
 
 void Staging::download(CUstream stream, const std::byte* from, std::size_t bytes,
                        const backend::Gpu::Piece& take, const std::function<void()>& finish) {
-  const auto buffer_at = [&](std::size_t offset) -> Buffer& { return buffers_[offset / buffer_bytes % 2]; };
+  const auto buffer_at = [&](std::size_t offset) -> Buffer& {
+    return buffers_[offset / buffer_bytes % 2];
+  };
   const auto size_at = [&](std::size_t offset) { return std::min(buffer_bytes, bytes - offset); };
   const auto fetch = [&](std::size_t offset) {
     Buffer& buffer = buffer_at(offset);
     buffer.used = buffer_bytes;
-    driver().cuMemcpyDtoHAsync(buffer.memory.data(), device_address(from) + offset, size_at(offset), stream);
+    driver().cuMemcpyDtoHAsync(buffer.memory.data(), device_address(from) + offset, size_at(offset),
+                               stream);
     driver().cuEventRecord(buffer.read.get(), stream);
   };
   if (bytes == 0) return finish();

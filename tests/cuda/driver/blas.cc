@@ -178,7 +178,8 @@ std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::
     memory().reach(Range::at(array, 8 * count), current_context(), CUDA_ERROR_INVALID_VALUE);
     work.named.add(Range::at(array, 8 * count));
   }
-  work.run = [arrays, count, each = std::move(each), lists = work.named](const Execution& execution) {
+  work.run = [arrays, count, each = std::move(each),
+              lists = work.named](const Execution& execution) {
     Accesses all{lists, {}};
     for (std::int64_t item = 0; item < count; ++item) {
       std::vector<std::uint64_t> addresses(arrays.size());
@@ -186,7 +187,8 @@ std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::
         std::memcpy(&addresses[k], execution.reach(Range::at(arrays[k] + 8 * item, 8)), 8);
       }
       Accesses own;
-      if (const auto one = each(addresses)) one->run({execution.context, own, execution.conditions});
+      if (const auto one = each(addresses))
+        one->run({execution.context, own, execution.conditions});
       require_valid(!own.written.overlap(all.written) && !own.written.overlap(all.read) &&
                         !own.read.overlap(all.written),
                     "the items of a batch overlap each other");

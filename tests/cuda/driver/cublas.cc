@@ -126,8 +126,8 @@ void multiply(cublasHandle_t handle, ProductTypes types, const void* alpha, cons
 template <class T>
 cublasStatus_t solve(std::string_view name, cublasHandle_t handle, cublasSideMode_t side,
                      cublasFillMode_t half, cublasOperation_t operation, cublasDiagType_t diagonal,
-                     int64_t m, int64_t n, const T* alpha, const void* a, int64_t lda, const void* b,
-                     int64_t ldb, std::optional<int64_t> batch = {}) {
+                     int64_t m, int64_t n, const T* alpha, const void* a, int64_t lda,
+                     const void* b, int64_t ldb, std::optional<int64_t> batch = {}) {
   return blas_call(name, kComputes, [&] {
     const Blas& blas = *find<Blas>(handle);
     require_valid(half <= CUBLAS_FILL_MODE_UPPER, "A must be lower or upper triangular");
@@ -146,19 +146,22 @@ cublasStatus_t solve(std::string_view name, cublasHandle_t handle, cublasSideMod
       item.b.address = at[1];
       return solve_work(item);
     };
-    enqueue_routine(blas, batch ? batched_work({address_of(a), address_of(b)}, *batch, each) : solve_work(problem),
-                    precision == Precision::f32 && blas.reduced_precision);
+    enqueue_routine(
+        blas,
+        batch ? batched_work({address_of(a), address_of(b)}, *batch, each) : solve_work(problem),
+        precision == Precision::f32 && blas.reduced_precision);
   });
 }
 
 template <class T>
 cublasStatus_t multiply_batch(std::string_view name, cublasHandle_t handle, const T* alpha,
-                              const Matrices& a, const Matrices& b, const T* beta, const Matrices& c,
-                              int64_t count) {
+                              const Matrices& a, const Matrices& b, const T* beta,
+                              const Matrices& c, int64_t count) {
   return blas_call(name, kComputes, [&] {
     const Blas& blas = *find<Blas>(handle);
     const Precision precision = std::is_same_v<T, float> ? Precision::f32 : Precision::f64;
-    const Product product{precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
+    const Product product{
+        precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
     const auto each = [product](const std::vector<std::uint64_t>& at) {
       Product item = product;
       item.a.address = at[0];
@@ -265,33 +268,43 @@ cublasStatus_t cublasDtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
 }
 
 cublasStatus_t cublasSgemmBatched_64(cublasHandle_t handle, cublasOperation_t a_operation,
-    cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k, const float* alpha, const float* const* a,
-    int64_t lda, const float* const* b, int64_t ldb, const float* beta, float* const* c, int64_t ldc, int64_t count) {
+                                     cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k,
+                                     const float* alpha, const float* const* a, int64_t lda,
+                                     const float* const* b, int64_t ldb, const float* beta,
+                                     float* const* c, int64_t ldc, int64_t count) {
   return multiply_batch("cublasSgemmBatched_64", handle, alpha,
                         {'A', address_of(a), m, k, lda, transposes(a_operation)},
                         {'B', address_of(b), k, n, ldb, transposes(b_operation)}, beta,
                         {'C', address_of(c), m, n, ldc}, count);
 }
 
-cublasStatus_t cublasStrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t half,
-    cublasOperation_t operation, cublasDiagType_t diagonal, int64_t m, int64_t n, const float* alpha,
-    const float* const* a, int64_t lda, float* const* b, int64_t ldb, int64_t count) {
-  return solve("cublasStrsmBatched_64", handle, side, half, operation, diagonal, m, n, alpha, a, lda, b, ldb, count);
+cublasStatus_t cublasStrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
+                                     cublasFillMode_t half, cublasOperation_t operation,
+                                     cublasDiagType_t diagonal, int64_t m, int64_t n,
+                                     const float* alpha, const float* const* a, int64_t lda,
+                                     float* const* b, int64_t ldb, int64_t count) {
+  return solve("cublasStrsmBatched_64", handle, side, half, operation, diagonal, m, n, alpha, a,
+               lda, b, ldb, count);
 }
 
 cublasStatus_t cublasDgemmBatched_64(cublasHandle_t handle, cublasOperation_t a_operation,
-    cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k, const double* alpha, const double* const* a,
-    int64_t lda, const double* const* b, int64_t ldb, const double* beta, double* const* c, int64_t ldc, int64_t count) {
+                                     cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k,
+                                     const double* alpha, const double* const* a, int64_t lda,
+                                     const double* const* b, int64_t ldb, const double* beta,
+                                     double* const* c, int64_t ldc, int64_t count) {
   return multiply_batch("cublasDgemmBatched_64", handle, alpha,
                         {'A', address_of(a), m, k, lda, transposes(a_operation)},
                         {'B', address_of(b), k, n, ldb, transposes(b_operation)}, beta,
                         {'C', address_of(c), m, n, ldc}, count);
 }
 
-cublasStatus_t cublasDtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t half,
-    cublasOperation_t operation, cublasDiagType_t diagonal, int64_t m, int64_t n, const double* alpha,
-    const double* const* a, int64_t lda, double* const* b, int64_t ldb, int64_t count) {
-  return solve("cublasDtrsmBatched_64", handle, side, half, operation, diagonal, m, n, alpha, a, lda, b, ldb, count);
+cublasStatus_t cublasDtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
+                                     cublasFillMode_t half, cublasOperation_t operation,
+                                     cublasDiagType_t diagonal, int64_t m, int64_t n,
+                                     const double* alpha, const double* const* a, int64_t lda,
+                                     double* const* b, int64_t ldb, int64_t count) {
+  return solve("cublasDtrsmBatched_64", handle, side, half, operation, diagonal, m, n, alpha, a,
+               lda, b, ldb, count);
 }
 
 }  // extern "C"

@@ -91,7 +91,8 @@ TEST_F(Faults, ACancelStopsALoopOnTheDevice) {
   for (const std::int64_t size : {2, 5000}) {
     const Array x = ones({size});
     std::atomic<bool> stop = true;
-    (void)while_loop([](const Array& y) { return max(y) > 0; }, [](const Array& y) { return y + 1; }, x, {.max_steps = 3000});
+    (void)while_loop([](const Array& y) { return max(y) > 0; },
+                     [](const Array& y) { return y + 1; }, x, {.max_steps = 3000});
     const CancelWhen guard(stop);
     EXPECT_THROW(cuda(0).synchronize(), Cancelled);
     stop = false;

@@ -100,7 +100,9 @@ TEST_F(Traffic, OfALoopThatFitsABlockIsOneKernel) {
       return roll(y, 1, -1) - mean(y, -1, keepdims);
     };
     // A loop that spreads over blocks follows two kernels that set it up.
-    EXPECT_EQ(counts_of([&] { (void)fori_loop(0, 10, step, x); }).kernels_executed, shape.rank() == 1 ? 1 : 3) << shape;
+    EXPECT_EQ(counts_of([&] { (void)fori_loop(0, 10, step, x); }).kernels_executed,
+              shape.rank() == 1 ? 1 : 3)
+        << shape;
   }
 }
 
