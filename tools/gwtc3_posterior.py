@@ -47,7 +47,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", help="weir-population")
     parser.add_argument("--short", action="store_true", help="2 x (150 + 100) iterations")
-    parser.add_argument("--out", type=Path, help="a folder to keep the run in, or to resume it from")
+    parser.add_argument(
+        "--out", type=Path, help="a folder to keep the run in, or to resume it from"
+    )
     arguments = parser.parse_args()
     if not os.environ.get("WEIR_DATA_DIR"):
         print("Set WEIR_DATA_DIR to the folder that holds gwtc3/.")
@@ -60,7 +62,9 @@ def main() -> int:
         command = [arguments.program, "sample", *files, f"--out={out}", "--resume"]
         subprocess.run([*command, *lengths.split()], check=True)
         found = read_table(out / "summary.csv")
-    return int(not agrees(found, read_table(data / "posterior.reference.csv"), short=arguments.short))
+    return int(
+        not agrees(found, read_table(data / "posterior.reference.csv"), short=arguments.short)
+    )
 
 
 if __name__ == "__main__":

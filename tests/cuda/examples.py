@@ -27,7 +27,9 @@ def run(device, program, arguments):
 
 def printed(program, arguments, pattern):
     """The numbers in what the pattern matches."""
-    return lambda device: re.findall(NUMBER, " ".join(re.findall(pattern, run(device, program, arguments))))
+    return lambda device: re.findall(
+        NUMBER, " ".join(re.findall(pattern, run(device, program, arguments)))
+    )
 
 
 def sampled(program, arguments=""):
@@ -43,7 +45,9 @@ def sampled(program, arguments=""):
 
 
 def likelihood(device):
-    run(device, "population", f"simulate --out {device} --detections 6 --samples 30 --generated 900")
+    run(
+        device, "population", f"simulate --out {device} --detections 6 --samples 30 --generated 900"
+    )
     files = f"--events {device}/events.npz --injections {device}/injections.npz"
     at = "--at=3.4,1.1,5.08,4.8,86.9,0.039,33.7,3.6,2.9"
     found = json.loads(run(device, "population", f"evaluate {files} {at} --repeat 1 --json"))
@@ -58,7 +62,10 @@ CHECKS = {
     "reaction": printed("reaction", "--rings 3 1GiB 100KiB", r"Loss .*\]"),
     "wave": printed("wave", "--cells 32 --iterations 2 --budget 256KiB", r"misfit .*|field is \S+"),
     "convert": printed("convert", "--log2-size 18 --budget 1MiB", r"The sum is \d+"),
-    **{name: sampled(name) for name in ("eight-schools", "garch", "gp-regression", "hmm", "lynx-hare")},
+    **{
+        name: sampled(name)
+        for name in ("eight-schools", "garch", "gp-regression", "hmm", "lynx-hare")
+    },
 }
 
 
@@ -68,7 +75,11 @@ def main():
         expected, found = ([float(x) for x in numbers(device)] for device in ("cpu", "cuda"))
         pairs = zip(expected, found, strict=True)
         agrees = expected and all(math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-9) for a, b in pairs)
-        print(name, f"agrees in {len(found)} numbers" if agrees else f"FAILED: {found} {expected}", flush=True)
+        print(
+            name,
+            f"agrees in {len(found)} numbers" if agrees else f"FAILED: {found} {expected}",
+            flush=True,
+        )
         failures += not agrees
     return failures
 
