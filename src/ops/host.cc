@@ -94,13 +94,14 @@ std::vector<Array> HostOperation::several(const std::vector<Array>& inputs,
     routine.function = [state = state_, outputs](auto operands, std::byte* result, auto scratch) {
       state->run(operands, outputs, result, scratch);
     };
-    const Array all = ops::emit(core::Host{std::make_shared<const HostRoutine>(std::move(routine))},
-                                inputs, {outputs[0].dtype, {size}});
+    const Array flat =
+        ops::emit(core::Host{std::make_shared<const HostRoutine>(std::move(routine))}, inputs,
+                  {outputs[0].dtype, {size}});
     ops::Leaves results;
     std::int64_t first = 0;
     for (const Spec& output : outputs) {
       const std::int64_t end = first + output.shape.elements();
-      results.push_back(reshape(all[Slice{std::exchange(first, end), end}], output.shape));
+      results.push_back(reshape(flat[Slice{std::exchange(first, end), end}], output.shape));
     }
     return results;
   });

@@ -254,7 +254,7 @@ void Card::wait() {
   for (auto& [serial, call] : pending_) {
     if (call.is_queued) finished_.push_back(std::move(call));
   }
-  std::erase_if(pending_, [](const auto& entry) { return entry.second.is_queued; });
+  std::erase_if(pending_, [](const auto& item) { return item.second.is_queued; });
   if (const auto own = errors_.extract(this_thread())) std::rethrow_exception(own.mapped());
   const std::atomic<bool>* cancel = backend::cancel_flag();
   if (cancel != nullptr && *cancel) core::fail<Cancelled>("the call was cancelled.");
