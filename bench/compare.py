@@ -20,6 +20,8 @@ Runs: TypeAlias = dict[str, list[Row]]  # For each variant, a row from each roun
 # weir in f64 except within matrix products. The tolerance has to allow for the peer's error.
 F64_TOLERANCE = 1e-8
 F32_TOLERANCE = 1e-4
+# The samplers draw different numbers, so their posterior means differ by Monte Carlo error.
+MONTE_CARLO_TOLERANCE = 0.15
 TOLERANCES = {
     "reaction value": F32_TOLERANCE,
     "reaction grad": F32_TOLERANCE,
@@ -30,8 +32,12 @@ TOLERANCES = {
     "mlp grad": F32_TOLERANCE,
     "convert narrow": 0.0,
     "convert widen and sum": F32_TOLERANCE,
+    "stream triad": F32_TOLERANCE,
+    "stream sum": F32_TOLERANCE,
     "normal value": F32_TOLERANCE,
     "matmul f32": F32_TOLERANCE,
+    "eight_schools run": MONTE_CARLO_TOLERANCE,
+    "eight_schools step": MONTE_CARLO_TOLERANCE,
 }
 
 COLUMNS = (
@@ -67,9 +73,10 @@ def run_in_turn(program: str, workload: str, rounds: int) -> tuple[Runs, Runs]:
     ours: Runs = defaultdict(list)
     theirs: Runs = defaultdict(list)
     peer = [sys.executable, str(Path(__file__).with_name("peer.py")), workload]
+    on_cpu = {**os.environ, "WEIR_DEVICE": "cpu"}
     for done in range(rounds):
         print(f"{workload}: round {done + 1} of {rounds}", file=sys.stderr)
-        rows = [json.loads(line) for line in output_of([program, workload])]
+        rows = [json.loads(line) for line in output_of([program, workload], on_cpu)]
         for row in rows:
             ours[row["variant"]].append(row)
         for row in map(json.loads, output_of(peer, peer_environment(rows[0]["threads"]))):
@@ -111,7 +118,16 @@ def figure(value: float) -> str:
 
 
 def mebibytes(row: Row) -> str:
-    return "-" if row["temporary_bytes"] is None else figure(row["temporary_bytes"] / 2**20)
+    return "-" if row.get("temporary_bytes") is None else figure(row["temporary_bytes"] / 2**20)
+
+
+def first_call(rows: list[Row]) -> str:
+    return figure(1e3 * median(rows, "first_call_s")) if "first_call_s" in rows[0] else "-"
+
+
+def styles_of(variant: str) -> tuple[str, ...]:
+    """The peer's variants that do the job of one of weir's."""
+    return variant, f"{variant} plain", f"{variant} tuned"
 
 
 def table_row(name: str, ours: list[Row], theirs: list[Row]) -> tuple[str, ...]:
@@ -123,8 +139,8 @@ def table_row(name: str, ours: list[Row], theirs: list[Row]) -> tuple[str, ...]:
         figure(median(theirs) / median(ours)),
         mebibytes(ours[0]),
         mebibytes(theirs[0]),
-        figure(1e3 * median(ours, "first_call_s")),
-        figure(1e3 * median(theirs, "first_call_s")),
+        first_call(ours),
+        first_call(theirs),
     )
 
 
@@ -137,7 +153,7 @@ def choose(program: str, names: list[str]) -> list[str]:
     if os.environ.get("WEIR_DATA_DIR") or not skipped:
         return names
     advice = "Set WEIR_DATA_DIR to the folder that holds gwtc3/."
-    print(f"Skipped {' and '.join(skipped)}. {advice}", file=sys.stderr)
+    print(f"Skipped {', '.join(skipped)}. {advice}", file=sys.stderr)
     return [name for name in names if name not in skipped]
 
 
@@ -157,8 +173,7 @@ def main() -> int:
         ours, theirs = run_in_turn(args.weir, workload, args.rounds)
         for variant, rows in ours.items():
             name = f"{workload} {variant}"
-            styles = (variant, f"{variant} plain", f"{variant} tuned")
-            rivals = [theirs[style] for style in styles if style in theirs]
+            rivals = [theirs[style] for style in styles_of(variant) if style in theirs]
             faults += disagreements(name, rows, rivals)
             table.append(table_row(name, rows, min(rivals, key=median)))
             contenders |= {f"weir ({rows[0]['threads']} threads)", rivals[0][0]["peer"]}

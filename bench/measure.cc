@@ -5,9 +5,13 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
+#include <iomanip>
 #include <iostream>
 #include <limits>
 #include <ostream>
+#include <sstream>
+#include <string>
 
 #include "weir/weir.h"
 
@@ -15,6 +19,7 @@ namespace bench {
 namespace {
 
 namespace w = weir;
+using Clock = std::chrono::steady_clock;
 
 // As in peer.py.
 constexpr std::int64_t leading_count = 9;
@@ -23,11 +28,25 @@ constexpr double seconds_per_variant = 2;
 /// Reading the clock takes tens of nanoseconds, so calls shorter than this are timed in batches.
 constexpr double shortest_sample_s = 1e-4;
 
+/// How long a GPU is kept busy with calls that do not wait for each other.
+constexpr double queue_s = 0.2;
+
+/// Includes the work that the action queues on a GPU, and none that was queued before.
 template <class Action>
 double seconds(const Action& action) {
-  const auto start = std::chrono::steady_clock::now();
+  const w::Device device = w::default_device();
+  device.synchronize();
+  const auto start = Clock::now();
   action();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  device.synchronize();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double mean_seconds(const std::function<void()>& call, int count) {
+  const auto calls = [&] {
+    for (int i = 0; i < count; ++i) call();
+  };
+  return seconds(calls) / count;
 }
 
 int times_that_fit(double part, double whole, double least) {
@@ -38,13 +57,9 @@ double median_seconds(const std::function<void()>& call) {
   const double estimate = seconds(call);
   const int batch = times_that_fit(estimate, shortest_sample_s, 1);
   std::vector<double> times(times_that_fit(estimate * batch, seconds_per_variant, 3));
-  for (double& time : times) {
-    time = seconds([&] {
-      for (int i = 0; i < batch; ++i) call();
-    });
-  }
+  for (double& time : times) time = mean_seconds(call, batch);
   std::ranges::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2 / batch;
+  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
 }
 
 /// Writes the first elements as a JSON list, with null for those that are not finite.
@@ -59,9 +74,40 @@ void print_leading(std::ostream& out, const w::Array& x) {
   out << ']';
 }
 
+double bytes_of(const std::vector<w::Array>& arrays) {
+  std::size_t bytes = 0;
+  for (const w::Array& x : arrays) bytes += x.size() * w::size_of(x.dtype());
+  return static_cast<double>(bytes);
+}
+
+using Fields = std::vector<std::pair<const char*, double>>;
+
+void print_row(std::string_view workload, std::string_view variant, const Fields& fields,
+               const std::vector<w::Array>& results) {
+  const std::string description = w::default_device().describe();
+  std::ostringstream out;
+  out.precision(std::numeric_limits<double>::max_digits10);
+  out << R"({"workload": ")" << workload << R"(", "variant": ")" << variant << R"(", "device": )"
+      << std::quoted(description.substr(0, description.find(','))) << R"(, "threads": )"
+      << w::num_threads();
+  for (const auto& [name, value] : fields) out << R"(, ")" << name << R"(": )" << value;
+  out << R"(, "leading_values": [)";
+  const char* separator = "";
+  for (const w::Array& result : results)
+    print_leading(out << std::exchange(separator, ", "), result);
+  std::cout << out.str() << "]}\n" << std::flush;
+}
+
+/// The state of a run at the end of a block.
+struct Mark {
+  Clock::time_point time;
+  std::clock_t processor_time;
+  std::int64_t steps;
+};
+
 }  // namespace
 
-void Bench::report(std::string_view variant, const Job& job) const {
+void Timer::report(std::string_view variant, const Job& job) const {
   std::size_t temporary_bytes = 0;
   w::release_caches();
   const double plan_s = seconds([&] { temporary_bytes = job.plan().temporary_bytes(); });
@@ -69,18 +115,43 @@ void Bench::report(std::string_view variant, const Job& job) const {
   std::vector<w::Array> results;
   w::release_caches();
   const double first_call_s = seconds([&] { results = job.first_call(); });
-  const double run_s = median_seconds(job.call);
 
-  std::cout.precision(std::numeric_limits<double>::max_digits10);
-  std::cout << R"({"workload": ")" << workload_ << R"(", "variant": ")" << variant
-            << R"(", "threads": )" << w::num_threads() << R"(, "run_s": )" << run_s
-            << R"(, "first_call_s": )" << first_call_s << R"(, "plan_s": )" << plan_s
-            << R"(, "temporary_bytes": )" << temporary_bytes << R"(, "leading_values": [)";
-  const char* separator = "";
-  for (const w::Array& result : results) {
-    print_leading(std::cout << std::exchange(separator, ", "), result);
-  }
-  std::cout << "]}\n" << std::flush;
+  const w::Device device = w::default_device();
+  const auto call_and_wait = [&] {
+    job.call();
+    device.synchronize();
+  };
+  const double run_s =
+      is_tiny() ? seconds(job.call) : median_seconds(device.is_gpu() ? call_and_wait : job.call);
+  Fields fields{{"run_s", run_s},
+                {"first_call_s", first_call_s},
+                {"plan_s", plan_s},
+                {"temporary_bytes", temporary_bytes},
+                {"operand_bytes", bytes_of(job.arguments) + bytes_of(results)}};
+  if (device.is_gpu())
+    fields.emplace_back("queued_s", mean_seconds(job.call, times_that_fit(run_s, queue_s, 1)));
+  print_row(workload(), variant, fields, results);
+}
+
+void Timer::sample(const Sampling& sampling) const {
+  std::vector<Mark> marks;
+  w::stats::NutsOptions options = sampling.options;
+  options.progress = [&](const w::stats::Progress& progress) {
+    marks.push_back({Clock::now(), std::clock(), progress.steps});
+  };
+  std::vector<w::Array> results;
+  w::release_caches();
+  const double whole_s = seconds([&] { results = sampling.run(options); });
+  print_row(workload(), "run", {{"run_s", whole_s}, {"steps", marks.back().steps}}, results);
+
+  const Mark &first = marks.front(), &last = marks.back();
+  const double later_s = std::chrono::duration<double>(last.time - first.time).count();
+  const double busy_s =
+      static_cast<double>(last.processor_time - first.processor_time) / CLOCKS_PER_SEC;
+  const auto steps = static_cast<double>(last.steps - first.steps);
+  print_row(workload(), "step",
+            {{"run_s", later_s / steps}, {"steps", steps}, {"host_cores", busy_s / later_s}},
+            results);
 }
 
 }  // namespace bench

@@ -1,10 +1,11 @@
 """Times the peers on the benchmark workloads and prints one JSON line for each variant.
 
-Usage: python peer.py [WORKLOAD...]
+Usage: python peer.py [--tiny] [WORKLOAD...]
 
 `plain` is the code that a JAX user writes first. `tuned` is the same job after an expert has
 chosen chunks and checkpoints by hand. Inputs come from Threefry keys, so that weir can draw
-the same numbers. The peer is JAX, except for `matmul`, where it is OpenBLAS through NumPy.
+the same numbers. The peer is JAX, except for `matmul` on the CPU, where it is OpenBLAS through
+NumPy. --tiny takes the sizes of weir-bench --tiny, whose times mean nothing.
 """
 
 import json
@@ -19,18 +20,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import population as gw
-import threadpoolctl
+import samplers
 from jax import Array, lax, value_and_grad
 from jax.scipy.special import logsumexp
 from jax.typing import DTypeLike
 
 jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call, unused-ignore]
+# weir leaves TF32 off.
+jax.config.update("jax_default_matmul_precision", "highest")  # type: ignore[no-untyped-call, unused-ignore]
 
 Function: TypeAlias = Callable[..., Any]
 Variants: TypeAlias = Iterator[tuple[str, Function, tuple[Any, ...]]]
 Pair: TypeAlias = tuple[Array, Array]
 
 f32, f64, bf16 = jnp.float32, jnp.float64, jnp.bfloat16
+
+TINY = "--tiny" in sys.argv[1:]
+
+
+def size(full: int, tiny: int) -> int:
+    return tiny if TINY else full
 
 
 def uniform(seed: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -46,7 +55,16 @@ def population(events_times: int = 1, injections_times: int = 1) -> Variants:
 
 def population_large() -> Variants:
     """1.7 million samples: a catalogue of today's size."""
-    yield from population(10, 26)
+    yield from population(size(10, 1), size(26, 2))
+
+
+def population_nuts() -> samplers.Sampler:
+    """A short run with short trajectories, since one that converges takes minutes."""
+    return samplers.population(warmup=size(40, 1), draws=size(20, 1), max_depth=size(6, 1))
+
+
+def eight_schools() -> samplers.Sampler:
+    return samplers.eight_schools(length=size(1000, 5), converges=not TINY)
 
 
 def reaction(coupling: float = 0.0) -> Variants:
@@ -75,7 +93,7 @@ def reaction(coupling: float = 0.0) -> Variants:
         return jax.tree.map(lambda a: a.mean(0), lax.map(chunk, x0.reshape(-1, 4, 1000)))
 
     p = jnp.array([1.0, 0.8, 1.2, 0.5], f32)
-    args = (p, uniform(1, (2000, 1000), f32), 0.1 * uniform(2, (11, 2), f32))
+    args = (p, uniform(1, (size(2000, 8), 1000), f32), 0.1 * uniform(2, (size(11, 2), 2), f32))
     yield "value", loss, args
     yield "grad plain", value_and_grad(loss), args
     yield "grad tuned", tuned, args
@@ -99,7 +117,7 @@ def pairwise() -> Variants:
 
         return jax.tree.map(jnp.sum, lax.map(chunk, queries.reshape(-1, 20, 3)))
 
-    x = uniform(3, (20_000, 3), f32)
+    x = uniform(3, (size(20_000, 100), 3), f32)
     yield "grad plain", value_and_grad(loss), (f32(0.3), x, x)
     yield "grad tuned", tuned, (f32(0.3), x, x)
 
@@ -115,7 +133,7 @@ def garch() -> Variants:
 
         return lax.scan(step, (1.0, 0.0), y)[1].sum()
 
-    args = (jnp.array([0.0, 0.1, 0.1, 0.8]), uniform(4, (100_000,), f64))
+    args = (jnp.array([0.0, 0.1, 0.1, 0.8]), uniform(4, (size(100_000, 100),), f64))
     yield "grad", value_and_grad(log_likelihood), args
 
 
@@ -133,7 +151,7 @@ def lotka() -> Variants:
             z = z + h / 6 * (a + 2 * b + 2 * c + rate(z + h * c))
             return z, z[0]
 
-        return lax.scan(step, z0, length=10_000)[1].mean()
+        return lax.scan(step, z0, length=size(10_000, 10))[1].mean()
 
     yield "grad", value_and_grad(loss), (jnp.array([0.55, 0.028, 0.8, 0.024]), jnp.array([34, 5.9]))
 
@@ -148,7 +166,7 @@ def heat() -> Variants:
 
         return (lax.scan(step, x, length=100)[0] ** 2).sum()
 
-    yield "value", run, (uniform(5, (2048, 2048), f32),)
+    yield "value", run, (uniform(5, (size(2048, 4), 2048), f32),)
 
 
 def mlp() -> Variants:
@@ -161,17 +179,28 @@ def mlp() -> Variants:
 
     shapes = [(16, 192), (192, 192), (192, 192), (192, 1)]
     weights = [0.1 * uniform(10 + i, shape, f32) for i, shape in enumerate(shapes)]
-    yield "grad", value_and_grad(loss), (weights, uniform(6, (65_536, 16), f32))
+    yield "grad", value_and_grad(loss), (weights, uniform(6, (size(65_536, 64), 16), f32))
 
 
 def convert() -> Variants:
-    x = uniform(7, (2**27,), f32)
+    x = uniform(7, (size(2**27, 2**13),), f32)
     yield "narrow", lambda x: x.astype(bf16), (x,)
     yield "widen and sum", lambda x: (x.astype(f32) ** 2).sum(), (x.astype(bf16),)
 
 
+def stream() -> Variants:
+    """Kernels that do little but move memory."""
+    x, y = (uniform(seed, (size(2**27, 2**13),), f32) for seed in (22, 23))
+    yield "triad", lambda x, y: 2 * x + y, (x, y)
+    yield "sum", lambda x: jnp.abs(x).sum(), (x,)
+
+
 def normal() -> Variants:
-    yield "value", lambda key: jax.random.normal(key, (2**24,), f32), (jax.random.key(8),)
+    yield (
+        "value",
+        lambda key: jax.random.normal(key, (size(2**24, 2**13),), f32),
+        (jax.random.key(8),),
+    )
 
 
 def call() -> Variants:
@@ -180,15 +209,18 @@ def call() -> Variants:
 
 
 def matmul() -> Variants:
+    shape = (size(2048, 128),) * 2
     for name, dtype in (("f32", f32), ("f64", f64)):
-        yield name, np.matmul, (uniform(20, (2048, 2048), dtype), uniform(21, (2048, 2048), dtype))
+        yield name, jnp.matmul, (uniform(20, shape, dtype), uniform(21, shape, dtype))
 
 
-WORKLOADS: dict[str, Callable[[], Variants]] = {
+WORKLOADS: dict[str, Callable[[], Variants | samplers.Sampler]] = {
     f.__name__: f
     for f in (
         population,
         population_large,
+        population_nuts,
+        eight_schools,
         reaction,
         reaction_coupled,
         pairwise,
@@ -197,6 +229,7 @@ WORKLOADS: dict[str, Callable[[], Variants]] = {
         heat,
         mlp,
         convert,
+        stream,
         normal,
         call,
         matmul,
@@ -212,7 +245,7 @@ def seconds(action: Callable[[], Any]) -> tuple[float, Any]:
 
 def time_calls(action: Callable[[], Any], compile_s: float = 0.0) -> dict[str, Any]:
     first_s, result = seconds(action)
-    runs = int(np.clip(2 / first_s, 3, 2000))
+    runs = size(int(np.clip(2 / first_s, 3, 2000)), 1)
     leaves = jax.tree.leaves(result)
     return {
         "run_s": statistics.median(seconds(action)[0] for _ in range(runs)),
@@ -235,18 +268,30 @@ def measure_jax(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
 
 def describe_blas() -> str:
     """Names the kernels too: on a processor that it does not know, OpenBLAS takes slow ones."""
+    import threadpoolctl  # A GPU host need not have it.
+
     for library in threadpoolctl.threadpool_info():
         if library["internal_api"] == "openblas" and "numpy" in library["filepath"]:
             return "OpenBLAS {version} ({architecture}, {num_threads} threads)".format(**library)
     return "NumPy's BLAS"
 
 
-def measure_numpy(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
+def measure_numpy_matmul(args: tuple[Any, ...]) -> dict[str, Any]:
     arrays = [np.array(arg) for arg in args]
     # weir reuses the memory of the last result, so the peer is spared fresh pages as well.
     out = np.empty_like(arrays[0])
-    times = time_calls(lambda: function(*arrays, out=out))
+    times = time_calls(lambda: np.matmul(arrays[0], arrays[1], out=out))
     return {"peer": describe_blas(), "temporary_bytes": None, **times}
+
+
+def measure(name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    workload = WORKLOADS[name]()
+    if isinstance(workload, samplers.Sampler):
+        yield from samplers.measure(workload)
+        return
+    by_numpy = name == "matmul" and jax.default_backend() == "cpu"
+    for variant, function, args in workload:
+        yield variant, measure_numpy_matmul(args) if by_numpy else measure_jax(function, args)
 
 
 def main(names: list[str]) -> None:
@@ -256,11 +301,10 @@ def main(names: list[str]) -> None:
         if name.startswith("population") and not os.environ.get("WEIR_DATA_DIR"):
             print(f"Skipped {name}: WEIR_DATA_DIR is not set.", file=sys.stderr)
             continue
-        measure = measure_numpy if name == "matmul" else measure_jax
-        for variant, function, args in WORKLOADS[name]():
-            row = {"workload": name, "variant": variant}
-            print(json.dumps(row | measure(function, args)), flush=True)
+        for variant, figures in measure(name):
+            row = {"workload": name, "variant": variant, "device": jax.devices()[0].device_kind}
+            print(json.dumps(row | figures), flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main([argument for argument in sys.argv[1:] if argument != "--tiny"])

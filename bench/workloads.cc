@@ -1,22 +1,27 @@
 // Each workload is written the plain way, on the inputs that peer.py gives the one of its name.
 #include "workloads.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <stdexcept>
+#include <string>
 #include <vector>
 
 #include "inputs.h"
 #include "model.h"
 #include "reaction.h"
+#include "weir/stats.h"
 #include "weir/weir.h"
 
 namespace bench {
 namespace {
 
 namespace w = weir;
+namespace st = weir::stats;
 using w::Array;
 
 /// Uniform on [-1, 1).
@@ -24,16 +29,18 @@ Array uniform(std::uint64_t seed, const w::Shape& shape, w::DType dtype) {
   return 2 * w::random::uniform(w::random::key(seed), shape, dtype) - 1;
 }
 
-void gwtc3(const Bench& bench, const population::Repeats& repeats) {
+std::filesystem::path data_folder() {
   const char* const root = std::getenv("WEIR_DATA_DIR");
-  if (root == nullptr || *root == '\0') {
-    std::cerr
-        << "Skipped a population workload. Set WEIR_DATA_DIR to the folder that holds gwtc3/.\n";
-    return;
-  }
-  const auto folder = std::filesystem::path(root) / "gwtc3";
-  const auto data =
-      population::load_catalogue(folder / "posteriors.npz", folder / "injections.npz", repeats);
+  return root == nullptr ? "" : root;
+}
+
+population::Catalogue load_gwtc3(const population::Repeats& repeats) {
+  const auto folder = data_folder() / "gwtc3";
+  return population::load_catalogue(folder / "posteriors.npz", folder / "injections.npz", repeats);
+}
+
+void gwtc3(const Bench& bench, const population::Repeats& repeats) {
+  const auto data = load_gwtc3(repeats);
   const auto log_likelihood = [](const Array& p, const population::Catalogue& catalogue) {
     return population::log_likelihood(p, catalogue, {});
   };
@@ -46,7 +53,52 @@ void population_small(const Bench& bench) { gwtc3(bench, {}); }
 
 /// 1.7 million samples: a catalogue of today's size.
 void population_large(const Bench& bench) {
-  gwtc3(bench, {.events_times = 10, .injections_times = 26});
+  gwtc3(bench, {.events_times = bench.size(10, 1), .injections_times = bench.size(26, 2)});
+}
+
+/// A short run with short trajectories, since one that converges takes minutes.
+void population_nuts(const Bench& bench) {
+  const auto data = load_gwtc3({});
+  const auto log_likelihood = [&](const Array& p) {
+    return population::log_likelihood(p, data, {.edge = 1});
+  };
+  const auto model = [&](st::Model& m) {
+    const auto prior = st::uniform(w::array(std::span(population::prior_low)),
+                                   w::array(std::span(population::prior_high)));
+    m.factor("likelihood", log_likelihood(m.parameter("p", prior)));
+  };
+  const Array published = w::array(std::span(population::published));
+  const Array at_start = w::jit(log_likelihood)(published);
+  const auto run = [&](const st::NutsOptions& options) {
+    (void)st::nuts(model, st::Values{{"p", published}}, options);
+    return std::vector{at_start};
+  };
+  bench.sample({{.chains = 1,
+                 .warmup = bench.size(40, 1),
+                 .draws = bench.size(20, 1),
+                 .mass = st::Mass::dense,
+                 .max_depth = bench.size(6, 1),
+                 .block = 20},
+                run});
+}
+
+/// Two chains of 1000 + 1000 iterations, in the non-centred form.
+void eight_schools(const Bench& bench) {
+  const Array y = w::array({28, 8, -3, 7, -1, 1, 18, 12}, w::f64);
+  const Array sigma = w::array({15, 10, 16, 11, 9, 11, 10, 18}, w::f64);
+  const auto model = [&](st::Model& m) {
+    const Array mu = m.parameter("mu", st::normal(0, 5));
+    const Array tau = m.parameter("tau", st::half_cauchy(5));
+    const Array z = m.parameter("z", st::normal(0, 1), y.shape());
+    m.observe("y", st::normal(mu + tau * z, sigma), y);
+  };
+  const auto run = [&](const st::NutsOptions& options) -> std::vector<Array> {
+    const st::Values draws = st::nuts(model, options).values;
+    if (bench.is_tiny()) return {};
+    return {w::stack({w::mean(draws["mu"]), w::mean(draws["tau"])})};
+  };
+  const int length = bench.size(1000, 5);
+  bench.sample({{.chains = 2, .warmup = length, .draws = length}, run});
 }
 
 void rings(const Bench& bench, double coupling) {
@@ -54,12 +106,12 @@ void rings(const Bench& bench, double coupling) {
     return reaction::loss(p, x0, forcing, coupling);
   };
   const Array p = w::array({1.0, 0.8, 1.2, 0.5}, w::f32);
-  const Array x0 = uniform(1, {2000, 1000}, w::f32);
-  const Array forcing = 0.1 * uniform(2, {11, 2}, w::f32);
+  const Array x0 = uniform(1, {bench.size(2000, 8), 1000}, w::f32);
+  const Array forcing = 0.1 * uniform(2, {bench.size(11, 2), 2}, w::f32);
   bench.measure("value", loss, p, x0, forcing);
   // Coupled rings cannot be run apart, so their tape is whole, and is measured under a limit.
   const w::JitOptions options = coupling != 0 ? w::JitOptions{128 * w::MiB} : w::JitOptions{};
-  bench.with(options).measure("grad", w::value_and_grad(loss), p, x0, forcing);
+  bench.measure_with(options, "grad", w::value_and_grad(loss), p, x0, forcing);
 }
 
 void reaction_apart(const Bench& bench) { rings(bench, 0); }
@@ -77,12 +129,12 @@ void garch(const Bench& bench) {
     return w::sum(w::scan(step, Pair(1.0, 0.0), y).second);
   };
   bench.measure("grad", w::value_and_grad(log_likelihood), w::array({0.0, 0.1, 0.1, 0.8}),
-                uniform(4, {100'000}, w::f64));
+                uniform(4, {bench.size(100'000, 100)}, w::f64));
 }
 
 /// 10,000 Runge-Kutta steps of a two-element state.
 void lotka(const Bench& bench) {
-  const auto loss = [](const Array& p, const Array& z0) {
+  const auto loss = [length = bench.size(10'000, 10)](const Array& p, const Array& z0) {
     const auto rate = [&](const Array& z) {
       return w::stack({(p[0] - p[1] * z[1]) * z[0], (p[3] * z[0] - p[2]) * z[1]});
     };
@@ -94,7 +146,7 @@ void lotka(const Bench& bench) {
       const Array next = z + h / 6 * (a + 2 * b + 2 * c + rate(z + h * c));
       return std::pair(next, next[0]);
     };
-    return w::mean(w::scan(step, z0, w::none, {.length = 10'000}).second);
+    return w::mean(w::scan(step, z0, w::none, {.length = length}).second);
   };
   bench.measure("grad", w::value_and_grad(loss), w::array({0.55, 0.028, 0.8, 0.024}),
                 w::array({34.0, 5.9}));
@@ -110,7 +162,7 @@ void heat(const Bench& bench) {
     };
     return w::sum(w::square(w::fori_loop(0, 100, step, x0)));
   };
-  bench.measure("value", run, uniform(5, {2048, 2048}, w::f32));
+  bench.measure("value", run, uniform(5, {bench.size(2048, 4), 2048}, w::f32));
 }
 
 /// Kernel density of 20,000 points in three dimensions, and its slope in the bandwidth.
@@ -120,7 +172,7 @@ void pairwise(const Bench& bench) {
         w::sum(w::square(queries[{w::all, w::newaxis}] - points[w::newaxis]), -1);
     return w::sum(w::logsumexp(-distance2 / (2 * h * h), 1));
   };
-  const Array x = uniform(3, {20'000, 3}, w::f32);
+  const Array x = uniform(3, {bench.size(20'000, 100), 3}, w::f32);
   bench.measure("grad", w::value_and_grad(loss), w::full({}, 0.3, w::f32), x, x);
 }
 
@@ -134,19 +186,32 @@ void mlp(const Bench& bench) {
   for (const w::Shape& shape : {w::Shape{16, 192}, {192, 192}, {192, 192}, {192, 1}}) {
     weights.push_back(0.1 * uniform(10 + weights.size(), shape, w::f32));
   }
-  bench.measure("grad", w::value_and_grad(loss), weights, uniform(6, {65'536, 16}, w::f32));
+  bench.measure("grad", w::value_and_grad(loss), weights,
+                uniform(6, {bench.size(65'536, 64), 16}, w::f32));
 }
 
 void convert(const Bench& bench) {
-  const Array values = uniform(7, {1 << 27}, w::f32);
+  const Array values = uniform(7, {bench.size(1 << 27, 1 << 13)}, w::f32);
   const auto narrow = [](const Array& x) { return w::astype(x, w::bf16); };
   const auto widen_and_sum = [](const Array& x) { return w::sum(w::square(w::astype(x, w::f32))); };
   bench.measure("narrow", narrow, values);
   bench.measure("widen and sum", widen_and_sum, narrow(values));
 }
 
+/// Kernels that do little but move memory.
+void stream(const Bench& bench) {
+  const w::Shape shape{bench.size(1 << 27, 1 << 13)};
+  const Array values = uniform(22, shape, w::f32);
+  const auto triad = [](const Array& x, const Array& y) { return 2 * x + y; };
+  bench.measure("triad", triad, values, uniform(23, shape, w::f32));
+  bench.measure(
+      "sum", [](const Array& x) { return w::sum(w::abs(x)); }, values);
+}
+
 void normal(const Bench& bench) {
-  const auto draw = [](const Array& key) { return w::random::normal(key, {1 << 24}, w::f32); };
+  const auto draw = [count = bench.size(1 << 24, 1 << 13)](const Array& key) {
+    return w::random::normal(key, {count}, w::f32);
+  };
   bench.measure("value", draw, w::random::key(8));
 }
 
@@ -158,15 +223,18 @@ void call(const Bench& bench) {
 
 void matmul(const Bench& bench) {
   const auto product = [](const Array& a, const Array& b) { return w::matmul(a, b); };
+  const int n = bench.size(2048, 128);
   for (const w::DType dtype : {w::f32, w::f64}) {
-    bench.measure(w::name_of(dtype), product, uniform(20, {2048, 2048}, dtype),
-                  uniform(21, {2048, 2048}, dtype));
+    bench.measure(w::name_of(dtype), product, uniform(20, {n, n}, dtype),
+                  uniform(21, {n, n}, dtype));
   }
 }
 
 constexpr Workload table[] = {
     {"population", population_small},
     {"population_large", population_large},
+    {"population_nuts", population_nuts},
+    {"eight_schools", eight_schools},
     {"reaction", reaction_apart},
     {"reaction_coupled", reaction_coupled},
     {"pairwise", pairwise},
@@ -175,6 +243,7 @@ constexpr Workload table[] = {
     {"heat", heat},
     {"mlp", mlp},
     {"convert", convert},
+    {"stream", stream},
     {"normal", normal},
     {"call", call},
     {"matmul", matmul},
@@ -183,5 +252,23 @@ constexpr Workload table[] = {
 }  // namespace
 
 std::span<const Workload> workloads() { return table; }
+
+std::vector<Workload> choose(const std::vector<std::string_view>& names) {
+  std::vector<Workload> chosen;
+  if (names.empty()) chosen.assign(std::begin(table), std::end(table));
+  for (const std::string_view name : names) {
+    const auto* const found = std::ranges::find(table, name, &Workload::name);
+    if (found == std::end(table)) {
+      throw std::invalid_argument("no workload '" + std::string(name) +
+                                  "'. weir-bench --list names them.");
+    }
+    chosen.push_back(*found);
+  }
+  if (data_folder().empty() && std::erase_if(chosen, std::mem_fn(&Workload::reads_data)) > 0) {
+    std::cerr
+        << "Skipped the population workloads. Set WEIR_DATA_DIR to the folder that holds gwtc3/.\n";
+  }
+  return chosen;
+}
 
 }  // namespace bench

@@ -3,16 +3,23 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
-#include "measure.h"
+#include "bench.h"
 
 namespace bench {
 
 struct Workload {
   std::string_view name;
   void (*run)(const Bench&);
+
+  bool reads_data() const { return name.starts_with("population"); }
 };
 
 std::span<const Workload> workloads();
+
+/// Those that are named, or with no names all. It says so of any that it leaves out for lack of
+/// data.
+std::vector<Workload> choose(const std::vector<std::string_view>& names);
 
 }  // namespace bench
