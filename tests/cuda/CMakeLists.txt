@@ -26,3 +26,18 @@ cuda_test(simulated_cuda_tests ${sources})
 target_link_libraries(simulated_cuda_tests PRIVATE weir_simulated_cuda)
 target_compile_definitions(simulated_cuda_tests
                            PRIVATE SIMULATED_NVRTC="$<TARGET_FILE:weir_simulated_nvrtc>")
+
+file(GLOB sources CONFIGURE_DEPENDS probe/*.cc)
+add_executable(weir-cuda-probe ${sources})
+build_quickly(${sources})
+target_include_directories(weir-cuda-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(weir-cuda-probe SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(weir-cuda-probe PRIVATE weir::weir)
+
+if(TARGET weir_workloads)
+  add_executable(weir-cuda-spills spills.cc)
+  target_include_directories(weir-cuda-spills PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(weir-cuda-spills PRIVATE weir_workloads weir_simulated_cuda)
+  target_compile_definitions(weir-cuda-spills
+                             PRIVATE SIMULATED_DRIVER="$<TARGET_FILE:weir_simulated_cuda>")
+endif()

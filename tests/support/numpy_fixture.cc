@@ -1,6 +1,7 @@
 #include "tests/support/numpy_fixture.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
 
@@ -19,7 +20,11 @@ struct Fixture {
 
 const Fixture& fixture() {
   static const Fixture loaded = [] {
-    const Npz file(std::filesystem::path(__FILE__).parent_path() / "../numpy/operations.npz");
+    // The GPU bundle runs the tests far from their sources.
+    const char* moved = std::getenv("WEIR_TEST_OPERATIONS");  // NOLINT(concurrency-mt-unsafe)
+    const Npz file(moved != nullptr
+                       ? moved
+                       : std::filesystem::path(__FILE__).parent_path() / "../numpy/operations.npz");
     const auto text = file.load("lines").to_vector<std::uint8_t>();
     return Fixture{file.load("floats").to_vector<double>(),
                    file.load("integers").to_vector<std::int64_t>(),
