@@ -24,5 +24,6 @@ run() {
 
 source tools/dev/packages.sh
 source tools/dev/build.sh
+source tools/dev/bundle.sh
 source tools/dev/lint.sh
 source tools/dev/test.sh

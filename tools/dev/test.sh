@@ -53,6 +53,28 @@ step_slow() {
   cores=1 run_ctest build --label-regex slow
 }
 
+step_spills() {
+  configure_for_gpu
+  has_cuda || return 0
+  build build --target weir-cuda-spills
+  build/bin/weir-cuda-spills
+}
+
+# From the archive, and away from the sources, as on a GPU host.
+step_bundle() {
+  local out=build/bundle-rehearsal
+  configure_for_gpu
+  has_cuda || return 0
+  gpu_bundle
+  need python
+  make_venv build/venv-bench bench/requirements.txt
+  rm -rf "$out"
+  mkdir "$out"
+  tar -xzf build/weir-gpu-bundle.tar.gz -C "$out"
+  build/venv-bench/bin/python "$out/weir-gpu-bundle/run.py" --rehearse --limit 1800 \
+    --out "$out/results" all
+}
+
 step_clang() {
   need clang
   CXX=$(llvm_tool clang++) quick_tests_in build-clang -DCMAKE_COMPILE_WARNING_AS_ERROR=ON
@@ -88,7 +110,7 @@ step_highway() {
 }
 
 test_all() {
-  local step steps=(quick lint arviz asan slow clang tsan fuzz highway)
+  local step steps=(quick lint arviz asan slow spills bundle clang tsan fuzz highway)
   for step; do
     declare -F "step_$step" >/dev/null || die "No step '$step'. The steps are: ${steps[*]}"
   done

@@ -1,0 +1,121 @@
+"""The groups that time weir beside JAX, and hold the times against weir's aims."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+
+from compare import Row, disagreements, figure, styles_of
+from harness import BENCH, HERE, Group, Outcome
+from probes import copy_bandwidth
+
+LEAST_SHARE_OF_COPY = 0.85
+MOST_HOST_CORES = 0.05
+LEAST_SPEED_UP = 2
+
+# These read each argument once, write each result once, and do little else.
+MEMORY_BOUND = ("stream", "convert")
+# The workloads that are to beat JAX, in the variants that a user waits for.
+RACED = {
+    "reaction": ("value", "grad"),
+    "eight_schools": ("run", "step"),
+    "population_large": ("value", "grad"),
+    "population_nuts": ("step",),
+}
+AIMED = (*MEMORY_BOUND, *RACED)
+
+JAX_MODES = {
+    "graphs off": "--xla_gpu_enable_command_buffer=",
+    "graphs and loops on": "--xla_gpu_enable_command_buffer=+WHILE,+CONDITIONAL "
+    "--xla_gpu_graph_min_graph_size=1",
+}
+COLUMNS = (
+    "Workload",
+    "weir, ms",
+    *(f"JAX with {mode}, ms" for mode in JAX_MODES),
+    "Times as fast as the faster",
+)
+
+
+def rows_of(outcome: Outcome) -> list[Row]:
+    lines = outcome.out.splitlines()
+    return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]
+
+
+def time_weir(group: Group, arguments: list[str]) -> list[Row]:
+    # With no cache on disk, a first call compiles as JAX's does.
+    outcome = group.run_weir([BENCH, *arguments], {"WEIR_CACHE_LIMIT": "0"})
+    group.succeeded(f"weir on {arguments[-1]}", outcome)
+    return rows_of(outcome)
+
+
+def time_jax(group: Group, arguments: list[str], mode: str) -> list[Row]:
+    variables = {
+        "JAX_PLATFORMS": "cpu" if group.host.rehearsing else "cuda",
+        "JAX_ENABLE_COMPILATION_CACHE": "false",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {JAX_MODES[mode]}".strip(),
+    }
+    outcome = group.run([sys.executable, str(HERE / "peer.py"), *arguments], variables)
+    group.succeeded(f"JAX with {mode} on {arguments[-1]}", outcome)
+    return rows_of(outcome)
+
+
+def aims_of(row: Row, speed_up: float | None, copy: float | None) -> Iterator[tuple[str, bool]]:
+    """What was found, beside its aim, and whether that is met."""
+    if row["workload"] in MEMORY_BOUND and copy is not None:
+        share = row["operand_bytes"] / row["queued_s"] / copy
+        text = f"{share:.0%} of copy bandwidth, for an aim of {LEAST_SHARE_OF_COPY:.0%}"
+        yield text, share >= LEAST_SHARE_OF_COPY
+    if (cores := row.get("host_cores")) is not None:
+        text = f"{cores:.1%} of a host core, for an aim of under {MOST_HOST_CORES:.0%}"
+        yield text, cores < MOST_HOST_CORES
+    if row["variant"] in RACED.get(row["workload"], ()) and speed_up is not None:
+        text = f"{figure(speed_up)} times JAX's speed, for an aim of {LEAST_SPEED_UP}"
+        yield text, speed_up >= LEAST_SPEED_UP
+
+
+def judge(group: Group, row: Row, peers: list[list[Row]], copy: float | None) -> list[str]:
+    """Records whether the values agree and the aims are met, and returns a row of the table."""
+    name = f"{row['workload']} {row['variant']}"
+    rivals = [[r for r in rows if r["variant"] in styles_of(row["variant"])] for rows in peers]
+    faults = list(disagreements(name, [row], [[r] for rows in rivals for r in rows]))
+    if faults:
+        group.record("FAILED", faults[0])
+    elif any(rivals):
+        group.record("ok")
+    times = [min((r["run_s"] for r in rows), default=None) for rows in rivals]
+    speed_up = min((time / row["run_s"] for time in times if time is not None), default=None)
+    for text, met in aims_of(row, speed_up, copy):
+        verdict = "Not judged" if group.host.rehearsing else "Met" if met else "MISSED"
+        group.record("ok" if met or group.host.rehearsing else "note", f"{verdict}: {name}, {text}")
+    cells = ["-" if time is None else figure(1e3 * time) for time in (row["run_s"], *times)]
+    return [name, *cells, "-" if speed_up is None else figure(speed_up)]
+
+
+def compare_workloads(group: Group, workloads: list[str]) -> None:
+    copy = copy_bandwidth(group) if set(workloads) & set(MEMORY_BOUND) else None
+    if copy is not None:
+        group.host.say(f"- A copy reads and writes {figure(copy / 1e9)} GB/s.")
+    table = []
+    for workload in workloads:
+        if workload.startswith("population") and not os.environ.get("WEIR_DATA_DIR"):
+            group.record("skipped", f"{workload}, as WEIR_DATA_DIR is not set")
+            continue
+        arguments = ["--tiny", workload] if group.host.rehearsing else [workload]
+        if rows := time_weir(group, arguments):
+            peers = [time_jax(group, arguments, mode) for mode in JAX_MODES]
+            table += [judge(group, row, peers, copy) for row in rows]
+    if table:
+        group.host.say("")
+        group.host.table(COLUMNS, table)
+
+
+def aims(group: Group) -> None:
+    compare_workloads(group, list(AIMED))
+
+
+def benchmarks(group: Group) -> None:
+    listing = group.run_weir([BENCH, "--list"])
+    group.succeeded("Listing the workloads", listing)
+    compare_workloads(group, [name for name in listing.out.split() if name not in AIMED])

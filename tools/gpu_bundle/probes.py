@@ -1,0 +1,101 @@
+"""The groups that ask weir-cuda-probe: what is installed, and how the driver behaves."""
+
+import os
+import platform
+import shutil
+import sys
+from pathlib import Path
+
+from harness import HERE, PROBE, SIMULATED, Group, Outcome
+
+# A probe that takes longer is stuck, and must leave time for the others.
+PROBE_SECONDS = 60
+# The simulated driver ends a process so if it has broken a rule, as some probes do on purpose.
+BROKE_A_RULE = 86
+
+
+def answers(outcome: Outcome, kind: str) -> dict[str, str]:
+    lines = (line.split("\t") for line in outcome.out.splitlines())
+    return {cells[1]: cells[2] for cells in lines if len(cells) == 3 and cells[0] == kind}
+
+
+def find_library(group: Group, search: str, variable: str, soname: str) -> Outcome:
+    """Where weir's own search fails, tries pip's folders, and tells weir of the one that loads."""
+    outcome = group.run_weir([PROBE, search])
+    if outcome.status == 0 or variable in os.environ or variable in group.host.variables:
+        return outcome
+    for folder in sys.path:
+        for file in sorted(Path(folder).glob(f"nvidia/*/lib/{soname}")):
+            found = group.run_weir([PROBE, search], {variable: str(file)})
+            if found.status == 0:
+                group.host.variables[variable] = str(file)
+                return found
+    return outcome
+
+
+def environment(group: Group) -> None:
+    host = group.host
+    system = f"{platform.machine()}, {' '.join(platform.libc_ver())}, {os.cpu_count()} cores"
+    group.record("ok", f"Host: {system}, Python {platform.python_version()}")
+    if group.run_weir([PROBE, "--list"]).status != 0:
+        host.variables["LD_LIBRARY_PATH"] += f":{HERE}/lib/fallback"
+    for name, value in sorted(os.environ.items()):
+        if name.startswith(("WEIR_", "CUBLAS_", "CUDA_VISIBLE", "NVIDIA_TF32", "XLA_")):
+            group.record("note", f"{name} is set to {value}")
+    if not host.rehearsing and shutil.which("nvidia-smi"):
+        query = "--query-gpu=name,driver_version,memory.total,memory.used"
+        for line in group.run(["nvidia-smi", query, "--format=csv,noheader"], {}).out.splitlines():
+            group.record("ok", f"nvidia-smi: {line}")
+
+    outcomes = {
+        "The driver": group.run_weir([PROBE, "driver"]),
+        "NVRTC": find_library(group, "nvrtc", "WEIR_NVRTC", "libnvrtc.so.13"),
+        "cuBLAS": find_library(group, "cublas", "WEIR_CUBLAS", "libcublas.so.13"),
+    }
+    if all(outcome.status == 0 for outcome in outcomes.values()):
+        outcomes["Opening the GPU"] = group.run_weir([PROBE, "device"])
+    for what, outcome in outcomes.items():
+        for question, answer in answers(outcome, "fact").items():
+            stands_in = "/stubs/" in answer or "simulated" in answer.lower()
+            if stands_in and not host.rehearsing:
+                group.record("FAILED", f"{question}: {answer}, which is a stub or simulated")
+            else:
+                group.record("ok", f"{question}: {answer}")
+        group.succeeded(what, outcome)
+
+
+def ask(group: Group, name: str, simulated: bool) -> Outcome:
+    outcome = group.run_weir([PROBE, name], SIMULATED if simulated else {}, PROBE_SECONDS)
+    # A probe's own failure is hidden behind that status, but for its message.
+    if simulated and outcome.status == BROKE_A_RULE and "weir-cuda-probe:" not in outcome.errors:
+        outcome.status = 0
+    group.succeeded(f"{name}{' on the simulated driver' if simulated else ''}", outcome)
+    return outcome
+
+
+def probes(group: Group) -> None:
+    listing = group.run_weir([PROBE, "--list"])
+    group.succeeded("Listing the probes", listing)
+    for name in listing.out.split():
+        found = ask(group, name, simulated=group.host.rehearsing)
+        expected = ask(group, name, simulated=True)
+        for question, answer in answers(found, "need").items():
+            if answer == "yes":
+                group.record("ok")
+            else:
+                group.record("FAILED", f"weir needs this, and it is not so: {question}")
+        rules = answers(expected, "rule")
+        for question, answer in answers(found, "rule").items():
+            if rules.get(question) == answer:
+                group.record("ok")
+            else:
+                group.record("note", f"{question}: {answer}, and simulated, {rules.get(question)}")
+        for question, answer in answers(found, "fact").items():
+            group.host.say(f"- {question}: {answer}")
+
+
+def copy_bandwidth(group: Group) -> float | None:
+    """In bytes a second, read and written."""
+    outcome = ask(group, "bandwidth", simulated=group.host.rehearsing)
+    figures = list(answers(outcome, "fact").values())
+    return 1e9 * float(figures[0].split()[0]) if figures else None
