@@ -15,7 +15,7 @@ constexpr std::int64_t widest_chunk = 64 * block_width;
 /// Inside a team, up to this many independent chunks run one after the other.
 constexpr std::int64_t few_chunks = 4;
 
-constexpr std::size_t local_bytes = 2 * KiB;
+constexpr std::size_t local_bytes = 1 * KiB;
 constexpr std::size_t shared_bytes = 32 * KiB;
 
 bool is_independent(const ChunkLoop& loop) {
@@ -24,6 +24,13 @@ bool is_independent(const ChunkLoop& loop) {
 
 std::int64_t product(std::int64_t a, std::int64_t b) {
   return a > max_elements / std::max<std::int64_t>(b, 1) ? max_elements : a * b;
+}
+
+bool suits_blas(const Shape& result, std::int64_t depth) {
+  // cuBLAS's batched products do not share a long depth among blocks, as a reduction does.
+  const bool is_deep = result.elements() <= 1024 && depth >= 4096;
+  return !is_deep && product(result.elements(), depth) > widest_chunk &&
+         std::min({result[-2], result[-1], depth}) >= 8;
 }
 
 std::optional<BlasLayout> blas_layout(const Shape& shape, const core::Strides& strides) {
@@ -95,6 +102,14 @@ std::int64_t width(const ChunkLoop& loop) {
   return most;
 }
 
+bool needs_the_grid(const core::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
+    if (const auto* scan = node.as<core::Scan>()) return needs_the_grid(scan->body->graph);
+    return node.applies(core::Fn::upload) ||
+           (node.is<core::Matmul>() && suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
+  });
+}
+
 bool spreads(const ChunkLoop& loop) {
   return is_independent(loop) && loop.chunks() > 1 &&
          width(loop) <= (loop.chunks() >= many_chunks ? widest_chunk : block_width);
@@ -143,10 +158,7 @@ std::size_t Reduction::scratch_bytes() const {
 
 std::optional<BlasMemory> blas_memory(const MatmulCall& call) {
   const Shape& shape = call.shape;
-  if (product(shape.elements(), call.depth) <= widest_chunk ||
-      std::min({shape[-2], shape[-1], call.depth}) < 8) {
-    return std::nullopt;
-  }
+  if (!suits_blas(shape, call.depth)) return std::nullopt;
   return laid_out({{call.a, with_matrix(shape, shape[-2], call.depth)},
                    {call.b, with_matrix(shape, call.depth, shape[-1])},
                    {call.out, shape}});

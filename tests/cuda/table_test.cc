@@ -17,7 +17,7 @@ class Gpu : public testing::TestWithParam<int> {
 
 /// All the cases of a row are one program, since compiling is what takes the time.
 void check_row(const Operation& operation) {
-  Record row = records("row " + std::string(operation.name)).at(0);
+  Record row = std::move(records("row " + std::string(operation.name)).at(0));
   const DType widest = row.next_dtype();
   const bool has_slopes = row.next<bool>(), traces = row.next<bool>();
   std::vector<Case> cases;
@@ -40,7 +40,8 @@ void check_row(const Operation& operation) {
   const auto [results, found] = traces ? jit(all_cases)(inputs, plain) : all_cases(inputs, plain);
   for (std::size_t k = 0; k < cases.size(); ++k) {
     SCOPED_TRACE(testing::Message() << cases[k].variant << " inputs of " << cases[k].dtype);
-    expect_matches(to(results[k], cpu()), cases[k].expected);
+    // CUDA's elementary functions have up to four times the error of the CPU's.
+    expect_matches(to(results[k], cpu()), cases[k].expected, 32);
   }
   if (found.empty()) return;
   const Arrays expected = slopes(tree_map([](const Array& x) { return to(x, cpu()); }, plain));

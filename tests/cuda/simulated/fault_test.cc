@@ -51,6 +51,7 @@ TEST_F(Faults, OutOfMemoryAtEachCallIsAnErrorFromWhichItRecovers) {
 
 TEST_F(Faults, ARefusedLaunchLeavesItsArguments) {
   Array x = ones({9});
+  cuda(0).release_cached_memory();
   simulator::fail_next_call("cuModuleLoadData");
   EXPECT_THROW((void)erfc(std::move(x)), OutOfMemory);
   EXPECT_THAT(values(x), testing::Each(1));  // NOLINT(bugprone-use-after-move)
@@ -60,7 +61,7 @@ TEST_F(Faults, MemoryThatOthersHoldIsRefusedByName) {
   const Device gpu = fresh_gpu(1 * MiB);
   gpu.set_memory_budget(1 * GiB);
   EXPECT_THAT(message_of<OutOfMemory>([&] { return zeros({1 * MiB}, f64, gpu); }),
-              HasSubstr("the system refused 8.00 MiB"));
+              HasSubstr("the system refused 8 MiB"));
   EXPECT_THAT(gpu.describe(), HasSubstr("Outside the ledger"));
 }
 
@@ -82,6 +83,7 @@ TEST_F(Faults, ARefusedGraphRunsAsAStream) {
   release_caches();
   const auto counts = counts_of([&] { EXPECT_NEAR(everything(cuda(0)), expected, 1e-12); });
   EXPECT_EQ(counts.cublas_calls, 3);
+  EXPECT_THAT(cuda(0).describe(), HasSubstr("A graph was refused"));
   release_caches();
 }
 
@@ -89,16 +91,13 @@ TEST_F(Faults, ACancelStopsALoopOnTheDevice) {
   for (const std::int64_t size : {2, 5000}) {
     const Array x = ones({size});
     std::atomic<bool> stop = true;
-    // The simulator chooses between streams, so the loop is long rather than endless.
-    configure([](auto& c) { c.iteration_limit = 2000; });
-    (void)fori_loop(
-        0, 1000, [](const Array&, const Array& y) { return y + max(y) * 0; }, x);
+    (void)while_loop([](const Array& y) { return max(y) > 0; }, [](const Array& y) { return y + 1; }, x, {.max_steps = 3000});
     const CancelWhen guard(stop);
     EXPECT_THROW(cuda(0).synchronize(), Cancelled);
     stop = false;
     EXPECT_EQ(sum(x).item<double>(), size);
     // The flag is written beside the running loop on purpose.
-    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("cuMemsetD32Async")));
+    EXPECT_THAT(simulator::take_violations(), testing::Each(HasSubstr("races with upload")));
   }
 }
 
