@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "measure.h"
+#include "weir/device.h"
 #include "workloads.h"
 
 int main(int argc, char** argv) try {
@@ -18,6 +19,8 @@ int main(int argc, char** argv) try {
   for (const bench::Workload& workload : bench::choose(arguments)) {
     workload.run(bench::Timer(workload.name, sizes));
   }
+  // It tells of any graph that the driver refused.
+  if (weir::default_device().is_gpu()) std::cerr << weir::default_device().describe() << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "weir-bench: " << error.what() << '\n';

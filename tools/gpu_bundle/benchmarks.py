@@ -46,6 +46,8 @@ def time_weir(group: Group, arguments: list[str]) -> list[Row]:
     # With no cache on disk, a first call compiles as JAX's does.
     outcome = group.run_weir([BENCH, *arguments], {"WEIR_CACHE_LIMIT": "0"})
     group.succeeded(f"weir on {arguments[-1]}", outcome)
+    if "graph was refused" in outcome.errors:
+        group.record("FAILED", f"{arguments[-1]}: {outcome.errors.strip()}")
     return rows_of(outcome)
 
 

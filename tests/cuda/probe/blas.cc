@@ -43,7 +43,7 @@ void report_nodes(const std::string& title, CUgraph graph) {
   std::string text;
   for (const auto& [name, n] : counts) text += cat(text.empty() ? "" : ", ", n, ' ', name);
   fact(title + ": nodes", text);
-  for (const char* taken : {"kernel", "memset", "empty"}) counts.erase(taken);
+  for (const char* taken : {"kernel", "memset", "memcpy", "empty"}) counts.erase(taken);
   need(title + ": has only nodes that the backend takes", counts.empty());
 }
 

@@ -19,7 +19,6 @@ void find_driver() {
   report_file("Driver", {"NVIDIA's driver", "WEIR_CUDA_DRIVER", "libcuda.so.1"}, "cuInit");
   fact("Driver's CUDA version", cat(driver().version));
   fact("Card", device_name());
-  fact("Simulated", is_simulated() ? "yes" : "no");
 }
 
 void find_nvrtc() {

@@ -115,14 +115,16 @@ void cancellation() {
   const GraphExec executable = instantiate(graph.get());
   const Stream side = make_stream();
   const Event sent = make_event();
+  const Pinned flag(4);
+  *reinterpret_cast<std::int32_t*>(flag.data()) = 1;
   driver().cuGraphLaunch(executable.get(), rig.stream());
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  driver().cuMemsetD32Async(rig.cell(Rig::stop_cell), 1U, std::size_t{1}, side.get());
+  driver().cuMemcpyHtoDAsync(rig.cell(Rig::stop_cell), flag.data(), std::size_t{4}, side.get());
   driver().cuEventRecord(sent.get(), side.get());
   driver().cuEventSynchronize(sent.get());
   const bool stopped = rig.read(rig.cell(0)) < steps;
   // The simulated driver runs one stream at a time, and may take the loop's first.
-  if (!is_simulated()) need("A memset on another stream stops a running loop", stopped);
+  if (!is_simulated()) need("A copy on another stream stops a running loop", stopped);
 }
 
 void bad_graphs() {
