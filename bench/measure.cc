@@ -84,7 +84,8 @@ using Fields = std::vector<std::pair<const char*, double>>;
 
 void print_row(std::string_view workload, std::string_view variant, const Fields& fields,
                const std::vector<w::Array>& results) {
-  const std::string description = w::default_device().describe();
+  const w::Device device = w::default_device();
+  const std::string description = device.is_gpu() ? device.describe() : device.name();
   std::ostringstream out;
   out.precision(std::numeric_limits<double>::max_digits10);
   out << R"({"workload": ")" << workload << R"(", "variant": ")" << variant << R"(", "device": )"

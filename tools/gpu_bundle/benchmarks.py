@@ -59,7 +59,7 @@ def time_jax(group: Group, arguments: list[str], mode: str) -> list[Row]:
         "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {JAX_MODES[mode]}".strip(),
     }
     outcome = group.run([sys.executable, str(HERE / "peer.py"), *arguments], variables)
-    group.succeeded(f"JAX with {mode} on {arguments[-1]}", outcome)
+    group.succeeded(f"JAX on {arguments[-1]}, with {mode}", outcome)
     return rows_of(outcome)
 
 
