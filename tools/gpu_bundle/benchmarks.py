@@ -42,9 +42,14 @@ def rows_of(outcome: Outcome) -> list[Row]:
     return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]
 
 
+def patience(group: Group) -> float:
+    """A process that is stuck must leave time for the workloads after it."""
+    return group.seconds_left() / 2
+
+
 def time_weir(group: Group, arguments: list[str]) -> list[Row]:
     # With no cache on disk, a first call compiles as JAX's does.
-    outcome = group.run_weir([BENCH, *arguments], {"WEIR_CACHE_LIMIT": "0"})
+    outcome = group.run_weir([BENCH, *arguments], {"WEIR_CACHE_LIMIT": "0"}, patience(group))
     group.succeeded(f"weir on {arguments[-1]}", outcome)
     if "graph was refused" in outcome.errors:
         group.record("FAILED", f"{arguments[-1]}: {outcome.errors.strip()}")
@@ -58,7 +63,8 @@ def time_jax(group: Group, arguments: list[str], mode: str) -> list[Row]:
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {JAX_MODES[mode]}".strip(),
     }
-    outcome = group.run([sys.executable, str(HERE / "peer.py"), *arguments], variables)
+    command = [sys.executable, str(HERE / "peer.py"), *arguments]
+    outcome = group.run(command, variables, patience(group))
     group.succeeded(f"JAX on {arguments[-1]}, with {mode}", outcome)
     return rows_of(outcome)
 

@@ -84,7 +84,7 @@ class Group:
     ) -> Outcome:
         """Each command is a process of its own, since a fault on a GPU ruins its process."""
         start = time.monotonic()
-        seconds = min(most, self._deadline - start)
+        seconds = min(most, self.seconds_left())
         if seconds < 1:
             return Outcome(None)
         # Unlike Popen's timeout, this also ends the command's children, and outlives this script.
@@ -115,6 +115,9 @@ class Group:
         most: float = math.inf,
     ) -> Outcome:
         return self.run(command, {**self.host.variables, **(variables or {})}, most)
+
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
 
     def stop(self) -> None:
         self._deadline = -math.inf
