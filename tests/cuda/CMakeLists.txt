@@ -20,6 +20,7 @@ endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 cuda_test(cuda_tests ${sources})
+target_link_libraries(cuda_tests PRIVATE dlpack::dlpack)
 
 if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
   add_test(NAME cuda_examples COMMAND env ${simulated} python3 ${CMAKE_CURRENT_SOURCE_DIR}/examples.py

@@ -1,0 +1,26 @@
+// Sharing arrays with other libraries through DLPack.
+#pragma once
+
+#include "weir/array.h"
+
+// <dlpack/dlpack.h> defines these. The versioned one is there from DLPack 1.0 on.
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+namespace weir {
+
+/// Borrows the tensor's memory, on the host or a CUDA device. weir calls its deleter once: when
+/// nothing refers to the memory any more, or at once if this throws. into() may write there unless
+/// the tensor is flagged as read-only.
+[[nodiscard]] Array from_dlpack(DLManagedTensorVersioned* tensor, Site site = Site::here());
+[[nodiscard]] Array from_dlpack(DLManagedTensor* tensor, Site site = Site::here());
+
+/// A tensor that shares the array's memory, which weir neither frees nor reuses until the consumer
+/// calls the deleter. It is read-only unless the last handle was moved in, or the memory is
+/// borrowed and writable. Only a view that widens its elements is copied. On a GPU this waits.
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack(const Operand& x);
+
+/// The same for a consumer from before DLPack 1.0, which cannot be told what is read-only.
+[[nodiscard]] DLManagedTensor* to_legacy_dlpack(const Operand& x);
+
+}  // namespace weir
