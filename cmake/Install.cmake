@@ -1,12 +1,33 @@
-# Installs the library, its headers, and the package that find_package(weir) reads.
+# Installs the libraries, their headers, and the files that find_package and pkg-config read.
 include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weir)
 
-install(TARGETS weir EXPORT weir INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+target_sources(weir_fortran INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/weir/weir.f90>)
+install(TARGETS weir weir_fortran EXPORT weirTargets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS weir_static EXPORT weirStaticTargets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/weir TYPE INCLUDE)
-install(EXPORT weir NAMESPACE weir:: FILE weirConfig.cmake DESTINATION ${package_dir})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/weir)
+
+install(EXPORT weirTargets NAMESPACE weir:: DESTINATION ${package_dir})
+install(EXPORT weirStaticTargets NAMESPACE weir:: DESTINATION ${package_dir})
+configure_package_config_file(cmake/weirConfig.cmake.in weirConfig.cmake
+                              INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(weirConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${PROJECT_BINARY_DIR}/weirConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/weirConfig.cmake ${PROJECT_BINARY_DIR}/weirConfigVersion.cmake
+        DESTINATION ${package_dir})
+
+# weir.pc gives its paths from where it lies, so that the prefix may be moved.
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER pc_runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+list(APPEND pc_runtime ${CMAKE_DL_LIBS})
+list(TRANSFORM pc_runtime PREPEND -l)
+list(JOIN pc_runtime " " pc_runtime)
+configure_file(cmake/weir.pc.in weir.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weir.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 # Installed programs find the library beside them, wherever the prefix is moved.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

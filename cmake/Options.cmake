@@ -12,6 +12,11 @@ if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
+else()
+  # A parent's habits that would hide weir's symbols, mix its sources or change its results.
+  set(CMAKE_CXX_VISIBILITY_PRESET default)
+  set(CMAKE_UNITY_BUILD OFF)
+  add_compile_options(-fno-fast-math)
 endif()
 
 # The kernels are vectorised by hand, so -O3 only lengthens the build.

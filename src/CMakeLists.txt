@@ -1,16 +1,36 @@
+find_package(dlpack CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_library(weir SHARED)
 add_library(weir::weir ALIAS weir)
-target_compile_features(weir PUBLIC cxx_std_20)
-target_include_directories(weir PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(weir PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(weir PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
                                    LINKER:-Bsymbolic-functions)
+  set_property(TARGET weir PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 endif()
+
+# The same objects. What it links is also listed in cmake/weirConfig.cmake.in and cmake/weir.pc.in.
+add_library(weir_static STATIC)
+add_library(weir::static ALIAS weir_static)
+set_target_properties(weir_static PROPERTIES OUTPUT_NAME weir EXPORT_NAME static)
+target_link_libraries(weir_static PRIVATE hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(library weir weir_static)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  if(NOT WEIR_INSTALL)
+    set_property(TARGET ${library} PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+endforeach()
+
+# A .mod file is tied to its compiler, so the target that links this compiles the module itself.
+add_library(weir_fortran INTERFACE)
+add_library(weir::fortran ALIAS weir_fortran)
+set_target_properties(weir_fortran PROPERTIES EXPORT_NAME fortran)
+target_sources(weir_fortran INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/weir/weir.f90>)
 
 # A layer is the sources of one folder. It includes only the layers below it, which the test
 # "layers" checks.
@@ -22,6 +42,7 @@ function(weir_layer name folder)
                                               -fvisibility-inlines-hidden)
   target_link_libraries(weir_${name} PRIVATE ${ARGN})
   target_link_libraries(weir PRIVATE $<BUILD_INTERFACE:weir_${name}>)
+  target_sources(weir_static PRIVATE $<TARGET_OBJECTS:weir_${name}>)
 endfunction()
 
 weir_layer(core core Threads::Threads)
@@ -46,5 +67,5 @@ else()
 endif()
 
 weir_layer(ops ops weir_cpu weir_cuda)
-weir_layer(interop interop weir_ops ZLIB::ZLIB)
+weir_layer(interop interop weir_ops dlpack::dlpack ZLIB::ZLIB)
 weir_layer(stats stats weir_interop)

@@ -1,3 +1,4 @@
+find_package(dlpack CONFIG REQUIRED)
 find_package(GTest CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -27,14 +28,25 @@ target_include_directories(weir_test_support PRIVATE ${PROJECT_SOURCE_DIR} ${PRO
 target_link_libraries(weir_test_support PUBLIC weir::weir GTest::gmock)
 weir_test(weir_tests ${sources})
 target_link_libraries(weir_tests PRIVATE weir_test_support hwy::hwy nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(weir_tests PRIVATE dlpack::dlpack)
 
 weir_test(heap_tests heap_test.cc)
 add_test(NAME layers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh ${PROJECT_SOURCE_DIR})
 
-if(WEIR_BUILD_EXAMPLES AND NOT WEIR_SANITIZE)
+if(WEIR_BUILD_EXAMPLES AND WEIR_INSTALL AND NOT WEIR_SANITIZE)
   add_test(NAME install COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh
                                 ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+  add_test(NAME subproject COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/subproject/run.sh
+                                   ${CMAKE_CXX_COMPILER})
+  set_tests_properties(subproject PROPERTIES LABELS slow TIMEOUT 3600)
 endif()
+
+# The test "install" builds these as projects of their own. This target gives clang-tidy their flags.
+find_package(Eigen3 CONFIG QUIET)
+file(GLOB embedding CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/embedding/*/*.cc)
+add_library(weir_embedding_examples OBJECT EXCLUDE_FROM_ALL ${embedding})
+target_link_libraries(weir_embedding_examples PRIVATE weir::weir dlpack::dlpack
+                                                      $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>)
 
 if(WEIR_BUILD_EXAMPLES)
   file(GLOB population_sources CONFIGURE_DEPENDS population*_test.cc)

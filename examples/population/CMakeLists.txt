@@ -30,7 +30,9 @@ add_executable(weir-population commands.cc main.cc notes.cc sample_command.cc)
 target_include_directories(weir-population PRIVATE ..)
 target_link_libraries(weir-population PRIVATE weir_population_model CLI11::CLI11
                                               nlohmann_json::nlohmann_json)
-install(TARGETS weir-population)
+if(WEIR_INSTALL)
+  install(TARGETS weir-population)
+endif()
 
 if(BUILD_TESTING AND NOT WEIR_SANITIZE)
   add_test(NAME gwtc3_short_chain COMMAND python3 ${PROJECT_SOURCE_DIR}/tools/gwtc3_posterior.py

@@ -1,19 +1,87 @@
 #!/usr/bin/env bash
-# Installs the build in $1 to a new prefix, and builds and runs the README's program against it
-# with the compiler $2. Then checks what the library exports.
-set -euo pipefail
+# Installs the build in $1 and moves the prefix. Then builds and runs, with the C++ compiler $2,
+# the README's program, C and Fortran programs and the embedding examples against it.
+set -Eeuo pipefail
 here=$(dirname "$(realpath "$0")")
+root=$here/../..
+weir_build=$(realpath "$1")
+compiler=$2
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+trap 'echo "Failed at line $LINENO: $BASH_COMMAND" >&2' ERR
+cd "$scratch"
 
-cmake --install "$1" --prefix "$scratch/prefix"
-cp "$here/CMakeLists.txt" "$scratch"
-# shellcheck disable=SC2016  # The backquotes are Markdown's.
-sed -n '/^```cpp$/,/^```$/{/^```/!p}' "$here/../../README.md" >"$scratch/first.cc"
-cmake -S "$scratch" -B "$scratch/build" -DCMAKE_PREFIX_PATH="$scratch/prefix" -DCMAKE_CXX_COMPILER="$2"
-cmake --build "$scratch/build"
-"$scratch/build/first" | grep '^Peak '
-"$scratch/prefix/bin/weir-population" --help | grep evaluate
+cmake --install "$weir_build" --prefix "$scratch/installed" >/dev/null
+mv installed prefix
+lib=$(dirname "$(find "$scratch/prefix" -name libweir.so)")
+# The static library needs the Highway that it was compiled against.
+hwy_dir=$(sed -n 's/^hwy_DIR:[A-Z]*=//p' "$weir_build/CMakeCache.txt")
 
-symbols=$(nm -D --defined-only "$scratch"/prefix/lib*/libweir.so)
-if grep -v N4weir <<<"$symbols" | grep -v NK4weir; then exit 1; fi
+# build SOURCE FOLDER [cmake arguments]
+build() {
+  cmake -S "$1" -B "$2" --log-level=WARNING -DCMAKE_PREFIX_PATH="$scratch/prefix" \
+    -DCMAKE_CXX_COMPILER="$compiler" "${@:3}"
+  cmake --build "$2"
+}
+
+check_library() {
+  local symbols name
+  symbols=$(nm -D --defined-only "$lib/libweir.so")
+  if grep -vE ' (_Z(NK?|T[ISV]N)4weir|weir_)' <<<"$symbols"; then return 1; fi
+  for name in $(grep -oE 'weir_[a-z_]+\(' prefix/include/weir/c_api.h | tr -d '('); do
+    grep -q " T $name\$" <<<"$symbols"
+  done
+  readelf -d "$lib/libweir.so" | grep -E 'SONAME.*\[libweir\.so\.[0-9]+\]'
+  strip -o stripped.so "$lib/libweir.so"
+  # An unoptimised build is not held to the size.
+  if grep -qx 'CMAKE_BUILD_TYPE:STRING=Release' "$weir_build/CMakeCache.txt"; then
+    (($(stat -c %s stripped.so) < 15000000))
+  fi
+}
+
+check_find_package() {
+  # shellcheck disable=SC2016  # The backquotes are Markdown's.
+  sed -n '/^```cpp$/,/^```$/{/^```/!p}' "$root/README.md" >first.cc
+  build "$here" user -DFIRST="$scratch/first.cc" -Dhwy_DIR="$hwy_dir"
+  user/first | grep '^Peak '
+  user/first_static | grep '^Peak '
+  if readelf -d user/first_static | grep libweir; then return 1; fi
+  user/module_test
+}
+
+check_pkg_config() {
+  local shared static hwy_lib=$hwy_dir/../..
+  local cc=("${CC:-cc}" -std=c99 -pedantic -Wall -Wextra -Wstrict-prototypes -Werror "$here/plain.c")
+  local -x PKG_CONFIG_PATH=$lib/pkgconfig
+  read -ra shared <<<"$(pkg-config --cflags --libs weir)"
+  read -ra static <<<"$(pkg-config --static --cflags --libs weir)"
+  "${cc[@]}" "${shared[@]}" -Wl,-rpath,"$lib:$hwy_lib" -o plain
+  "${cc[@]}" "${static[@]/#-lweir/-l:libweir.a}" -L"$hwy_lib" -Wl,-rpath,"$hwy_lib" -o plain_static
+  ./plain
+  ./plain_static
+  [[ -f $(pkg-config --variable=fortran_source weir) ]]
+}
+
+check_cpack() {
+  local files file
+  cpack --config "$weir_build/CPackConfig.cmake" -B "$scratch/package"
+  files=$(tar -tf package/weir-*.tar.gz)
+  for file in libweir.so libweir.a weirConfig.cmake weir.pc weir.h weir.f90; do
+    grep -q "/$file\$" <<<"$files"
+  done
+}
+
+check_examples() {
+  local name
+  for name in adjoint eigen calibrate; do
+    build "$root/examples/embedding/$name" "$name"
+    "$name/$name"
+  done
+  prefix/bin/weir-population --help | grep evaluate
+}
+
+check_library
+check_find_package
+check_pkg_config
+check_cpack
+check_examples

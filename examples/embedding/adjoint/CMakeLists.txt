@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(adjoint CXX)
+find_package(weir REQUIRED)
+add_executable(adjoint adjoint.cc)
+target_link_libraries(adjoint PRIVATE weir::weir)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(calibrate CXX Fortran)
+find_package(weir REQUIRED)
+add_executable(calibrate calibrate.f90 model.cc)
+target_link_libraries(calibrate PRIVATE weir::weir weir::fortran)

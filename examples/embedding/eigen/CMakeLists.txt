@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.25)
+project(eigen CXX)
+find_package(dlpack REQUIRED)
+find_package(Eigen3 REQUIRED)
+find_package(weir REQUIRED)
+add_executable(eigen eigen.cc)
+target_link_libraries(eigen PRIVATE dlpack::dlpack Eigen3::Eigen weir::weir)

@@ -1,0 +1,119 @@
+! The Fortran module, against the functions of exports.cc.
+program module_test
+  use, intrinsic :: iso_c_binding
+  use weir
+  implicit none
+
+  interface
+    subroutine export_for_tests() bind(c)
+    end subroutine
+  end interface
+
+  type :: cell
+    real(c_double) :: density, energy
+  end type
+
+  real(c_double), target :: field(-1:6, 0:4, 3), expected(-1:6, 0:4, 3), number
+  real(c_float), allocatable, target :: single(:, :)
+  integer(c_int32_t) :: counts(5)
+  real(c_double), pointer :: nowhere(:) => null()
+  real(c_double) :: wide(4, 3)
+  real(c_double), target :: deep(2, 1, 3, 2)
+  type(cell), target :: cells(4), grid(2, 2, 2)
+  type(weir_array) :: x, two, results(1)
+  integer(c_size_t) :: bytes
+  integer :: i, stat
+
+  call export_for_tests()
+  call weir_set_num_threads(1)
+  call weir_number(2, two)
+
+  field = reshape([(i, i = 1, size(field))], shape(field))
+  expected = field
+  call weir_borrow(field, x)
+  call double_and_release(x)
+  call weir_borrow(field(5:0:-2, 1:3, :), x)
+  call expect(all(weir_shape(x) == [3, 3, 3]), "the shape of a section")
+  call double_and_release(x)
+  call weir_borrow(field(2, :, 2:2), x)
+  call double_and_release(x)
+  call weir_borrow(field(3:2, 1, 1), x)
+  call double_and_release(x)
+  expected = 2*expected
+  expected(5:0:-2, 1:3, :) = 2*expected(5:0:-2, 1:3, :)
+  expected(2, :, 2) = 2*expected(2, :, 2)
+  call expect(all(nint(field) == nint(expected)), "sections are written in place")
+
+  cells = [(cell(i, -i), i = 1, 4)]
+  call weir_borrow(cells%energy, x, stat)
+  if (stat == weir_ok) then
+    call double_and_release(x)
+    call expect(all(nint(cells%energy) == [-2, -4, -6, -8]), "a component is refused or right")
+  end if
+  call weir_borrow(grid%energy, x, stat)
+  if (stat == weir_ok) then
+    grid = cell(1, 3)
+    call double_and_release(x)
+    call expect(all(nint(grid%energy) == 6), "a component of rank 3 is refused or right")
+  end if
+  cells%energy = [5, 6, 7, 8]
+  call weir_copy_in(cells%energy, x)
+  call weir_copy_out(x, cells%density)
+  call weir_release(x)
+  call expect(all(nint([cells%density, cells%energy]) == [5, 6, 7, 8, 5, 6, 7, 8]), &
+              "components are copied")
+
+  number = 4
+  counts = [1, 2, 3, 4, 5]
+  call weir_borrow(number, x)
+  call double_and_release(x)
+  call weir_copy_in(counts(::2), x)
+  call weir_copy_out(x, counts(5:1:-2))
+  call weir_release(x)
+  call expect(nint(number) == 8 .and. all(counts == [5, 2, 3, 4, 1]), "scalars and integers")
+
+  allocate (single(0:1, 5:7))
+  single = reshape([1, 2, 3, 4, 5, 6], [2, 3])
+  call weir_borrow(single, x)
+  call weir_call("scale", [x, two], results)
+  wide = 0
+  call weir_copy_out(results(1), wide(::2, :))
+  call expect(all(nint(wide(::2, :)) == nint(2*single)), "a result is copied to a section")
+  call weir_copy_out(results(1), wide, stat)
+  call expect(stat == weir_shape_error, "a wrong shape is refused")
+  call weir_release(results)
+  call weir_release(x)
+
+  call weir_copy_in(reshape([(real(i, c_double), i = 1, 12)], shape(deep)), x, "cpu:1")
+  call weir_copy_out(x, deep)
+  call expect(nint(deep(2, 1, 3, 1)) == 6, "a copy keeps its order")
+  call weir_memory(in_use=bytes, device="cpu:1")
+  call expect(bytes > 0, "a copy is counted")
+  call weir_set_memory_budget(bytes, "cpu:1")
+  call weir_call("scale", [x, two], results, stat)
+  call expect(stat == weir_out_of_memory, "the budget holds")
+  call expect(weir_last_needed_bytes() > bytes, "a refusal says what it needs")
+  call weir_call("absent", [x], results, stat)
+  call expect(index(weir_last_error(), '"absent"') > 0, "the message names the function")
+  call weir_release(x)
+  call weir_borrow(deep, x, stat)
+  call expect(stat == weir_value_error, "rank 4 is not borrowed")
+  call weir_borrow(nowhere, x, stat)
+  call expect(stat == weir_value_error, "a null pointer is refused")
+  call weir_release(two)
+
+contains
+
+  subroutine double_and_release(array)
+    type(weir_array), intent(inout) :: array
+    call weir_call_into("scale", [array, two], [array])
+    call weir_release(array)
+  end subroutine
+
+  subroutine expect(holds, what)
+    logical, intent(in) :: holds
+    character(*), intent(in) :: what
+    if (.not. holds) error stop what
+  end subroutine
+
+end program
