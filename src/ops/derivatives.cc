@@ -58,7 +58,9 @@ Leaves gradient_with_aux(const FlatFunction& f, const Leaves& x, Site site) {
     const FlatFunction results_of = replaying(function);
     const auto value_of = [&](Leaves inputs) { return Leaves{results_of(std::move(inputs))[0]}; };
     const Leaves both = gradient(value_of, x, true, site);
+    const bool was_silent = std::exchange(ops::Trace::active().silent, true);
     Leaves leaves = results_of(x);
+    ops::Trace::active().silent = was_silent;
     leaves[0] = both[0];
     leaves.insert(leaves.end(), both.begin() + 1, both.end());
     return leaves;

@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "core/device_state.h"
+#include "core/spare.h"
+#include "weir/jit.h"
 #include "weir/plan.h"
 
 namespace weir {
@@ -99,6 +101,15 @@ Cache& cache() {
   return *instance;
 }
 
+template <class... Containers>
+void drop_spares() {
+  const auto drop = []<class Container>(const Container& fresh) {
+    while (core::Spares<Container>::take().capacity() > fresh.capacity()) {
+    }
+  };
+  (drop(Containers()), ...);
+}
+
 }  // namespace
 
 Prepared find_plan(const std::string& key, std::size_t free_bytes) {
@@ -115,6 +126,10 @@ void set_plan_cache_limit(std::size_t bytes) { ops::cache().set_limit(bytes); }
 void release_caches() {
   ops::cache().clear();
   core::release_all_cached_memory();
+  using std::vector;
+  ops::drop_spares<std::string, vector<Array>, vector<Array*>, vector<detail::Argument>,
+                   vector<std::byte*>, vector<core::Holder>, vector<scheduler::Input>,
+                   vector<scheduler::Output>>();
 }
 
 }  // namespace weir

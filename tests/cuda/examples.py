@@ -51,7 +51,7 @@ def likelihood(device):
     files = f"--events {device}/events.npz --injections {device}/injections.npz"
     at = "--at=3.4,1.1,5.08,4.8,86.9,0.039,33.7,3.6,2.9"
     found = json.loads(run(device, "population", f"evaluate {files} {at} --repeat 1 --json"))
-    return [found["log_likelihood"], found["variance"], *found["gradient"].values()]
+    return [found["log_likelihood"], found["variance"], *found["gradient"]]
 
 
 CHECKS = {

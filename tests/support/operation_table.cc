@@ -1,12 +1,17 @@
 // Every operation, under the name of its row in tools/operation_table.py.
 #include "tests/support/operation_table.h"
 
+#include <array>
 #include <cmath>
 
 #include "weir/weir.h"
 
 namespace weir::test {
 namespace {
+
+// Borrowed, they go to whichever device the inputs are on.
+constexpr std::array times = {0.0, 0.25, 0.5};
+constexpr std::array counts = {2, 0, 3};
 
 std::vector<Array> rest(const std::vector<Array>& parts) {
   return {parts.begin() + 1, parts.end()};
@@ -77,7 +82,7 @@ Array integrated(const Array& start, const Array& weights) {
   const auto rate = [&](const Array& y, const Array& t) {
     return weights * sin(y) + astype(t, y.dtype());
   };
-  return odeint(rate, start, array({0.0, 0.25, 0.5}), {.method = OdeMethod::rk4});
+  return odeint(rate, start, borrow(std::span(times)), {.method = OdeMethod::rk4});
 }
 
 Array conjugate_gradients(const Array& a, const Array& b) {
@@ -316,7 +321,7 @@ std::vector<Operation> operation_table() {
       ROW(split_at, concat(rest(split(a, {2, -2, 9}, 1)), 1)),
       ROW(array_split, array_split(a, 4, 1)[2]),
       ROW(repeat, repeat(a, 2)),
-      ROW(repeat_each, repeat(a, array({2, 0, 3}), 0)),
+      ROW(repeat_each, repeat(a, borrow(std::span(counts)), 0)),
       ROW(tile, tile(a, {2, 1, 3})),
       ROW(roll, roll(a, 9)),
       ROW(roll_axis, roll(a, -9, -1)),

@@ -26,12 +26,12 @@ void check_shape(const Matrices& m) {
 }
 
 // The bytes of the elements, without the padding between columns.
-RangeSet checked_footprint(const Matrices& m, Precision precision) {
+RangeSet checked_footprint(const Matrices& m, Precision precision, const Context& context) {
   RangeSet result;
   if (is_empty(m)) return result;
   const std::uint64_t element = element_bytes(precision);
   require_valid(m.address % element == 0, m.name, " is not aligned to an element");
-  memory().reach(span_of(m, element), current_context(), CUDA_ERROR_INVALID_VALUE);
+  memory().reach(span_of(m, element), context, CUDA_ERROR_INVALID_VALUE);
   for (std::int64_t batch = 0; batch < m.count; ++batch) {
     for (std::int64_t column = 0; column < stored_columns(m); ++column) {
       const std::uint64_t first = batch * m.stride + column * m.leading;
@@ -41,15 +41,16 @@ RangeSet checked_footprint(const Matrices& m, Precision precision) {
   return result;
 }
 
-void add_scalar(RangeSet& read, const Scalar& scalar, Precision precision) {
+void add_scalar(RangeSet& read, const Scalar& scalar, Precision precision, const Context& context) {
   if (!scalar.address) return;
   const Range range = Range::at(*scalar.address, element_bytes(precision));
-  memory().reach(range, current_context(), CUDA_ERROR_INVALID_VALUE);
+  memory().reach(range, context, CUDA_ERROR_INVALID_VALUE);
   read.add(range);
 }
 
-Accesses checked_accesses(RangeSet read, const Matrices& output, Precision precision) {
-  Accesses result{std::move(read), checked_footprint(output, precision)};
+Accesses checked_accesses(RangeSet read, const Matrices& output, Precision precision,
+                          const Context& context) {
+  Accesses result{std::move(read), checked_footprint(output, precision, context)};
   require_valid(!result.written.overlap(result.read), output.name, " overlaps an input");
   std::uint64_t bytes = 0;
   result.written.for_each([&](Range range) { bytes += range.size(); });
@@ -144,26 +145,27 @@ Work make_work(const char* name, const Problem& problem, Accesses accesses,
 
 }  // namespace
 
-std::optional<Work> product_work(const Product& product) {
+std::optional<Work> product_work(const Product& product, const Context& context) {
   for (const Matrices& operand : {product.a, product.b, product.c}) check_shape(operand);
   if (is_empty(product.c)) return std::nullopt;
   const Precision precision = product.precision;
-  RangeSet read = checked_footprint(product.a, precision);
-  read.add(checked_footprint(product.b, precision));
-  add_scalar(read, product.alpha, precision);
-  add_scalar(read, product.beta, precision);
+  RangeSet read = checked_footprint(product.a, precision, context);
+  read.add(checked_footprint(product.b, precision, context));
+  add_scalar(read, product.alpha, precision, context);
+  add_scalar(read, product.beta, precision, context);
   return make_work("cuBLAS product", product,
-                   checked_accesses(std::move(read), product.c, precision),
+                   checked_accesses(std::move(read), product.c, precision, context),
                    precision == Precision::f32 ? multiply<float> : multiply<double>);
 }
 
-std::optional<Work> solve_work(const Solve& solve) {
+std::optional<Work> solve_work(const Solve& solve, const Context& context) {
   for (const Matrices& operand : {solve.a, solve.b}) check_shape(operand);
   if (is_empty(solve.b)) return std::nullopt;
   const Precision precision = solve.precision;
-  RangeSet read = checked_footprint(solve.a, precision);
-  add_scalar(read, solve.alpha, precision);
-  return make_work("cuBLAS solve", solve, checked_accesses(std::move(read), solve.b, precision),
+  RangeSet read = checked_footprint(solve.a, precision, context);
+  add_scalar(read, solve.alpha, precision, context);
+  return make_work("cuBLAS solve", solve,
+                   checked_accesses(std::move(read), solve.b, precision, context),
                    precision == Precision::f32 ? substitute<float> : substitute<double>);
 }
 
@@ -187,7 +189,7 @@ std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::
         std::memcpy(&addresses[k], execution.reach(Range::at(arrays[k] + 8 * item, 8)), 8);
       }
       Accesses own;
-      if (const auto one = each(addresses))
+      if (const auto one = each(addresses, execution.context))
         one->run({execution.context, own, execution.conditions});
       require_valid(!own.written.overlap(all.written) && !own.written.overlap(all.read) &&
                         !own.read.overlap(all.written),

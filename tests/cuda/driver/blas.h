@@ -44,12 +44,13 @@ struct Solve {
 };
 
 // These check the operands, and give nothing if the result is empty.
-std::optional<Work> product_work(const Product& product);
-std::optional<Work> solve_work(const Solve& solve);
+std::optional<Work> product_work(const Product& product, const Context& context);
+std::optional<Work> solve_work(const Solve& solve, const Context& context);
 
 // A batch whose addresses are in arrays on the device, and so are checked only when it runs.
 // `each` makes the work of one item from its addresses.
-using ItemWork = std::function<std::optional<Work>(const std::vector<std::uint64_t>&)>;
+using ItemWork =
+    std::function<std::optional<Work>(const std::vector<std::uint64_t>&, const Context&)>;
 std::optional<Work> batched_work(const std::vector<std::uint64_t>& arrays, std::int64_t count,
                                  ItemWork each);
 

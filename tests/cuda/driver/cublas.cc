@@ -119,7 +119,7 @@ void multiply(cublasHandle_t handle, ProductTypes types, const void* alpha, cons
   const Precision precision = types.precision();
   const Product product{
       precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
-  enqueue_routine(blas, product_work(product),
+  enqueue_routine(blas, product_work(product, current_context()),
                   types.fast() || (types.compute == CUBLAS_COMPUTE_32F && blas.reduced_precision));
 }
 
@@ -140,16 +140,16 @@ cublasStatus_t solve(std::string_view name, cublasHandle_t handle, cublasSideMod
                         .left = side == CUBLAS_SIDE_LEFT,
                         .lower = half == CUBLAS_FILL_MODE_LOWER,
                         .unit_diagonal = diagonal == CUBLAS_DIAG_UNIT};
-    const auto each = [problem](const std::vector<std::uint64_t>& at) {
+    const auto each = [problem](const std::vector<std::uint64_t>& at, const Context& context) {
       Solve item = problem;
       item.a.address = at[0];
       item.b.address = at[1];
-      return solve_work(item);
+      return solve_work(item, context);
     };
-    enqueue_routine(
-        blas,
-        batch ? batched_work({address_of(a), address_of(b)}, *batch, each) : solve_work(problem),
-        precision == Precision::f32 && blas.reduced_precision);
+    enqueue_routine(blas,
+                    batch ? batched_work({address_of(a), address_of(b)}, *batch, each)
+                          : solve_work(problem, current_context()),
+                    precision == Precision::f32 && blas.reduced_precision);
   });
 }
 
@@ -162,12 +162,12 @@ cublasStatus_t multiply_batch(std::string_view name, cublasHandle_t handle, cons
     const Precision precision = std::is_same_v<T, float> ? Precision::f32 : Precision::f64;
     const Product product{
         precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
-    const auto each = [product](const std::vector<std::uint64_t>& at) {
+    const auto each = [product](const std::vector<std::uint64_t>& at, const Context& context) {
       Product item = product;
       item.a.address = at[0];
       item.b.address = at[1];
       item.c.address = at[2];
-      return product_work(item);
+      return product_work(item, context);
     };
     enqueue_routine(blas, batched_work({a.address, b.address, c.address}, count, each),
                     precision == Precision::f32 && blas.reduced_precision);
