@@ -112,7 +112,7 @@ Array relative_variance_of_xi(const Population& model, const Catalogue& catalogu
 }  // namespace
 
 Array logsumexp_by_event(const Array& x, const Catalogue& catalogue) {
-  const Array by_row = logsumexp(x, 1);
+  Array by_row = logsumexp(x, 1);
   if (!catalogue.event_of_row) return by_row;
   return segment_logsumexp(by_row, *catalogue.event_of_row, event_count(catalogue),
                            w::OutOfRange::drop);

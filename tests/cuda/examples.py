@@ -37,7 +37,7 @@ def sampled(program, arguments=""):
 
     def numbers(device):
         out = Path(f"{program}-{device}")
-        run(device, program, f"{arguments} --chains 2 --warmup 6 --draws 2 --out {out}")
+        run(device, program, f"{arguments} --chains 2 --warmup 3 --draws 2 --out {out}")
         rows = [row for row in (out / "chain_2.csv").read_text().splitlines() if row[0] != "#"]
         return ",".join(rows[1:]).split(",")
 

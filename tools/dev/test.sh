@@ -42,9 +42,10 @@ step_arviz() {
   build/venv-tests/bin/python tests/arviz_check.py "$out"
 }
 
+# It leaves CUDA out, which halves its time and checks the build without the toolkit.
 step_asan() {
   UBSAN_OPTIONS=${UBSAN_OPTIONS:-print_stacktrace=1} \
-    quick_tests_in build-asan -DWEIR_SANITIZE=address,undefined "${light_build[@]}"
+    quick_tests_in build-asan -DWEIR_SANITIZE=address,undefined -DWEIR_USE_CUDA=OFF "${light_build[@]}"
 }
 
 # One at a time, since a test at full size may take half of a small machine's memory.
