@@ -67,10 +67,10 @@ TEST(Model, NamesTheLineAndTheCauseOfAMistake) {
   EXPECT_THAT(why([](st::Model&) {}), HasSubstr("no parameter"));
   EXPECT_THAT(why([](st::Model& m) { m.derived("x", m.parameter("x", st::normal(0, 1))); }),
               HasSubstr("\"x\" is used twice"));
-  EXPECT_THAT(why([](st::Model& m) { m.parameter("x", st::normal(ones({3}), 1), Shape{4}); }),
+  EXPECT_THAT(why([](st::Model& m) { m.parameter("x", st::normal(ones({3}), 1), {4}); }),
               HasSubstr("its prior the shape"));
   EXPECT_THAT(why([](st::Model& m) {
-                const Array x = m.parameter("x", st::normal(0, 1), Shape{3, 1});
+                const Array x = m.parameter("x", st::normal(0, 1), {3, 1});
                 m.observe("y", st::normal(x, 1), ones({3}));
               }),
               HasSubstr("its distribution the shape"));

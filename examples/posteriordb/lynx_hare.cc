@@ -17,8 +17,8 @@ Array populations(const Array& theta, const Array& first, const Array& times) {
 void model(st::Model& m, const st::Values& data) {
   const auto prior = st::normal(w::array({1.0, 0.05, 1.0, 0.05}), w::array({0.5, 0.05, 0.5, 0.05}));
   const Array theta = m.parameter("theta", prior, st::Support::positive());
-  const Array z_init = m.parameter("z_init", st::log_normal(std::log(10), 1), w::Shape{2});
-  const Array sigma = m.parameter("sigma", st::log_normal(-1, 1), w::Shape{2});
+  const Array z_init = m.parameter("z_init", st::log_normal(std::log(10), 1), {2});
+  const Array sigma = m.parameter("sigma", st::log_normal(-1, 1), {2});
   const Array log_z = log(populations(theta, z_init, data["ts"]));
   m.observe("y_init", st::log_normal(log_z[0], sigma), data["y_init"]);
   m.observe("y", st::log_normal(log_z[w::Slice{1}], sigma), data["y"]);

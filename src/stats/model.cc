@@ -61,33 +61,41 @@ bool fits_into(const Shape& inner, const Shape& outer) {
 
 }  // namespace
 
-Array Model::parameter(const std::string& name, const Distribution& prior,
-                       const std::optional<Shape>& shape, Site site) {
+Array Model::parameter(const std::string& name, const Distribution& prior, Site site) {
+  return parameter(name, prior, prior.support(), site);
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, const Shape& shape,
+                       Site site) {
   return parameter(name, prior, prior.support(), shape, site);
 }
 
 Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
-                       const std::optional<Shape>& shape, Site site) {
+                       Site site) {
+  return parameter(name, prior, support, own_shape(prior), site);
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
+                       const Shape& shape, Site site) {
   if (support.is_discrete() || prior.support().is_discrete()) {
     throw ValueError(message("parameter: \"", name, "\" is discrete, so it has no gradient to ",
                              "follow. Sum it out, with mixture() or logsumexp()."),
                      site);
   }
-  const Shape whole = shape.value_or(own_shape(prior));
-  if (!fits_into(own_shape(prior), whole)) {
-    throw ShapeError(message("parameter: \"", name, "\" has the shape ", whole,
+  if (!fits_into(own_shape(prior), shape)) {
+    throw ShapeError(message("parameter: \"", name, "\" has the shape ", shape,
                              ", and its prior the shape ", own_shape(prior), "."),
                      site);
   }
-  Array free = pass_->take(name, support.free_shape(whole, site), site);
+  Array free = pass_->take(name, support.free_shape(shape, site), site);
   if (pass_->given != nullptr && pass_->given->contains(name)) {
     const Array& value = pass_->given->at(name);
-    if (!fits_into(value.shape(), whole)) {
-      throw ShapeError(message("\"", name, "\" has the shape ", whole,
+    if (!fits_into(value.shape(), shape)) {
+      throw ShapeError(message("\"", name, "\" has the shape ", shape,
                                ", but is given a value of shape ", value.shape(), "."),
                        site);
     }
-    free = support.unconstrain({broadcast_to(astype(value, f64), whole), site});
+    free = support.unconstrain({broadcast_to(astype(value, f64), shape), site});
     check({isfinite(free), site}, message("the value given for \"", name,
                                           "\" is not strictly among ", support.describe(), "."));
   }

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,13 +22,16 @@ class Model {
   ~Model() = default;
 
   /// An unknown with a prior, which is broadcast to `shape`. By default that is the prior's own.
-  Array parameter(const std::string& name, const Distribution& prior,
-                  const std::optional<Shape>& shape = {}, Site site = Site::here());
+  Array parameter(const std::string& name, const Distribution& prior, Site site = Site::here());
+  Array parameter(const std::string& name, const Distribution& prior, const Shape& shape,
+                  Site site = Site::here());
 
   /// The same, with the prior cut to a support. The cut prior is not normalised again, which
   /// matters only if the cut or the prior depends on other parameters.
   Array parameter(const std::string& name, const Distribution& prior, const Support& support,
-                  const std::optional<Shape>& shape = {}, Site site = Site::here());
+                  Site site = Site::here());
+  Array parameter(const std::string& name, const Distribution& prior, const Support& support,
+                  const Shape& shape, Site site = Site::here());
 
   /// Adds the log probability of data.
   void observe(const std::string& name, const Distribution& distribution, const Operand& data);
