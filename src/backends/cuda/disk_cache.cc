@@ -74,7 +74,8 @@ void DiskCache::keep(const std::string& key, const std::string& value) {
   if (bytes.size() > settings_.limit / trims) return;
   std::error_code error;
   fs::create_directories(settings_.folder, error);
-  if ((unchecked_bytes_ += bytes.size()) > settings_.limit / trims) {
+  unchecked_bytes_ += bytes.size();
+  if (unchecked_bytes_ > settings_.limit / trims) {
     unchecked_bytes_ = bytes.size();
     trim();
   }
@@ -98,7 +99,8 @@ void DiskCache::trim() const {
   std::ranges::sort(files, std::greater());
   std::uintmax_t total = settings_.limit / trims;
   for (const auto& [time, size, path] : files) {
-    if ((total += size) > settings_.limit) fs::remove(path, ignored);
+    total += size;
+    if (total > settings_.limit) fs::remove(path, ignored);
   }
 }
 
