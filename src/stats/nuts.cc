@@ -82,8 +82,8 @@ Fit<Values> sample(const Target& target, const NutsOptions& options, Site site) 
     const std::int64_t stop =
         std::min(done + options.block, options.warmup + (warming ? 0 : options.draws));
     const auto started = std::chrono::steady_clock::now();
-    Array on_device;
-    std::tie(run, on_device) = block(std::move(run), Array(stop));
+    auto [next, on_device] = block(std::move(run), Array(stop));
+    run = std::move(next);
     const auto counts = on_device.to_vector<std::int64_t>();
     const std::chrono::duration<double> took = std::chrono::steady_clock::now() - started;
     (warming ? seconds.warmup : seconds.sampling) += took.count();

@@ -233,12 +233,12 @@ std::vector<Tensor> run(const core::Graph& graph, const std::vector<Tensor>& inp
 
 }  // namespace
 
-Tensor tensor_of(const Array& anywhere) {
-  const Array array = ops::on_host(anywhere);
-  const core::Layout& layout = array.state()->layout;
+Tensor tensor_of(const Array& array) {
+  const Array readable = ops::on_host(array);
+  const core::Layout& layout = readable.state()->layout;
   Tensor tensor{array.dtype(), array.shape(), {}};
   each(tensor.shape, [&](const Point& point, std::int64_t /*flat*/) {
-    const std::byte* at = core::data(array);
+    const std::byte* at = core::data(readable);
     for (std::size_t axis = 0; axis < point.size(); ++axis) {
       at += point[axis] * layout.strides[axis] * static_cast<std::int64_t>(size_of(layout.stored));
     }
