@@ -13,6 +13,10 @@ install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/weir)
 
 install(EXPORT weirTargets NAMESPACE weir:: DESTINATION ${package_dir})
 install(EXPORT weirStaticTargets NAMESPACE weir:: DESTINATION ${package_dir})
+if(TARGET weir_mpi)
+  install(TARGETS weir_mpi EXPORT weirMpiTargets)
+  install(EXPORT weirMpiTargets NAMESPACE weir:: DESTINATION ${package_dir})
+endif()
 configure_package_config_file(cmake/weirConfig.cmake.in weirConfig.cmake
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(weirConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -46,7 +46,8 @@ find_package(Eigen3 CONFIG QUIET)
 file(GLOB embedding CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/embedding/*/*.cc)
 add_library(weir_embedding_examples OBJECT EXCLUDE_FROM_ALL ${embedding})
 target_link_libraries(weir_embedding_examples PRIVATE weir::weir dlpack::dlpack
-                                                      $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>)
+                                                      $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>
+                                                      $<TARGET_NAME_IF_EXISTS:weir::mpi>)
 
 if(WEIR_BUILD_EXAMPLES)
   file(GLOB population_sources CONFIGURE_DEPENDS population*_test.cc)
@@ -55,6 +56,11 @@ if(WEIR_BUILD_EXAMPLES)
                                                  $<TARGET_NAME_IF_EXISTS:weir_hdf5>)
   add_test(NAME population_cli COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/population_cli.sh
                                        $<TARGET_FILE:weir-population>)
+endif()
+
+# MPI's own threads are not built for ThreadSanitizer.
+if(TARGET weir::mpi AND NOT WEIR_SANITIZE MATCHES thread)
+  add_subdirectory(mpi)
 endif()
 
 if(WEIR_USE_CUDA AND CUDAToolkit_FOUND)

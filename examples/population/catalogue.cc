@@ -139,6 +139,8 @@ Catalogue make_catalogue(std::vector<Table> events, Table injections, double gen
 
   Catalogue catalogue{prepare(std::move(rows)), prepare(std::move(injections)), generated,
                       make_grid(), astype(w::array(lengths), w::f64)};
+  catalogue.census = {std::ssize(lengths), std::ranges::min(lengths), std::ranges::max(lengths),
+                      catalogue.injections.m1.size()};
   if (event_of_row.size() != lengths.size()) catalogue.event_of_row = w::array(event_of_row);
   if (analysis_time) catalogue.analysis_time = *analysis_time;
   return catalogue;

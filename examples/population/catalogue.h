@@ -45,6 +45,14 @@ struct Grid {
   Array z, log1p_z, log_dvc_dz;
 };
 
+/// The size of a whole catalogue, of which a rank may have only a share.
+struct Census {
+  std::int64_t events = 0;
+  std::int64_t fewest_samples = 0;
+  std::int64_t most_samples = 0;
+  std::int64_t injections = 0;
+};
+
 /// If the events have equally many samples, each is one row. If not, each is cut into several
 /// rows, and its last is filled up with samples that lie outside the model.
 struct Catalogue {
@@ -55,9 +63,10 @@ struct Catalogue {
   Array lengths;                         ///< [event]: how many samples each has, in f64.
   std::optional<Array> event_of_row{};   ///< [row], unless each event is one row.
   std::optional<Array> analysis_time{};  ///< The years over which the injections were spread.
+  Census census{};
 };
 
-inline std::int64_t event_count(const Catalogue& catalogue) { return catalogue.lengths.size(); }
+inline std::int64_t event_count(const Catalogue& catalogue) { return catalogue.census.events; }
 
 /// In Mpc, for a flat cosmology with H0 = 67.74 km/s/Mpc and Om = 0.3075.
 Array comoving_distance(const Array& z);

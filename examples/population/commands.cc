@@ -48,15 +48,10 @@ std::size_t peak_resident_bytes() {
 
 /// `samples` is the number that each event has, or null if they differ.
 Report start_report(const Loaded& loaded) {
-  const Catalogue& catalogue = loaded.catalogue;
-  const auto fewest = min(catalogue.lengths).item<std::int64_t>();
-  const auto most = max(catalogue.lengths).item<std::int64_t>();
-  return {{"events", event_count(catalogue)},
-          {"samples", fewest == most ? Report(most) : Report()},
-          {"fewest_samples", fewest},
-          {"most_samples", most},
-          {"injections", catalogue.injections.m1.size()},
-          {"names", names}};
+  const auto [events, fewest, most, injections] = loaded.catalogue.census;
+  return {{"events", events},         {"samples", fewest == most ? Report(most) : Report()},
+          {"fewest_samples", fewest}, {"most_samples", most},
+          {"injections", injections}, {"names", names}};
 }
 
 /// Adds the variance, xi and the rate at `at`, and the notes that they and the options call for.
@@ -142,6 +137,7 @@ void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool wi
   const Bounds bounds = analysis.bounds();
   const Loaded loaded = load_inputs(analysis.inputs);
   const Catalogue& catalogue = loaded.catalogue;
+  const std::size_t data_bytes = w::default_device().memory().in_use;
   const Array parameters = w::array(std::span(at));
   const auto f = w::jit(w::value_and_grad(&log_likelihood));
   double value = 0;
@@ -159,6 +155,7 @@ void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool wi
   report["gradient"] = gradient;
   report["seconds"] = seconds;
   report["first_call_seconds"] = first;
+  report["data_bytes"] = data_bytes;
   add_accuracy(report, at, loaded, options);
   if (const auto outside = outside_prior(at, bounds)) report["notes"].push_back(*outside + ".");
   const auto is_finite = [](double x) { return std::isfinite(x); };

@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <regex>
 #include <system_error>
@@ -8,6 +9,7 @@
 
 #include "input_limits.h"
 #include "meaning.h"
+#include "ranks.h"
 #include "weir/weir.h"
 
 namespace population {
@@ -91,13 +93,22 @@ Table tile(Table table, std::int64_t times) {
   return w::tree_map(repeat, table);
 }
 
+/// The ranks take items in turn. This is one's share of a table, from its first.
+Table share_of(Table table, std::int64_t first) {
+  if (ranks().size() == 1) return table;
+  const w::Slice own{first, w::none, ranks().size()};
+  return w::tree_map([&](const Array& column) { return copy(column[own]); }, table);
+}
+
 }  // namespace
 
+/// Each rank reads and checks every file, so that all meet the same errors.
 Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
   Notes notes;
   std::vector<Table> events;
   std::vector<std::string> event_names;
   std::int64_t samples = 0;
+  Census census{.fewest_samples = std::numeric_limits<std::int64_t>::max()};
   for (const fs::path& file : event_files(inputs, notes)) {
     Table table = events_in(*open_event(file, inputs), inputs, notes);
     samples += table.mass_1.size();
@@ -108,14 +119,29 @@ Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
     for (std::int64_t row = 0; table.mass_1.ndim() == 2 && row < table.mass_1.shape()[0]; ++row) {
       event_names.push_back(join("row ", row, " of ", file.string()));
     }
+    const std::int64_t first = std::exchange(census.events, std::ssize(event_names));
+    const std::int64_t length = table.mass_1.shape()[-1] * repeats.events_times;
+    census.fewest_samples = std::min(census.fewest_samples, length);
+    census.most_samples = std::max(census.most_samples, length);
+    const std::int64_t wait =
+        ((ranks().rank() - first) % ranks().size() + ranks().size()) % ranks().size();
+    if (first + wait >= census.events && ranks().size() > 1) continue;
+    if (table.mass_1.ndim() == 2) table = share_of(std::move(table), wait);
     events.push_back(tile(std::move(table), repeats.events_times));
   }
   auto [found, generated, years] =
       injections_in(*open_injections(inputs.injections), inputs, notes);
-  return {make_catalogue(std::move(events), tile(std::move(found), repeats.injections_times),
-                         generated * static_cast<double>(repeats.injections_times), years),
-          std::move(event_names),
-          {notes.begin(), notes.end()}};
+  census.injections = found.mass_1.size() * repeats.injections_times;
+  if (ranks().size() > std::max<std::int64_t>(std::min(census.events, found.mass_1.size()), 1)) {
+    throw InputError(join("there are more ranks than events or injections: use at most ",
+                          std::min(census.events, found.mass_1.size())));
+  }
+  found = tile(share_of(std::move(found), ranks().rank()), repeats.injections_times);
+  Catalogue catalogue =
+      make_catalogue(std::move(events), std::move(found),
+                     generated * static_cast<double>(repeats.injections_times), years);
+  catalogue.census = census;
+  return {std::move(catalogue), std::move(event_names), {notes.begin(), notes.end()}};
 }
 
 Catalogue load_catalogue(const fs::path& events, const fs::path& injections,

@@ -13,6 +13,7 @@
 
 #include "commands.h"
 #include "notes.h"
+#include "ranks.h"
 #include "weir/device.h"
 
 namespace population {
@@ -244,6 +245,15 @@ void add_commands(CLI::App& app, Flags& flags) {
   add_resources(simulate);
 }
 
+/// An error that each rank meets is printed once.
+void complain(const std::string& text) {
+  if (!ranks().all_have_failed()) {
+    std::fprintf(stderr, "weir-population, rank %d: %s\n", ranks().rank(), text.c_str());
+  } else if (ranks().rank() == 0) {
+    std::fprintf(stderr, "weir-population: %s\n", text.c_str());
+  }
+}
+
 ExitCode run(int argc, char** argv) {
   CLI::App app("The Power-Law + Peak population of binary black holes", "weir-population");
   Flags flags;
@@ -257,7 +267,7 @@ ExitCode run(int argc, char** argv) {
     app.exit(request);
     return success;
   } catch (const CLI::ParseError& error) {
-    std::fprintf(stderr, "weir-population: %s (see --help)\n", error.what());
+    complain(std::string(error.what()) + " (see --help)");
     return bad_usage;
   }
   if (app.got_subcommand("fit")) return run_fit(flags.fit, flags.start) ? success : not_converged;
@@ -265,23 +275,27 @@ ExitCode run(int argc, char** argv) {
     return run_sample(flags.sample, flags.sampler) ? success : interrupted;
   }
   if (app.got_subcommand("simulate")) {
-    run_simulate(flags.simulation, flags.folder);
+    if (ranks().rank() == 0) run_simulate(flags.simulation, flags.folder);
   } else {
     run_evaluate(flags.evaluate, flags.at, flags.repeat, flags.plan);
   }
   return success;
 }
 
+int run_and_report(int argc, char** argv) {
+  try {
+    const int code = run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+    complain("cannot write to standard output");
+  } catch (const std::exception& error) {
+    complain(error.what());
+  }
+  return failure;
+}
+
 }  // namespace
 }  // namespace population
 
 int main(int argc, char** argv) {
-  try {
-    const int code = population::run(argc, argv);
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
-    std::fprintf(stderr, "weir-population: cannot write to standard output\n");
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "weir-population: %s\n", error.what());
-  }
-  return population::failure;
+  return population::launch(population::run_and_report, argc, argv);
 }

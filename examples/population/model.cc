@@ -12,6 +12,7 @@
 #include <limits>
 #include <numbers>
 
+#include "ranks.h"
 #include "weir/weir.h"
 
 namespace population {
@@ -26,6 +27,9 @@ constexpr double sqrt_2pi = std::numbers::sqrt2 / std::numbers::inv_sqrtpi;
 Array power_integral(const Array& index, const Array& low, const Array& high) {
   return (pow(high, 1 + index) - pow(low, 1 + index)) / (1 + index);
 }
+
+/// Over the injections of every rank.
+Array logsumexp_of_all(const Array& x) { return ranks().logsumexp(logsumexp(x)); }
 
 /// The population at one point of its parameters.
 struct Population {
@@ -90,7 +94,8 @@ struct Population {
 
   /// log xi.
   Array log_detected(const Catalogue& catalogue) const {
-    return logsumexp(log_weights(catalogue.injections)) - log(catalogue.generated) - log_norm;
+    return logsumexp_of_all(log_weights(catalogue.injections)) - log(catalogue.generated) -
+           log_norm;
   }
 };
 
@@ -106,7 +111,7 @@ Array relative_variance(const Array& log_w, const Array& draws, const LogSum& lo
 
 Array relative_variance_of_xi(const Population& model, const Catalogue& catalogue) {
   return relative_variance(model.log_weights(catalogue.injections), catalogue.generated,
-                           [](const Array& x) { return logsumexp(x); });
+                           logsumexp_of_all);
 }
 
 }  // namespace
@@ -114,15 +119,15 @@ Array relative_variance_of_xi(const Population& model, const Catalogue& catalogu
 Array logsumexp_by_event(const Array& x, const Catalogue& catalogue) {
   Array by_row = logsumexp(x, 1);
   if (!catalogue.event_of_row) return by_row;
-  return segment_logsumexp(by_row, *catalogue.event_of_row, event_count(catalogue),
+  return segment_logsumexp(by_row, *catalogue.event_of_row, catalogue.lengths.size(),
                            w::OutOfRange::drop);
 }
 
 Array log_likelihood(const Array& parameters, const Catalogue& catalogue, const Options& options) {
-  const Population model = population_at(parameters, catalogue.grid, options);
+  const Population model = population_at(ranks().common(parameters), catalogue.grid, options);
   const Array log_sums = logsumexp_by_event(model.log_weights(catalogue.events), catalogue);
   const Array per_event = log_sums - log(catalogue.lengths) - model.log_norm;
-  return sum(per_event) - event_count(catalogue) * model.log_detected(catalogue);
+  return ranks().sum(sum(per_event) - per_event.size() * model.log_detected(catalogue));
 }
 
 Array variance(const Array& parameters, const Catalogue& catalogue, const Options& options) {
@@ -131,7 +136,7 @@ Array variance(const Array& parameters, const Catalogue& catalogue, const Option
       relative_variance(model.log_weights(catalogue.events), catalogue.lengths,
                         [&](const Array& x) { return logsumexp_by_event(x, catalogue); });
   const auto count = event_count(catalogue);
-  return sum(events) + count * count * relative_variance_of_xi(model, catalogue);
+  return ranks().sum(sum(events)) + count * count * relative_variance_of_xi(model, catalogue);
 }
 
 Array detected_fraction(const Array& parameters, const Catalogue& catalogue,

@@ -5,6 +5,7 @@
 #include <limits>
 #include <span>
 
+#include "ranks.h"
 #include "weir/weir.h"
 #include "words.h"
 
@@ -35,7 +36,10 @@ std::string why_not_finite(const Point& point, const Loaded& loaded, const Optio
       return log_weights(at, samples, data.grid, options) > -infinity;
     };
     const Array by_event = logsumexp_by_event(where(weighs(data.events), 0.0, -infinity), data);
-    return std::pair(any(weighs(data.injections)), by_event > -infinity);
+    const Array own =
+        update(w::zeros({event_count(data)}, w::boolean),
+               w::Slice{ranks().rank(), w::none, ranks().size()}, by_event > -infinity);
+    return std::pair(ranks().sum(any(weighs(data.injections))), ranks().sum(own));
   });
   const auto [any_injection, each_event] =
       have_weight(w::array(std::span(point)), loaded.catalogue);

@@ -8,6 +8,7 @@
 #include "commands.h"
 #include "interrupt.h"
 #include "notes.h"
+#include "ranks.h"
 #include "sample.h"
 #include "weir/weir.h"
 
@@ -57,7 +58,7 @@ Report report_of(const Analysis& analysis, const Loaded& loaded, const st::NutsO
       .title = "The population of binary black holes",
       .facts = {{"Events", text_of(event_count(catalogue), " from ", events.front().string(),
                                    events.size() > 1 ? " and others" : "")},
-                {"Injections", text_of(catalogue.injections.m1.size(), " found, from ",
+                {"Injections", text_of(catalogue.census.injections, " found, from ",
                                        analysis.inputs.injections.string())},
                 {"Model", "Power Law + Peak, with uniform priors"},
                 {"Sampler", text_of("NUTS, ", options.chains, " × (", options.warmup, " + ",
@@ -91,10 +92,12 @@ Report report_of(const Analysis& analysis, const Loaded& loaded, const st::NutsO
 bool run_sample(const Analysis& analysis, st::NutsOptions options) {
   const Bounds bounds = analysis.bounds();
   const Loaded loaded = load_inputs(analysis.inputs);
+  const bool is_first = ranks().rank() == 0;
+  options.read_only = !is_first;
   st::Progress last;
   options.progress = [&, shown = 0.0](const st::Progress& progress) mutable {
     last = progress;
-    if (progress.seconds < shown + 2) return;
+    if (!is_first || progress.seconds < shown + 2) return;
     shown = progress.seconds;
     std::cerr << progress << '\n';
   };
@@ -104,7 +107,7 @@ bool run_sample(const Analysis& analysis, st::NutsOptions options) {
     fit = st::nuts(posterior_model(loaded.catalogue, bounds, analysis.options),
                    chain_starts(bounds, options), options);
   } catch (const w::Cancelled&) {
-    std::cerr << "Stopped. The same command with --resume goes on from here.\n";
+    if (is_first) std::cerr << "Stopped. The same command with --resume goes on from here.\n";
     return false;
   } catch (const w::ValueError&) {
     const Point start = moved_within(default_start, bounds);
@@ -113,6 +116,7 @@ bool run_sample(const Analysis& analysis, st::NutsOptions options) {
     if (isfinite(value)) throw;
     throw InputError("no chain can start. " + why_not_finite(start, loaded, analysis.options));
   }
+  if (!is_first) return true;
   const Report report = report_of(analysis, loaded, options, *fit, last);
   write_file(options.output / "summary.csv", report.summary.csv());
   write_file(options.output / "report.html", report_html(report));

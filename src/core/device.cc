@@ -21,6 +21,7 @@ constexpr int max_threads = 1024;
 std::array<std::atomic<core::DeviceState*>, cpu_count> cpus{};
 std::atomic<core::DeviceState*> newest = nullptr;
 std::atomic<int> thread_count = 0;
+std::atomic<bool> threads_are_set = false;
 
 /// parse(value) of an environment variable that is set and not empty.
 template <class Parse>
@@ -82,7 +83,19 @@ Device cpu(int index) {
   return Device(*state);
 }
 
-void set_num_threads(int count) { thread_count = checked_threads(count); }
+void core::share_budget(DeviceState& state, std::size_t room, int processes) {
+  if (state.has_own_budget || budget_from_environment()) return;
+  state.ledger.set_budget(state.ledger.stats().in_use + room / processes);
+}
+
+void core::set_default_threads(int count) {
+  if (!threads_are_set && !environment("WEIR_NUM_THREADS")) thread_count = checked_threads(count);
+}
+
+void set_num_threads(int count) {
+  thread_count = checked_threads(count);
+  threads_are_set = true;
+}
 
 int num_threads() {
   if (thread_count == 0) {
@@ -96,10 +109,14 @@ int num_threads() {
 }
 
 std::string Device::name() const { return state_->name; }
-void Device::set_memory_budget(std::size_t bytes) const { state_->ledger.set_budget(bytes); }
 MemoryStats Device::memory() const { return state_->ledger.stats(); }
 void Device::reset_peak() const { state_->ledger.reset_peak(); }
 void Device::release_cached_memory() const { state_->ledger.release_cache(); }
+
+void Device::set_memory_budget(std::size_t bytes) const {
+  state_->ledger.set_budget(bytes);
+  state_->has_own_budget = true;
+}
 
 Counters Device::counters() const {
   return {.kernels = state_->kernels,

@@ -23,8 +23,15 @@ struct DeviceState {
   std::atomic<std::uint64_t> bytes_downloaded = 0;
   std::atomic<std::uint64_t> bytes_copied = 0;
   std::atomic<std::uint64_t> elements = 0;
-  DeviceState* next = nullptr;  ///< Among the registered ones.
+  std::atomic<bool> has_own_budget = false;  ///< The program has set one.
+  DeviceState* next = nullptr;               ///< Among the registered ones.
 };
+
+/// Divides a device's room among so many processes, unless the user has set its budget.
+void share_budget(DeviceState& state, std::size_t room, int processes);
+
+/// What num_threads() gives, unless the user has said otherwise.
+void set_default_threads(int count);
 
 /// For one that is never destroyed.
 void register_device(DeviceState& state);

@@ -4,9 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
+#include "core/ranks.h"
 #include "core/type.h"
 
 namespace weir::core {
@@ -15,6 +18,20 @@ namespace weir::core {
 struct HostArray {
   std::byte* data;
   const Type* type;
+};
+
+struct HostRoutine;
+
+/// What makes a routine a message between ranks. It works element by element, on its first operand.
+struct Message {
+  std::shared_ptr<Ranks> ranks;
+  std::string kind;  ///< The same on each rank.
+
+  /// It is sent even if this rank does not read the answer, since another may.
+  bool kept = true;
+
+  /// Set if it is linear.
+  std::function<HostRoutine()> transposed{};
 };
 
 struct HostRoutine {
@@ -31,6 +48,15 @@ struct HostRoutine {
   bool once = false;
 
   std::string key;  ///< Equal for two routines only if they do the same.
+
+  std::optional<Message> message{};
+
+  /// For derivatives and repeated work, which need a message only for its answer.
+  std::shared_ptr<const HostRoutine> droppable() const {
+    auto copy = std::make_shared<HostRoutine>(*this);
+    if (copy->message) copy->message->kept = false;
+    return copy;
+  }
 };
 
 }  // namespace weir::core

@@ -165,9 +165,19 @@ AxisMap axis_map(const Graph& graph, const Node& node) {
 }
 
 Effect effect_of(const Node& node) {
-  if (node.is<Host>() && node.as<Host>()->routine->once) return Effect::once;
+  if (const auto* host = node.as<Host>()) {
+    const std::optional<Message>& message = host->routine->message;
+    if (host->routine->once) return Effect::once;
+    if (message && message->kept) return Effect::replayable;
+  }
   const auto* map = node.as<Map>();
   return map != nullptr && can_fail(map->fn) ? Effect::replayable : Effect::pure;
+}
+
+bool communicates(const Node& node) {
+  if (const auto* scan = node.as<Scan>())
+    return std::ranges::any_of(scan->body->graph.nodes, communicates);
+  return node.is<Host>() && node.as<Host>()->routine->message;
 }
 
 double points(const Graph& graph, const Node& node) {

@@ -43,6 +43,9 @@ enum class Effect : std::uint8_t {
 
 Effect effect_of(const Node& node);
 
+/// Whether a node is a message between ranks, or a loop with one in it.
+bool communicates(const Node& node);
+
 /// The points of a node's loop nest. For a Scan, the most that a node in it has, or its work if
 /// its steps are independent.
 double points(const Graph& graph, const Node& node);

@@ -1,6 +1,8 @@
 // Choosing a device, and what only a GPU has.
 #include "ops/devices.h"
 
+#include <algorithm>
+#include <atomic>
 #include <string_view>
 
 #include "backends/backend.h"
@@ -17,6 +19,20 @@ struct Choice {
   Device device;
   std::string reason;
 };
+
+std::atomic<int> own_turn = 0;
+std::atomic<int> turns = 1;
+
+Choice gpu_in_turn() {
+  const int count = std::max(cuda_backend::count(), 1);
+  const int index = own_turn % count;
+  const Device device = cuda_backend::open(index);
+  if (turns == 1) return {device, "It is the first GPU."};
+  const MemoryStats memory = device.memory();
+  core::share_budget(device.state(), memory.budget - std::min(memory.budget, memory.in_use),
+                     (turns - index + count - 1) / count);
+  return {device, core::cat("The ", turns.load(), " ranks of this node take its GPUs in turn.")};
+}
 
 Device named_device(std::string_view name) {
   const core::CallerScope scope(core::Caller{{}, "WEIR_DEVICE"});
@@ -36,7 +52,7 @@ const Choice& choice() {
     }
     try {
       const core::CallerScope nobody(core::Caller{});
-      return {cuda_backend::open(0), "It is the first GPU."};
+      return gpu_in_turn();
     } catch (const Error& error) {
       return {cpu(), core::cat("No GPU is usable: ", error.what())};
     }
@@ -59,6 +75,11 @@ Device cuda(int index, Site site) {
 
 Device default_device() { return choice().device; }
 std::string default_device_reason() { return choice().reason; }
+
+void ops::share_gpus(int index, int processes) {
+  own_turn = index;
+  turns = processes;
+}
 
 Device ops::host_device() {
   static const bool is_named = core::environment("WEIR_DEVICE").value_or("").starts_with("cpu");

@@ -145,20 +145,28 @@ void set_allocator(Device device, Allocator allocator) {
 
 namespace ops {
 
-Array rule(const core::Host& op, const Forward& /*in*/) {
+Array rule(const core::Host& op, const Forward& in) {
+  if (const auto& message = op.routine->message; message && message->transposed) {
+    return emit(core::Host{op.routine->droppable()}, in.tangents, in.node.type);
+  }
   core::fail<TypeError>(core::in_quotes(op.routine->name),
                         " has no derivative. Give it one with custom_vjp or custom_jvp, or put "
                         "stop_gradient around its inputs.");
 }
 
-void rule(const core::Host& op, const Backward& /*in*/) {
+void rule(const core::Host& op, const Backward& in) {
+  if (const auto& message = op.routine->message; message && message->transposed) {
+    return in.add(
+        0, emit(core::Host{message->transposed().droppable()}, {in.cotangent}, in.node.type));
+  }
   core::fail<TypeError>(core::in_quotes(op.routine->name),
                         " cannot be run backwards, so a tangent that it computes serves forward "
                         "mode only. For a gradient, use custom_vjp.");
 }
 
-/// One item after the other.
+/// One item after the other, but for a message, which takes all at once.
 Array rule(const core::Host& op, const Batch& in) {
+  if (op.routine->message) return in.lifted(op);
   Leaves xs;
   for (std::size_t k = 0; k < in.operands.size(); ++k) {
     if (in.mapped[k]) xs.push_back(in.operands[k]);

@@ -8,6 +8,7 @@
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/nesting.h"
+#include "ops/agreement.h"
 #include "ops/debug_nans.h"
 #include "ops/placement.h"
 #include "ops/plan_cache.h"
@@ -56,25 +57,12 @@ class Planned {
     const scheduler::Limits limits{
         std::min(free, call.options.memory_limit), call.options.max_recomputation,
         gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
-    core::Spare<std::string> key = call.graph_key;
-    append_key(key, signature_);
-    detail::append_bytes(key, limits.max_recomputation);
-    detail::append_bytes(key, limits.threads);
-    if (gpu_ != nullptr) key += device.name();
-    prepared_ = find_plan(key, limits.bytes);
-    if (prepared_.plan != nullptr) return;
-
-    const cpu_backend::DefaultFloatingPoint environment;
-    prepared_.plan = std::make_shared<const scheduler::Plan>(
-        scheduler::schedule(call.function.graph(), signature_, limits));
-    if (!prepared_.plan->fits) refuse();
-    if (gpu_ != nullptr) {
-      prepared_.on_gpu = gpu_->prepare(prepared_.plan, signature_);
-    } else {
-      prepared_.executable = std::make_shared<const cpu_backend::Executable>(prepared_.plan);
+    prepare(limits);
+    if (prepared_.plan->dialogue) {
+      agree_with_ranks(limits);
+    } else if (!prepared_.plan->fits) {
+      refuse();
     }
-    keep_plan(key, prepared_);
-    device_.state().kernels += kernel_count(prepared_.plan->main);
   }
 
   scheduler::Report report() const {
@@ -88,6 +76,63 @@ class Planned {
   }
 
   Leaves run() const {
+    const std::optional<scheduler::Dialogue>& dialogue = prepared_.plan->dialogue;
+    if (!dialogue) return run_own_part();
+    try {
+      Leaves results = run_own_part();
+      if (gpu_ != nullptr) gpu_->wait();
+      dialogue->ranks->finish();
+      return results;
+    } catch (...) {
+      stop_others(*dialogue->ranks);
+      throw;
+    }
+  }
+
+ private:
+  /// Leaves a plan that does not fit without its executable.
+  void prepare(const scheduler::Limits& limits) {
+    core::Spare<std::string> key = call_.graph_key;
+    append_key(key, signature_);
+    detail::append_bytes(key, limits.max_recomputation);
+    detail::append_bytes(key, limits.threads);
+    for (const std::int64_t slots : limits.slots) detail::append_bytes(key, slots);
+    if (gpu_ != nullptr) key += device_.name();
+    prepared_ = find_plan(key, limits.bytes);
+    if (prepared_.plan != nullptr) return;
+
+    prepared_.plan = std::make_shared<const scheduler::Plan>(schedule(limits));
+    if (!prepared_.plan->fits) return;
+    const cpu_backend::DefaultFloatingPoint environment;
+    if (gpu_ != nullptr) {
+      prepared_.on_gpu = gpu_->prepare(prepared_.plan, signature_);
+    } else {
+      prepared_.executable = std::make_shared<const cpu_backend::Executable>(prepared_.plan);
+    }
+    keep_plan(key, prepared_);
+    device_.state().kernels += kernel_count(prepared_.plan->main);
+  }
+
+  scheduler::Plan schedule(const scheduler::Limits& limits) const {
+    const cpu_backend::DefaultFloatingPoint environment;
+    return scheduler::schedule(call_.function.graph(), signature_, limits);
+  }
+
+  void agree_with_ranks(const scheduler::Limits& own) {
+    const auto plan_with = [&](std::span<const std::int64_t> slots) -> const scheduler::Plan& {
+      // Another rank's snapshots may repeat a larger part of this one's work.
+      prepare({own.bytes, 2 * own.max_recomputation, own.threads, own.gpu, slots});
+      return *prepared_.plan;
+    };
+    const auto least_budget = [&] {
+      return memory_.in_use +
+             schedule({0, own.max_recomputation, own.threads, own.gpu}).peak_bytes();
+    };
+    const std::shared_ptr<const scheduler::Plan> first = prepared_.plan;
+    agree(*first, {plan_with, [&] { return scheduler::refusal_text(report()); }, least_budget});
+  }
+
+  Leaves run_own_part() const {
     const scheduler::Block& block = prepared_.plan->main;
     core::Spare<std::vector<std::byte*>> addresses;
     addresses.reserve(block.input_count + block.result_count);
@@ -133,7 +178,6 @@ class Planned {
     return results;
   }
 
- private:
   std::optional<backend::Failure> perform(const backend::Call& work) const {
     const cpu_backend::Progress progress = prepared_.executable->run(
         work.addresses.data(), work.arena, {backend::cancel_flag(), work.timeline});

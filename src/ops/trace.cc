@@ -57,9 +57,9 @@ Array Trace::parameter(const core::Type& type, bool weak) {
 Array Trace::add(core::Op op, const Leaves& operands, const core::Type& type) {
   if (auto* map = std::get_if<core::Map>(&op); map != nullptr && repeats)
     map->fn = unchecked(map->fn);
-  if (const auto* host = std::get_if<core::Host>(&op);
-      host && host->routine->once && (repeats || silent)) {
-    return add(core::Literal{{type.dtype}}, {}, type);
+  if (auto* host = std::get_if<core::Host>(&op); host != nullptr && (repeats || silent)) {
+    if (host->routine->once) return add(core::Literal{{type.dtype}}, {}, type);
+    if (host->routine->message) host->routine = host->routine->droppable();
   }
   std::vector<core::NodeId> ids;
   ids.reserve(operands.size());

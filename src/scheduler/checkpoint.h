@@ -1,6 +1,8 @@
 // Replaces tapes with snapshots, from which the backward loop takes the forward steps again.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "core/graph.h"
@@ -12,7 +14,8 @@ namespace weir::scheduler {
 /// were streamed, so only their proportions carry over to a plan.
 class TapeBudget {
  public:
-  explicit TapeBudget(const core::Graph& graph) { add(graph, 1); }
+  /// Tapes whose steps send messages get the agreed slots, if there are any.
+  TapeBudget(const core::Graph& graph, std::span<const std::int64_t> agreed);
 
   bool empty() const { return tapes_.empty(); }
 
@@ -25,6 +28,9 @@ class TapeBudget {
 
   double bytes_of(const std::vector<Checkpoints>& choice) const;
 
+  /// A Dialogue's slots.
+  std::vector<std::int64_t> slots_to_agree(const std::vector<Checkpoints>& choice) const;
+
  private:
   struct Entry {
     core::NodeId loop;
@@ -32,6 +38,8 @@ class TapeBudget {
     double tape_bytes;
     double slot_bytes;
     double step_work;  ///< Times how often the pair of loops runs.
+    bool communicates;
+    std::optional<std::int64_t> agreed{};
 
     /// With this many slots or more, the tape is kept instead.
     std::int64_t full() const;

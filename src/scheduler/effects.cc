@@ -1,5 +1,6 @@
-// A check runs even if nothing reads it. Such a one is reduced to a number, the *token*, which a
-// loop adds up in a further carry, and which the whole program has as a further output.
+// A check or a message runs even if nothing reads it. Such a one is reduced to a number, the
+// *token*, which a loop adds up in a further carry, and which the whole program has as a further
+// output.
 #include <set>
 
 #include "core/nesting.h"
@@ -55,7 +56,9 @@ Graph with_token(Graph graph, const Origins& unread) {
   for (const Builder::Value effect : joined(tokens, slice(outputs, count))) {
     builder.origin = effect.node().origin;
     const core::Reduce sum{core::Monoid::sum, (1U << effect.type().shape.rank()) - 1};
-    const Builder::Value term = builder.add(sum, {effect}, {i64, {}});
+    const Builder::Value whole =
+        builder.add(core::Map{core::Fn::convert}, {effect}, {i64, effect.type().shape});
+    const Builder::Value term = builder.add(sum, {whole}, {i64, {}});
     token = token ? builder.map(core::Fn::add, {token, term}) : term;
   }
   return builder.finish(joined(slice(outputs, 0, count), {token ? token : builder.integer(0)}));

@@ -200,8 +200,9 @@ std::optional<Note> LoopAxes::obstacle(Class& cut) const {
   for (const Scope& scope : scopes_) {
     for (NodeId id = 0; id < scope.graph().size(); ++id) {
       const Axes& axes = axes_[scope.first + id];
-      if (effect_of(scope.graph()[id]) == core::Effect::once) {
-        return note(Note::Kind::crosses, scope.graph()[id].origin);
+      if (const Node& node = scope.graph()[id];
+          node.is<core::Host>() && (effect_of(node) == core::Effect::once || communicates(node))) {
+        return note(Note::Kind::crosses, node.origin);
       }
       if (std::count_if(axes.begin(), axes.end(), is_member) + (is_member(scope.steps) ? 1 : 0) >
               1 ||

@@ -29,6 +29,12 @@ std::vector<bool> needed_operands(const core::Node& loop, std::vector<bool> resu
 /// Makes each callback depend on the one before, and the program on the last, by a further output.
 core::Graph sequence_callbacks(core::Graph graph);
 
+/// The same for the messages between ranks.
+core::Graph sequence_messages(core::Graph graph);
+
+/// The ranks that a graph talks to, and how. Its slots are left to the caller.
+std::optional<Dialogue> dialogue_of(const core::Graph& graph);
+
 /// Prunes a graph, but keeps each node with an effect, by way of a further scalar output.
 core::Graph prune_keeping_effects(const core::Graph& graph);
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/graph.h"
+#include "core/ranks.h"
 #include "core/spare.h"
 #include "scheduler/kernel.h"
 
@@ -228,11 +229,23 @@ struct Attempt {
   bool allowed;  ///< By the limit on recomputation.
 };
 
+/// What must be equal in the plans of ranks that run a program together.
+struct Dialogue {
+  static constexpr std::int64_t whole_tape = std::numeric_limits<std::int64_t>::max();
+
+  std::shared_ptr<core::Ranks> ranks;
+  std::string script;  ///< The messages in order, and the loops around them.
+
+  /// The snapshots of each tape whose steps send messages, and so must be repeated together.
+  std::vector<std::int64_t> slots;
+};
+
 struct Plan {
   Block main;
   std::vector<Note> notes{};
   std::vector<Checkpoints> checkpoints{};
   double recomputation = 1;
+  std::optional<Dialogue> dialogue{};
 
   bool gpu = false;
 

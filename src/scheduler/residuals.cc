@@ -183,7 +183,8 @@ class Rewriter {
   Rewriter(const Graph& graph, bool roomy) : graph_(graph) {
     for (Tape& tape : tapes_of(graph)) {
       const Graph& body = scan(tape.backward).body->graph;
-      if (body.size() > most_nodes) continue;
+      // The cut depends on sizes, and ranks must repeat the same messages.
+      if (body.size() > most_nodes || communicates(graph[tape.forward])) continue;
       std::vector<NodeId> saved = Repeated(graph, tape).choose(roomy);
       std::erase_if(saved, [&](NodeId id) { return body[id].is<core::Parameter>(); });
       if (!saved.empty()) changes_.push_back({std::move(tape), std::move(saved)});

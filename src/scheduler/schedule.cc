@@ -94,7 +94,7 @@ class Planner {
         signature_(signature),
         limits_(limits),
         strategy_(strategy),
-        tapes_(graph),
+        tapes_(graph, limits.slots),
         origin_count_(origin_count),
         work_once_(work_once) {}
 
@@ -152,11 +152,14 @@ class Planner {
   Plan plan_for(const core::Graph& graph, const std::vector<Checkpoints>& choice) const {
     Plan plan;
     plan.checkpoints = choice;
+    core::Graph reversed = choice.empty() ? graph : simplify(checkpoint(graph, choice));
+    plan.dialogue = dialogue_of(reversed);
+    if (plan.dialogue) plan.dialogue->slots = tapes_.slots_to_agree(choice);
     const core::Graph streamed =
-        stream(choice.empty() ? graph : simplify(checkpoint(graph, choice)), strategy_, plan.notes);
+        stream(sequence_messages(std::move(reversed)), strategy_, plan.notes);
     core::verify(streamed);
     Signature padded = signature_;
-    padded.outputs.resize(graph.outputs.size());
+    padded.outputs.resize(streamed.outputs.size());
     plan.main = lower(streamed, padded, strategy_);
     plan.gpu = limits_.gpu;
     place(plan, 1);

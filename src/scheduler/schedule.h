@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
 #include "core/graph.h"
 #include "scheduler/plan.h"
@@ -13,6 +15,9 @@ struct Limits {
   double max_recomputation;
   int threads;  ///< On a GPU, the blocks that can run at once.
   bool gpu = false;
+
+  /// A Dialogue's slots, if the ranks have agreed on them.
+  std::span<const std::int64_t> slots{};
 };
 
 /// The fastest plan that fits, or else the smallest, marked as not fitting. The choice of chunks

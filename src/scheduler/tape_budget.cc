@@ -31,14 +31,32 @@ std::int64_t least(std::int64_t most, const Enough& enough) {
   return low;
 }
 
+const Checkpoints* find(const std::vector<Checkpoints>& choice, NodeId loop) {
+  const auto found = std::ranges::find(choice, loop, &Checkpoints::loop);
+  return found != choice.end() ? &*found : nullptr;
+}
+
 }  // namespace
+
+TapeBudget::TapeBudget(const Graph& graph, std::span<const std::int64_t> agreed) {
+  add(graph, 1);
+  for (Entry& tape : tapes_) {
+    if (!tape.communicates || agreed.empty()) continue;
+    tape.agreed = agreed.front();
+    agreed = agreed.subspan(1);
+  }
+}
 
 void TapeBudget::add(const Graph& graph, double runs) {
   for (const Tape& tape : tapes_of(graph)) {
     const core::Node& node = graph[tape.forward];
     const auto& forward = *node.as<core::Scan>();
-    Entry entry{graph[tape.backward].origin, forward, 0, sizeof(std::int64_t),
-                runs * (1 + work(forward.body->graph))};
+    Entry entry{graph[tape.backward].origin,
+                forward,
+                0,
+                sizeof(std::int64_t),
+                runs * (1 + work(forward.body->graph)),
+                core::communicates(node)};
     std::vector<bool> taped(forward.body->graph.outputs.size());
     for (const int r : tape.results) {
       if (r < 0 || taped[r]) continue;
@@ -86,8 +104,8 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
   std::vector<std::int64_t> slots;
   for (const Entry& tape : tapes_) {
     const double allowed = (most_repeats - 1) * static_cast<double>(tape.steps.length);
-    slots.push_back(
-        least(tape.most(), [&](std::int64_t n) { return tape.repeated(n) <= allowed; }));
+    slots.push_back(tape.agreed.value_or(
+        least(tape.most(), [&](std::int64_t n) { return tape.repeated(n) <= allowed; })));
     bytes -= tape.bytes(slots.back());
   }
   for (;;) {
@@ -96,6 +114,7 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
     std::int64_t best_slots = 0;
     for (std::size_t i = 0; i < tapes_.size(); ++i) {
       const Entry& tape = tapes_[i];
+      if (tape.agreed) continue;
       const double affordable =
           std::clamp(bytes / tape.slot_bytes, 0.0, 1 + static_cast<double>(slots[i]) / 16);
       const std::int64_t next =
@@ -115,7 +134,7 @@ std::vector<Checkpoints> TapeBudget::share(double bytes, double most_repeats) co
   std::vector<Checkpoints> choice;
   for (std::size_t i = 0; i < tapes_.size(); ++i) {
     const Entry& tape = tapes_[i];
-    if (slots[i] < tape.full())
+    if (slots[i] < (tape.agreed ? Dialogue::whole_tape : tape.full()))
       choice.push_back({tape.loop, tape.steps, slots[i], tape.repeated(slots[i])});
   }
   return choice;
@@ -129,6 +148,7 @@ const TapeBudget::Entry& TapeBudget::entry_of(const Checkpoints& checkpoints) co
 std::vector<Checkpoints> TapeBudget::trimmed(std::vector<Checkpoints> choice) const {
   for (Checkpoints& checkpoints : choice) {
     const Entry& tape = entry_of(checkpoints);
+    if (tape.agreed) continue;
     const double allowed = 1.05 * checkpoints.repeated;
     checkpoints.slots =
         least(checkpoints.slots, [&](std::int64_t n) { return tape.repeated(n) <= allowed; });
@@ -140,11 +160,19 @@ std::vector<Checkpoints> TapeBudget::trimmed(std::vector<Checkpoints> choice) co
 double TapeBudget::bytes_of(const std::vector<Checkpoints>& choice) const {
   double bytes = 0;
   for (const Entry& tape : tapes_) {
-    const auto found = std::find_if(choice.begin(), choice.end(),
-                                    [&](const Checkpoints& c) { return c.loop == tape.loop; });
-    bytes += found != choice.end() ? tape.bytes(found->slots) : tape.tape_bytes;
+    const Checkpoints* found = find(choice, tape.loop);
+    bytes += found != nullptr ? tape.bytes(found->slots) : tape.tape_bytes;
   }
   return bytes;
+}
+
+std::vector<std::int64_t> TapeBudget::slots_to_agree(const std::vector<Checkpoints>& choice) const {
+  std::vector<std::int64_t> slots;
+  for (const Entry& tape : tapes_) {
+    const Checkpoints* found = find(choice, tape.loop);
+    if (tape.communicates) slots.push_back(found != nullptr ? found->slots : Dialogue::whole_tape);
+  }
+  return slots;
 }
 
 }  // namespace weir::scheduler

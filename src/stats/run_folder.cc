@@ -58,7 +58,8 @@ void RunFolder::refuse(const Parts&... parts) const {
 RunFolder::RunFolder(const Target& target, const NutsOptions& options, Site site)
     : target_(target), options_(options), site_(site) {
   std::error_code error;
-  if (fs::exists(chains_file(), error)) {
+  resumes_ = fs::exists(chains_file(), error);
+  if (resumes_) {
     if (!options.resume) refuse("already holds a run. Resume it, or choose another folder.");
   } else if (fs::exists(options.output / "chain_1.csv", error)) {
     refuse("holds draws, but no state to resume from. Choose another folder.");
@@ -82,14 +83,12 @@ Members RunFolder::settings() const {
 
 void RunFolder::open(Run& run, Seconds& seconds) {
   for (const auto& [name, array] : run.record.values) check_column_name(name, site_);
+  if (resumes_) restore(run, seconds);
+  if (options_.read_only) return;
   std::error_code error;
   fs::create_directories(chains_file().parent_path(), error);
   if (error) refuse("cannot be made: ", error.message(), ".");
-  if (fs::exists(chains_file(), error)) {
-    restore(run, seconds);
-  } else {
-    save(run, seconds, 0, 0);
-  }
+  if (!resumes_) save(run, seconds, 0, 0);
 
   for (std::int64_t chain = 1; chain <= options_.chains; ++chain) {
     const CsvSettings settings{.chain_id = chain,
@@ -172,6 +171,7 @@ void RunFolder::check_same_density(const Chain& chains) const {
 }
 
 void RunFolder::save(const Run& run, const Seconds& seconds, std::int64_t first, std::int64_t end) {
+  if (options_.read_only) return;
   Record block;
   if (first < end) {
     const auto to_host = [&](const Array& x) { return copy(x[{all, Slice{first, end}}], cpu()); };

@@ -52,6 +52,7 @@ class RunFolder {
   const Target& target_;
   const NutsOptions& options_;
   Site site_;
+  bool resumes_ = false;
   std::vector<CsvWriter> writers_;
 };
 

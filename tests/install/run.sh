@@ -80,8 +80,19 @@ check_examples() {
   prefix/bin/weir-population --help | grep evaluate
 }
 
+# One, two and three ranks print the same figures.
+check_ranks() {
+  local count
+  build "$root/examples/embedding/heat" heat
+  for count in 1 2 3; do bash "$here/../mpi/launch.sh" "$count" heat/heat >"heat_$count"; done
+  grep unevenness heat_1
+  cmp heat_1 heat_2
+  cmp heat_1 heat_3
+}
+
 check_library
 check_find_package
 check_pkg_config
 check_cpack
 check_examples
+if [[ -f $lib/libweir_mpi.a ]]; then check_ranks; fi

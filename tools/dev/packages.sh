@@ -24,7 +24,7 @@ packages_of() {
   case $1 in
     library) echo cmake ninja-build g++ ccache libdlpack-dev libhwy-dev zlib1g-dev ;;
     examples) echo libcli11-dev nlohmann-json3-dev libhdf5-dev ;;
-    tests) echo libgtest-dev libgmock-dev python3 git gfortran libeigen3-dev pkg-config ;;
+    tests) echo libgtest-dev libgmock-dev python3 git gfortran libeigen3-dev pkg-config libopenmpi-dev ;;
     python) echo python3 python3-venv ;;
     lint) echo git shellcheck "clang-$llvm" "clang-format-$llvm" "clang-tidy-$llvm" ;;
     clang) echo "clang-$llvm" "libclang-rt-$llvm-dev" ;;
@@ -53,6 +53,7 @@ has_library() {
   case $1 in
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libeigen3-dev) has_header eigen3/Eigen/src/Core/util/Macros.h ;;
+    libopenmpi-dev) have mpirun ;;
     libhwy-dev) has_header hwy/base.h ;;
     zlib1g-dev) has_header zlib.h ;;
     libcli11-dev) has_header CLI/Version.hpp ;;

@@ -61,6 +61,9 @@ struct NutsOptions {
   /// Goes on with the run in `output`, if there is one. Otherwise such a run is a FileError.
   bool resume = false;
 
+  /// Writes nothing to `output`. Of ranks that sample together, all but one set this.
+  bool read_only = false;
+
   /// For a bare log density, a name for each array of the start. By default "x", or "x_0", "x_1"...
   std::vector<std::string> names{};
 

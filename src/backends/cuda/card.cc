@@ -104,9 +104,7 @@ Device Card::open(int index) {
   const std::lock_guard lock(mutex);
   if (const auto known = cards.find(index); known != cards.end())
     return Device(known->second->state());
-  int count = 0;
-  driver().cuDeviceGetCount(&count);
-  if (index < 0 || index >= count) {
+  if (const int count = cuda_backend::count(); index < 0 || index >= count) {
     core::fail<DeviceError>("there is no cuda(", index, "): the driver sees ", count,
                             count == 1 ? " GPU." : " GPUs.");
   }
@@ -124,6 +122,12 @@ Device Card::open(int index) {
 }
 
 Device open(int index) { return Card::open(index); }
+
+int count() {
+  int seen = 0;
+  driver().cuDeviceGetCount(&seen);
+  return seen;
+}
 
 std::byte* Card::allocate(std::size_t bytes) {
   const Entry entry(*this);

@@ -9,4 +9,7 @@ namespace weir::cuda_backend {
 /// Loads the driver if need be. A DeviceError says why there is no such GPU.
 Device open(int index);
 
+/// How many GPUs the driver sees. It is loaded likewise.
+int count();
+
 }  // namespace weir::cuda_backend

@@ -8,4 +8,6 @@ Device open(int /*index*/) {
   core::fail<DeviceError>("this weir was built without the CUDA Toolkit 13.");
 }
 
+int count() { return 0; }
+
 }  // namespace weir::cuda_backend

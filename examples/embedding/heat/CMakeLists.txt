@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(heat CXX)
+find_package(weir REQUIRED COMPONENTS mpi)
+add_executable(heat heat.cc)
+target_link_libraries(heat PRIVATE weir::mpi)
