@@ -11,7 +11,7 @@ forbid() {
 }
 
 operations='weir/(weir|creation|elementwise|reduce|indexing|manipulation|jit|autodiff|io|stats)'
-forbid include 'core/|scheduler/|backends/|ops/|interop/|stats/|hwy/|zlib'
+forbid include 'core/|scheduler/|backends/|ops/|interop/|stats/|hwy/|xbyak/|zlib'
 forbid src/core "scheduler/|backends/|ops/|interop/|stats/|hwy/|$operations"
 forbid src/scheduler "backends/|ops/|interop/|stats/|hwy/|core/device_state|$operations"
 forbid src/backends "ops/|interop/|stats/|scheduler/(passes|schedule)|$operations"

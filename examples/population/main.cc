@@ -275,7 +275,7 @@ ExitCode run(int argc, char** argv) {
     return run_sample(flags.sample, flags.sampler) ? success : interrupted;
   }
   if (app.got_subcommand("simulate")) {
-    if (ranks().rank() == 0) run_simulate(flags.simulation, flags.folder);
+    on_first_rank_alone([&] { run_simulate(flags.simulation, flags.folder); });
   } else {
     run_evaluate(flags.evaluate, flags.at, flags.repeat, flags.plan);
   }

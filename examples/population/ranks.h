@@ -1,6 +1,8 @@
 // The processes among which a catalogue is shared out. Without mpirun there is one.
 #pragma once
 
+#include <utility>
+
 #include "weir/array.h"
 
 namespace population {
@@ -25,6 +27,16 @@ inline const Ranks* launched_ranks = nullptr;
 inline const Ranks& ranks() {
   static const Ranks alone;
   return launched_ranks != nullptr ? *launched_ranks : alone;
+}
+
+template <class Work>
+void on_first_rank_alone(const Work& work) {
+  if (ranks().rank() != 0) return;
+  struct Restore {
+    const Ranks* all;
+    ~Restore() { launched_ranks = all; }
+  } const restore{std::exchange(launched_ranks, nullptr)};
+  work();
 }
 
 /// Runs a program's main function, as one of several ranks if an MPI launcher has started it.

@@ -10,4 +10,4 @@ export ASAN_OPTIONS=detect_leaks=0
 TMPDIR=$(mktemp -d)
 export TMPDIR
 trap 'rm -rf "$TMPDIR"' EXIT
-timeout --kill-after 10 300 mpirun -n "$@"
+timeout --kill-after 10 120 mpirun -n "$@"

@@ -22,7 +22,7 @@ llvm_tool() { if have "$1-$llvm"; then echo "$1-$llvm"; else echo "$1"; fi; }
 # Prints the Debian packages of a group.
 packages_of() {
   case $1 in
-    library) echo cmake ninja-build g++ ccache libdlpack-dev libhwy-dev zlib1g-dev ;;
+    library) echo cmake ninja-build g++ ccache libdlpack-dev libhwy-dev libxbyak-dev zlib1g-dev ;;
     examples) echo libcli11-dev nlohmann-json3-dev libhdf5-dev ;;
     tests) echo libgtest-dev libgmock-dev python3 git gfortran libeigen3-dev pkg-config libopenmpi-dev ;;
     python) echo python3 python3-venv ;;
@@ -54,6 +54,7 @@ has_library() {
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libeigen3-dev) has_header eigen3/Eigen/src/Core/util/Macros.h ;;
     libopenmpi-dev) have mpirun ;;
+    libxbyak-dev) has_header xbyak/xbyak_bin2hex.h ;;
     libhwy-dev) has_header hwy/base.h ;;
     zlib1g-dev) has_header zlib.h ;;
     libcli11-dev) has_header CLI/Version.hpp ;;

@@ -222,6 +222,8 @@ Routine for_booleans(Fn fn) {
 
 }  // namespace
 
+bool is_avx512() { return HWY_ARCH_X86 && HWY_TARGET == HWY_AVX3; }
+
 Routine find_arithmetic(core::Fn fn, DType dtype) {
   switch (dtype) {
     case f32: return for_floats<float>(fn);
@@ -241,6 +243,9 @@ HWY_AFTER_NAMESPACE();
 namespace weir::cpu_backend {
 
 HWY_EXPORT(find_arithmetic);
+HWY_EXPORT(is_avx512);
+
+bool uses_avx512() { return HWY_DYNAMIC_DISPATCH(is_avx512)(); }
 
 Routine arithmetic_routine(core::Fn fn, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_arithmetic)(fn, dtype);

@@ -1,44 +1,55 @@
-// A scalar program's step as x86-64 machine code, which does what the interpreter would.
+// Machine code that does what the interpreters would. x86/ makes it, and x86/absent/ stands in for
+// that on other processors.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
+
+#include "backends/cpu/runs.h"
 
 namespace weir::cpu_backend {
 
-struct ScalarInstruction;
+struct ScalarProgram;
+struct TileProgram;
 
+/// Pages that are never writable and executable at once.
 class NativeCode {
  public:
-  /// Runs the instructions from `first` up to `last`, for those that have no translation.
-  using Interpret = void (*)(const void* machine, std::uint32_t first, std::uint32_t last);
+  /// Null where the system lets no program make code.
+  static std::shared_ptr<const NativeCode> of(std::span<const std::uint8_t> bytes);
 
-  /// Null on another processor, or where the system lets no program make code.
-  static std::shared_ptr<const NativeCode> translate(std::span<const ScalarInstruction> step);
-
-  NativeCode(void* pages, std::size_t bytes) : pages_(pages), bytes_(bytes) {}
+  NativeCode(std::byte* pages, std::size_t bytes) : pages_(pages), bytes_(bytes) {}
   NativeCode(const NativeCode&) = delete;
   NativeCode& operator=(const NativeCode&) = delete;
   ~NativeCode();
 
-  // Sanitizers would look for a signature before the code.
-#ifdef __clang__
-  __attribute__((no_sanitize("function")))
-#endif
-  void
-  run(std::uint64_t* registers, const void* machine, Interpret interpret) const {
-    reinterpret_cast<void (*)(std::uint64_t*, const void*, Interpret)>(pages_)(registers, machine,
-                                                                               interpret);
+  template <class Function>
+  Function entry(std::size_t offset) const {
+    return reinterpret_cast<Function>(pages_ + offset);
   }
 
  private:
-  void* pages_;
+  std::byte* pages_;
   std::size_t bytes_;
 };
 
-/// Leaves programs that are compiled from now on to the interpreter. This is for tests.
+/// Gives a scalar program its native step, if it can.
+void translate(ScalarProgram& program);
+
+/// Whether runs become machine code on this processor, which takes AVX-512.
+bool translates_runs();
+
+bool has_translation(const Operation& operation);
+
+/// Sets the routines of the native runs, which are the instructions of `each_tile` in order.
+/// Returns whether it could.
+bool translate(const std::vector<Run>& runs, TileProgram& program);
+
+/// Leaves programs that are compiled from now on to the interpreters. This is for tests.
 void forbid_native_code(bool on);
+bool is_native_code_forbidden();
 
 }  // namespace weir::cpu_backend

@@ -9,6 +9,9 @@
 
 namespace weir::cpu_backend {
 
+/// Whether the routines are those for AVX-512.
+bool uses_avx512();
+
 // These give null for a function that is not theirs.
 Routine arithmetic_routine(core::Fn fn, DType dtype);
 Routine elementary_routine(core::Fn fn, DType dtype);

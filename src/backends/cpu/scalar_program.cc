@@ -35,13 +35,15 @@ class Machine {
       registers[to] = reinterpret_cast<Word>(frame.address(place));
   }
 
-  void step() const {
-    if (program_.native == nullptr) return run(program_.each_step);
-    program_.native->run(
-        registers_, this, [](const void* self, std::uint32_t first, std::uint32_t last) {
-          const Machine& machine = *static_cast<const Machine*>(self);
-          machine.run(std::span(machine.program_.each_step).subspan(first, last - first));
-        });
+  void take_steps(std::int64_t count, std::int64_t direction) const {
+    const auto interpret = [](const void* self, std::uint32_t first, std::uint32_t last) {
+      const Machine& machine = *static_cast<const Machine*>(self);
+      machine.run(std::span(machine.program_.each_step).subspan(first, last - first));
+    };
+    if (program_.native != nullptr)
+      return program_.native(registers_, this, interpret, count, direction);
+    for (; count > 0; --count, registers_[ScalarProgram::position] += direction)
+      run(program_.each_step);
   }
 
   void run(std::span<const ScalarInstruction> instructions) const {
@@ -158,7 +160,8 @@ class Machine {
 
 // The registers are bounded by max_scalar_size, and are a few KiB in practice.
 void ScalarProgram::run(const Frame& frame) const {
-  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word)))).step();
+  Machine(*this, frame, static_cast<Word*>(__builtin_alloca(register_count * sizeof(Word))))
+      .take_steps(1, 0);
 }
 
 void ScalarProgram::run(const Frame& frame, Stepper& stepper) const {
@@ -167,7 +170,7 @@ void ScalarProgram::run(const Frame& frame, Stepper& stepper) const {
   machine.run(before);
   for (std::int64_t step = 0; (step = stepper.next(as<std::int64_t>(registers[control]))) >= 0;) {
     registers[position] = step;
-    machine.step();
+    machine.take_steps(1 + stepper.take_more(), stepper.direction());
   }
   machine.run(after);
   frame.progress->tally.add(tally, stepper.taken());

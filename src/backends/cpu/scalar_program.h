@@ -101,7 +101,16 @@ struct ScalarProgram {
 
   /// Only a whole loop has anything before and after its steps.
   Instructions before, each_step, after;
-  std::shared_ptr<const NativeCode> native;  ///< Of each_step, if there is any.
+
+  /// Runs the instructions from `first` up to `last`, for those that have no translation.
+  using Interpret = void (*)(const void* machine, std::uint32_t first, std::uint32_t last);
+
+  /// Takes each_step so many times, and moves the position after each.
+  using Native = void (*)(Word* registers, const void* machine, Interpret, std::int64_t steps,
+                          std::int64_t direction);
+  Native native = nullptr;
+  std::shared_ptr<const NativeCode> code;
+
   Register control = zero;
   Tally tally;  ///< Of one step.
 

@@ -17,18 +17,16 @@ struct Sharing {
   std::vector<std::size_t> slot_bytes;  // For each granule.
 };
 
-Sharing share(const std::vector<Instruction>& code, const std::vector<RegisterSize>& registers) {
+Sharing share(const std::vector<Run>& runs, const std::vector<RegisterSize>& registers) {
   std::vector<std::size_t> last_use(registers.size());
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    for (const Instruction::Operand& in : code[i].in) {
-      if (in.id != Instruction::unused) last_use[in.id] = i;
-    }
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    for (const std::uint16_t in : runs[i].reads) last_use[in] = i;
   }
   Sharing sharing{std::vector<int>(registers.size(), -1), {}};
   std::map<std::size_t, std::vector<int>> idle;  // By size; the last one is the warmest.
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    const std::uint16_t out = code[i].out;
-    if (out != Instruction::unused && registers[out].varies && sharing.slot_of[out] < 0) {
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    for (const std::uint16_t out : runs[i].writes) {
+      if (!registers[out].varies || sharing.slot_of[out] >= 0) continue;
       std::vector<int>& alike = idle[registers[out].bytes];
       if (alike.empty()) {
         alike.push_back(static_cast<int>(sharing.slot_bytes.size()));
@@ -38,11 +36,10 @@ Sharing share(const std::vector<Instruction>& code, const std::vector<RegisterSi
       alike.pop_back();
     }
     // Operands are freed only now, so that no routine writes over what it reads.
-    for (const Instruction::Operand& in : code[i].in) {
-      if (in.id == Instruction::unused || !registers[in.id].varies || last_use[in.id] != i)
-        continue;
-      idle[registers[in.id].bytes].push_back(sharing.slot_of[in.id]);
-      last_use[in.id] = code.size();
+    for (const std::uint16_t in : runs[i].reads) {
+      if (!registers[in].varies || last_use[in] != i) continue;
+      idle[registers[in].bytes].push_back(sharing.slot_of[in]);
+      last_use[in] = runs.size();
     }
   }
   return sharing;
@@ -50,8 +47,9 @@ Sharing share(const std::vector<Instruction>& code, const std::vector<RegisterSi
 
 }  // namespace
 
-void assign_slots(TileProgram& program, const std::vector<RegisterSize>& registers) {
-  const Sharing sharing = share(program.each_tile, registers);
+void assign_slots(TileProgram& program, const std::vector<Run>& runs,
+                  const std::vector<RegisterSize>& registers) {
+  const Sharing sharing = share(runs, registers);
   std::size_t per_granule = 1;
   for (const std::size_t bytes : sharing.slot_bytes) per_granule += bytes;
   const std::size_t most = std::clamp<std::size_t>(cache_for_slots / per_granule, 1, most_granules);
@@ -69,9 +67,12 @@ void assign_slots(TileProgram& program, const std::vector<RegisterSize>& registe
   for (const std::size_t bytes : sharing.slot_bytes) offsets.push_back(take(bytes * granules));
   for (std::size_t r = 0; r < registers.size(); ++r) {
     const int slot = sharing.slot_of[r];
-    program.slots.push_back(slot >= 0 ? offsets[slot] : take(registers[r].bytes));
+    program.slots.push_back(slot >= 0             ? offsets[slot]
+                            : registers[r].varies ? 0
+                                                  : take(registers[r].bytes));
   }
-  for (Instruction& instruction : program.each_tile) {
+  for (const Run& run : runs) {
+    Instruction& instruction = program.each_tile.emplace_back(run.operations.front().instruction);
     if (instruction.out != Instruction::unused) instruction.slot = program.slots[instruction.out];
   }
 }

@@ -14,7 +14,8 @@ struct RegisterSize {
 };
 
 /// Gives each register a slot, reusing those of dead ones, and makes the tile as long as the L1
-/// cache then allows.
-void assign_slots(TileProgram& program, const std::vector<RegisterSize>& registers);
+/// cache then allows. Each run becomes an instruction of the tile.
+void assign_slots(TileProgram& program, const std::vector<Run>& runs,
+                  const std::vector<RegisterSize>& registers);
 
 }  // namespace weir::cpu_backend

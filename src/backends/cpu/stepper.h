@@ -1,6 +1,7 @@
 // Decides whether a loop whose chunks run in order goes on, and where.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backends/cpu/frame.h"
@@ -30,6 +31,15 @@ class Stepper {
     return chunk;
   }
 
+  /// After next(): how many further chunks may follow that one without asking, which are taken too.
+  std::int64_t take_more() {
+    constexpr std::int64_t most = 255;
+    const std::int64_t more = controlled_ ? 0 : std::min(chunks_ - taken_, most);
+    taken_ += more;
+    return more;
+  }
+
+  std::int64_t direction() const { return reverse_ ? -1 : 1; }
   std::int64_t taken() const { return taken_; }
 
  private:

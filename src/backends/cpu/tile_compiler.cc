@@ -10,6 +10,7 @@ namespace {
 
 using core::compute_type;
 using core::Fn;
+using Kind = Operation::Kind;
 using scheduler::Apply;
 using scheduler::Kernel;
 using scheduler::Load;
@@ -35,10 +36,12 @@ struct Reg {
 
 class Compiler {
  public:
-  Compiler(const Kernel& kernel, const scheduler::Block& block)
+  Compiler(const Kernel& kernel, const scheduler::Block& block, const LoopNest& nest,
+           bool is_native)
       : kernel_(kernel),
         block_(block),
-        nest_(choose_loops(kernel)),
+        nest_(nest),
+        is_native_(is_native),
         regs_(kernel.values.size()),
         uses_(kernel.values.size()),
         chains_(kernel.values.size()),
@@ -47,7 +50,8 @@ class Compiler {
     program_.length = kernel.space.elements() == 0 ? 0 : nest_.length;
   }
 
-  TileProgram run() && {
+  /// Nothing if it was to be native, and cannot be.
+  std::optional<TileProgram> run() && {
     const auto count = static_cast<ValueId>(kernel_.values.size());
     count_uses();
     // What a store will overwrite is read before anything else happens.
@@ -59,7 +63,10 @@ class Compiler {
       if (!defer(id)) (void)reg(id);
       for (const Store* store : stores_of_[id]) emit_store(*store);
     }
-    assign_slots(program_, sizes_);
+    const std::vector<Run> runs =
+        runs_of(each_tile_, sizes_.size(), is_native_ ? has_translation : nullptr);
+    assign_slots(program_, runs, sizes_);
+    if (is_native_ && (wraps_often_ || !translate(runs, program_))) return std::nullopt;
     return std::move(program_);
   }
 
@@ -96,7 +103,7 @@ class Compiler {
 
   const Apply* fusable(ValueId id) const {
     const DType dtype = kernel_.values[id].dtype;
-    const bool open = uses_[id] == 1 && regs_[id].id == Instruction::unused;
+    const bool open = !is_native_ && uses_[id] == 1 && regs_[id].id == Instruction::unused;
     return open && (dtype == f32 || dtype == f64)
                ? std::get_if<Apply>(&kernel_.values[id].definition)
                : nullptr;
@@ -162,7 +169,13 @@ class Compiler {
     instruction.run = memory_routines(load.from.layout.stored).load_wrapped;
     instruction.in[0] = at_row_start(wrap->operands[0]).operand();
     instruction.in[2] = reg(wrap->operands[1]).operand();
-    return emit(instruction, load.from.layout.stored, Level::tile);
+    const auto* period = std::get_if<core::Scalar>(&kernel_.values[wrap->operands[1]].definition);
+    wraps_often_ |= period == nullptr || period->get<std::int64_t>() < nest_.length;
+    return emit({.instruction = instruction,
+                 .kind = Kind::load_wrapped,
+                 .from = load.from.layout.stored,
+                 .is_overwritten = load.overwritten},
+                load.from.layout.stored, Level::tile);
   }
 
   Reg define(const Load& load, const Value& /*value*/) {
@@ -173,16 +186,16 @@ class Compiler {
 
   Reg define(const core::Scalar& scalar, const Value& value) {
     const core::Scalar wide = scalar.as(compute_type(scalar.dtype));
-    return emit({.run = memory_routines(value.dtype).constant,
-                 .immediate = core::read<std::int64_t>(wide.bytes.data())},
+    return emit({{.run = memory_routines(value.dtype).constant,
+                  .immediate = core::read<std::int64_t>(wide.bytes.data())}},
                 value.dtype, Level::once);
   }
 
   Reg define(const scheduler::Position& position, const Value& /*value*/) {
     const core::Layout& layout = position.layout;
-    return emit({.run = memory_routines(i64).position,
-                 .row = add_row({std::nullopt, layout.offset}, layout, 1),
-                 .immediate = nest_.row_stride(layout)},
+    return emit({{.run = memory_routines(i64).position,
+                  .row = add_row({std::nullopt, layout.offset}, layout, 1),
+                  .immediate = nest_.row_stride(layout)}},
                 i64, level_of(layout));
   }
 
@@ -194,7 +207,7 @@ class Compiler {
       const Routine pair = inner ? pair_routine(apply.fn, inner->fn, k == 1, value.dtype) : nullptr;
       if (pair == nullptr) continue;
       return emit_call(
-          pair, {reg(inner->operands[0]), reg(inner->operands[1]), reg(apply.operands[1 - k])},
+          {{pair}}, {reg(inner->operands[0]), reg(inner->operands[1]), reg(apply.operands[1 - k])},
           value.dtype);
     }
     std::vector<Reg> operands(info(apply.fn).arity);
@@ -204,7 +217,9 @@ class Compiler {
 
   Reg emit_apply(Fn fn, const std::vector<Reg>& operands, DType dtype, int origin = -1) {
     const Routine routine = function_routine(fn, compute_type(operands.back().dtype));
-    const Reg result = emit_call(routine, operands, compute_type(dtype), origin);
+    const Reg result = emit_call(
+        {.instruction = {.run = routine, .origin = origin}, .kind = Kind::apply, .fn = fn},
+        operands, compute_type(dtype));
     return only_picks(fn) ? as(result, dtype) : convert(result, dtype);
   }
 
@@ -212,25 +227,28 @@ class Compiler {
 
   Reg convert(Reg x, DType to) {
     if (keeps_bits(x.dtype, to)) return as(x, to);
-    return emit_call(convert_routine(compute_type(x.dtype), to), {x}, to);
+    return emit_call({{convert_routine(compute_type(x.dtype), to)}, Kind::convert}, {x}, to);
   }
 
-  Reg emit_call(Routine routine, const std::vector<Reg>& operands, DType dtype, int origin = -1) {
-    Instruction instruction{.run = routine, .origin = origin};
+  Reg emit_call(Operation operation, const std::vector<Reg>& operands, DType dtype) {
     Level level = Level::once;
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      instruction.in[k] = operands[k].operand();
+      operation.instruction.in[k] = operands[k].operand();
       level = std::max(level, operands[k].level);
     }
-    return emit(instruction, dtype, level);
+    operation.from = compute_type(operands.back().dtype);
+    return emit(operation, dtype, level);
   }
 
-  Reg emit(Instruction instruction, DType dtype, Level level) {
+  Reg emit(Operation operation, DType dtype, Level level) {
+    Instruction& instruction = operation.instruction;
     instruction.out = add_register({granule_bytes(compute_type(dtype)), level == Level::tile});
-    (level == Level::once  ? program_.once
-     : level == Level::row ? program_.before_row
-                           : program_.each_tile)
-        .push_back(instruction);
+    operation.to = operation.kind == Kind::convert ? dtype : compute_type(dtype);
+    if (level == Level::tile) {
+      each_tile_.push_back(operation);
+    } else {
+      (level == Level::once ? program_.once : program_.before_row).push_back(instruction);
+    }
     computed_last_ = level == Level::tile && instruction.row == Instruction::unused;
     return {instruction.out, dtype, level};
   }
@@ -273,16 +291,23 @@ class Compiler {
 
   Reg emit_load(const scheduler::Ref& ref, Reg offset, bool overwritten) {
     Pattern pattern = pattern_of(ref.layout, offset);
+    const Kind kind = pattern == Pattern::contiguous ? Kind::load : Kind::other;
     if (overwritten && pattern == Pattern::contiguous) pattern = Pattern::copied;
     Instruction instruction = access(ref, offset);
     instruction.run = memory_routines(ref.layout.stored).load[static_cast<std::size_t>(pattern)];
-    return emit(instruction, ref.layout.stored, std::max(level_of(ref.layout), offset.level));
+    return emit({.instruction = instruction,
+                 .kind = kind,
+                 .from = ref.layout.stored,
+                 .is_overwritten = overwritten},
+                ref.layout.stored, std::max(level_of(ref.layout), offset.level));
   }
 
   Reg varying(Reg x) {
     if (x.level == Level::tile) return x;
-    return emit({.run = memory_routines(x.dtype).spread, .in = {x.operand()}}, x.dtype,
-                Level::tile);
+    return emit({{.run = memory_routines(x.dtype).spread, .in = {x.operand()}},
+                 Kind::apply,
+                 compute_type(x.dtype)},
+                x.dtype, Level::tile);
   }
 
   void emit_store(const Store& store) {
@@ -307,16 +332,19 @@ class Compiler {
           emit_apply(combiner(*store.monoid), {emit_load(store.to, offset, false), value}, stored);
     }
     value = varying(value);
-    std::vector<Instruction>& code = program_.each_tile;
-    if (pattern == Pattern::contiguous && size_of(stored) >= 4 && computed_last_ &&
-        code.back().out == value.id) {
+    if (pattern == Pattern::contiguous && size_of(stored) >= 4 && computed_last_ && !is_native_ &&
+        each_tile_.back().instruction.out == value.id) {
       Instruction aim = instruction;
       aim.run = routines.aim;
       aim.out = value.id;
-      code.insert(code.end() - 1, aim);
+      each_tile_.insert(each_tile_.end() - 1, {aim});
     }
     instruction.in[0] = value.operand();
-    code.push_back(instruction);
+    each_tile_.push_back({.instruction = instruction,
+                          .kind = pattern == Pattern::contiguous ? Kind::store : Kind::other,
+                          .from = compute_type(stored),
+                          .to = stored,
+                          .writes_memory = true});
   }
 
   void emit_fill(const scheduler::Ref& ref, core::Scalar value) {
@@ -343,27 +371,47 @@ class Compiler {
       add.in[0] = convert(reg(store.value), dtype).operand();
     }
     program_.before_row.push_back({.run = routines.begin_row, .out = state});
-    program_.each_tile.push_back(add);
+    each_tile_.push_back({add, monoid == core::Monoid::sum ? Kind::sum : Kind::other, dtype, wide});
     program_.after_row.push_back(
         {.run = routines.end_row, .out = state, .row = access(store.to, {}).row});
   }
 
   const Kernel& kernel_;
   const scheduler::Block& block_;
-  LoopNest nest_;
+  const LoopNest& nest_;
+  bool is_native_;
+  bool wraps_often_ = false;  // A load may wrap twice in a row.
   std::vector<Reg> regs_;
   std::vector<int> uses_;
   std::vector<int> chains_;
   std::vector<std::vector<const Store*>> stores_of_;  // By the later of the values that they need.
   std::vector<RegisterSize> sizes_;
   bool computed_last_ = false;  // The last instruction writes wherever its register points.
+  std::vector<Operation> each_tile_;
   TileProgram program_;
 };
+
+/// Making code takes tens of microseconds and a page, and gains little for a single operation.
+bool deserves_code(const Kernel& kernel, const LoopNest& nest) {
+  const auto computes = [](const Value& value) {
+    return std::holds_alternative<Apply>(value.definition);
+  };
+  const auto combines = [](const Store& store) { return store.monoid.has_value(); };
+  return nest.length >= std::int64_t{granule} && kernel.space.elements() >= 64 &&
+         std::ranges::count_if(kernel.values, computes) +
+                 std::ranges::count_if(kernel.stores, combines) >=
+             2;
+}
 
 }  // namespace
 
 TileProgram compile(const Kernel& kernel, const scheduler::Block& block) {
-  return Compiler(kernel, block).run();
+  const LoopNest nest = choose_loops(kernel);
+  std::optional<TileProgram> program;
+  if (deserves_code(kernel, nest) && translates_runs() && !is_native_code_forbidden())
+    program = Compiler(kernel, block, nest, true).run();
+  if (!program) program = Compiler(kernel, block, nest, false).run();
+  return std::move(program).value();
 }
 
 }  // namespace weir::cpu_backend

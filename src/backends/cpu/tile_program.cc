@@ -64,9 +64,10 @@ void TileProgram::run(const Frame& frame) const {
     if (std::exchange(is_first_row, false)) run_all(once, tile);
     run_all(before_row, tile);
     for (std::int64_t start = 0; start < length; start += static_cast<std::int64_t>(tile.count)) {
-      // Only whole granules are used where they lie, so a long tile leaves its odd end to the next.
+      // Routines use only whole granules where they lie, so they leave an odd end to the next tile.
       const std::size_t count = std::min(tile_length, static_cast<std::size_t>(length - start));
-      set_extent(tile, start, count < 8 * granule ? count : count / granule * granule);
+      set_extent(tile, start,
+                 count < 8 * granule || code != nullptr ? count : count / granule * granule);
       run_all(each_tile, tile);
     }
     run_all(after_row, tile);

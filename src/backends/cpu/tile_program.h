@@ -6,6 +6,7 @@
 
 #include "backends/cpu/frame.h"
 #include "backends/cpu/loop_nest.h"
+#include "backends/cpu/native_code.h"
 #include "backends/cpu/tile.h"
 #include "scheduler/plan.h"
 
@@ -30,6 +31,8 @@ struct TileProgram {
 
   /// Uniform values are computed once, or else at the start of each row.
   std::vector<Instruction> once, before_row, each_tile, after_row;
+
+  std::shared_ptr<const NativeCode> code;  ///< Of the routines that were made for this program.
 
   void run(const Frame& frame) const;
 };

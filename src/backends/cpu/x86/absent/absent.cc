@@ -1,0 +1,11 @@
+// For processors other than x86-64, where all programs are interpreted.
+#include "backends/cpu/native_code.h"
+
+namespace weir::cpu_backend {
+
+void translate(ScalarProgram& /*program*/) {}
+bool translates_runs() { return false; }
+bool has_translation(const Operation& /*operation*/) { return false; }
+bool translate(const std::vector<Run>& /*runs*/, TileProgram& /*program*/) { return false; }
+
+}  // namespace weir::cpu_backend

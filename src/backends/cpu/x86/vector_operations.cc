@@ -1,0 +1,243 @@
+#include "backends/cpu/x86/vector_operations.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/type.h"
+
+namespace weir::cpu_backend {
+namespace {
+
+using core::Fn;
+using Kind = Operation::Kind;
+using Xbyak::Opmask;
+using Xbyak::Xmm;
+
+// Predicates of the comparisons. Only "not equal" holds for NaN.
+constexpr std::uint8_t if_equal = 0, if_less = 1, if_less_equal = 2, if_not_equal = 4;
+constexpr std::uint8_t if_greater = 14;
+
+std::uint8_t predicate(Fn fn) {
+  switch (fn) {
+    case Fn::equal: return if_equal;
+    case Fn::less: return if_less;
+    case Fn::less_equal: return if_less_equal;
+    default: return if_not_equal;
+  }
+}
+
+bool is_among(Fn fn, std::initializer_list<Fn> list) { return std::ranges::count(list, fn) > 0; }
+
+bool can_apply(Fn fn, DType dtype) {
+  if (fn == Fn::copy || fn == Fn::select) return true;
+  if (is_among(fn, {Fn::bit_and, Fn::bit_or, Fn::bit_xor})) return true;
+  if (dtype == boolean) return false;
+  if (is_comparison(fn) || is_among(fn, {Fn::add, Fn::subtract, Fn::multiply, Fn::negate}))
+    return true;
+  if (is_among(fn, {Fn::maximum, Fn::minimum})) return !is_unsigned(dtype);
+  return is_floating(dtype) &&
+         is_among(fn, {Fn::abs, Fn::floor, Fn::sqrt, Fn::divide, Fn::times, Fn::over, Fn::step});
+}
+
+bool can_convert(DType from, DType to) {
+  if (to != core::compute_type(to) || to == boolean) return false;
+  if (from == boolean) return true;
+  if (is_floating(to)) return !is_unsigned(from);
+  return is_integer(from) && size_of(from) != size_of(to);
+}
+
+}  // namespace
+
+bool has_translation(const Operation& operation) {
+  switch (operation.kind) {
+    case Kind::apply: return can_apply(operation.fn, operation.from);
+    case Kind::convert: return can_convert(operation.from, operation.to);
+    case Kind::load: return operation.from != i8 && operation.from != u8;
+    case Kind::load_wrapped: return size_of(operation.from) >= 4;
+    case Kind::store: return size_of(operation.to) >= 4 || operation.to == boolean;
+    case Kind::sum: return is_floating(operation.from);
+    default: return false;
+  }
+}
+
+std::span<const Instruction::Operand> value_operands(const Operation& operation) {
+  const int count = operation.kind == Kind::apply ? info(operation.fn).arity : !operation.is_load();
+  return std::span(operation.instruction.in).first(count);
+}
+
+Xmm VectorAssembler::vector(int number, DType dtype) const {
+  const bool is_full = lanes * size_of(dtype) == 64;
+  return {is_full ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, number};
+}
+
+Xbyak::Address VectorAssembler::constant(const core::Scalar& value) {
+  const auto same = [&](const auto& known) { return known.first.bytes == value.bytes; };
+  auto found = std::ranges::find_if(constants_, same);
+  if (found == constants_.end()) found = constants_.insert(found, {value, Xbyak::Label()});
+  return ptr_b[rip + found->second];
+}
+
+Xbyak::Address VectorAssembler::number(double value, DType dtype) {
+  return constant(core::Scalar::of(value).as(dtype));
+}
+
+void VectorAssembler::write_constants() {
+  while (getSize() % 8 != 0) int3();
+  for (auto& [value, label] : constants_) {
+    L(label);
+    dq(core::read<std::uint64_t>(value.bytes.data()));
+  }
+}
+
+// The instruction for the width of `dtype`.
+#define WEIR_FLOAT(name, ...) (size_of(dtype) == 4 ? name##ps(__VA_ARGS__) : name##pd(__VA_ARGS__))
+#define WEIR_WHOLE(name, ...) (size_of(dtype) == 4 ? name##d(__VA_ARGS__) : name##q(__VA_ARGS__))
+
+void VectorAssembler::compute(const Operation& operation, const Arguments& arguments) {
+  const DType dtype = operation.from;
+  const auto& [out, in, last] = arguments;
+  if (operation.kind == Kind::convert) return convert(dtype, operation.to, arguments);
+  if (dtype == boolean) return on_masks(operation.fn, arguments);
+  if (operation.fn == Fn::copy) return vmovups(vector(out, dtype), last);
+  if (operation.fn == Fn::select) {
+    vmovups(vector(out, dtype), last);
+    return WEIR_FLOAT(vmova, vector(out, dtype) | Opmask(in[0]), vector(in[1], dtype));
+  }
+  is_floating(dtype) ? on_floats(operation.fn, dtype, arguments)
+                     : on_integers(operation.fn, dtype, arguments);
+}
+
+void VectorAssembler::on_floats(Fn fn, DType dtype, const Arguments& arguments) {
+  const Xbyak::Operand& b = arguments.last;
+  const Xmm out = vector(arguments.out, dtype), a = vector(arguments.in[0], dtype);
+  const Xmm zero = vector(zero_vector, dtype), spare = vector(spare_vector, dtype);
+  const Opmask mask(spare_mask);
+  switch (fn) {
+    case Fn::add: return WEIR_FLOAT(vadd, out, a, b);
+    case Fn::subtract: return WEIR_FLOAT(vsub, out, a, b);
+    case Fn::multiply: return WEIR_FLOAT(vmul, out, a, b);
+    case Fn::divide: return WEIR_FLOAT(vdiv, out, a, b);
+    case Fn::sqrt: return WEIR_FLOAT(vsqrt, out, b);
+    case Fn::floor: return WEIR_FLOAT(vrndscale, out, b, 9);
+    case Fn::negate: vmovups(out, b); return WEIR_WHOLE(vpxor, out, out, number(-0.0, dtype));
+    case Fn::abs:
+      vmovups(out, b);
+      return WEIR_WHOLE(vpternlog, out, out, number(-0.0, dtype), 0x50);  // out & ~sign
+    case Fn::times:
+      WEIR_FLOAT(vcmp, mask, zero, b, if_not_equal);
+      WEIR_FLOAT(vcmp, mask | mask, zero, a, if_not_equal);
+      return WEIR_FLOAT(vmul, out | mask | T_z, a, b);
+    case Fn::over:
+      WEIR_FLOAT(vcmp, mask, zero, a, if_not_equal);
+      return WEIR_FLOAT(vdiv, out | mask | T_z, a, b);
+    case Fn::step:
+      WEIR_FLOAT(vcmp, mask, a, b, if_greater);
+      WEIR_WHOLE(vpor, out | mask | T_z, zero, number(1, dtype));
+      WEIR_FLOAT(vcmp, mask, a, b, if_equal);
+      return WEIR_WHOLE(vpor, out | mask, zero, number(0.5, dtype));
+    case Fn::minimum:  // As in extrema-inl.h.
+      vmovups(spare, b);
+      WEIR_FLOAT(vmin, out, a, spare);
+      WEIR_FLOAT(vmin, spare, spare, a);
+      return vpord(out, out, spare);
+    case Fn::maximum:
+      vmovups(spare, b);
+      WEIR_FLOAT(vmax, out, a, spare);
+      WEIR_FLOAT(vmax, spare, spare, a);
+      return WEIR_WHOLE(vpternlog, out, spare, number(-0.0, dtype), 0xd4);  // And for the sign, or.
+    default: return WEIR_FLOAT(vcmp, Opmask(arguments.out), a, b, predicate(fn));
+  }
+}
+
+void VectorAssembler::on_integers(Fn fn, DType dtype, const Arguments& arguments) {
+  const Xbyak::Operand& b = arguments.last;
+  const Xmm out = vector(arguments.out, dtype), a = vector(arguments.in[0], dtype);
+  switch (fn) {
+    case Fn::add: return WEIR_WHOLE(vpadd, out, a, b);
+    case Fn::subtract: return WEIR_WHOLE(vpsub, out, a, b);
+    case Fn::negate: return WEIR_WHOLE(vpsub, out, vector(zero_vector, dtype), b);
+    case Fn::multiply: return WEIR_WHOLE(vpmull, out, a, b);
+    case Fn::maximum: return WEIR_WHOLE(vpmaxs, out, a, b);
+    case Fn::minimum: return WEIR_WHOLE(vpmins, out, a, b);
+    case Fn::bit_and: return vpandd(out, a, b);
+    case Fn::bit_or: return vpord(out, a, b);
+    case Fn::bit_xor: return vpxord(out, a, b);
+    default:
+      return is_unsigned(dtype) ? WEIR_WHOLE(vpcmpu, Opmask(arguments.out), a, b, predicate(fn))
+                                : WEIR_WHOLE(vpcmp, Opmask(arguments.out), a, b, predicate(fn));
+  }
+}
+
+void VectorAssembler::on_masks(Fn fn, const Arguments& arguments) {
+  const Opmask out(arguments.out), a(arguments.in[0]), last(arguments.last.getIdx());
+  switch (fn) {
+    case Fn::bit_and: return kandw(out, a, last);
+    case Fn::bit_or: return korw(out, a, last);
+    case Fn::bit_xor: return kxorw(out, a, last);
+    case Fn::copy: return kmovw(out, last);
+    default:
+      kandw(out, a, Opmask(arguments.in[1]));
+      kandnw(Opmask(spare_mask), a, last);
+      return korw(out, out, Opmask(spare_mask));
+  }
+}
+
+void VectorAssembler::convert(DType from, DType to, const Arguments& arguments) {
+  const Xbyak::Operand& x = arguments.last;
+  const Xmm out = vector(arguments.out, to);
+  if (from == boolean) {
+    const DType dtype = to;
+    return WEIR_WHOLE(vpor, out | Opmask(x.getIdx()) | T_z, vector(zero_vector, to), number(1, to));
+  }
+  if (to == f32)
+    return from == f64 ? vcvtpd2ps(out, x) : from == i32 ? vcvtdq2ps(out, x) : vcvtqq2ps(out, x);
+  if (to == f64)
+    return from == f32 ? vcvtps2pd(out, x) : from == i32 ? vcvtdq2pd(out, x) : vcvtqq2pd(out, x);
+  if (size_of(to) == 8) return from == i32 ? vpmovsxdq(out, x) : vpmovzxdq(out, x);
+  vmovups(vector(spare_vector, from), x);
+  vpmovqd(out, vector(spare_vector, from));
+}
+
+void VectorAssembler::load(int out, DType stored, const Xbyak::Address& from, const Opmask& mask) {
+  const DType dtype = core::compute_type(stored);
+  if (stored == boolean) {
+    vmovdqu8(Xmm(spare_vector) | mask | T_z, from);
+    return vptestmb(Opmask(out), Xmm(spare_vector), Xmm(spare_vector));
+  }
+  const Xmm to = vector(out, dtype);
+  if (stored == f16) return vcvtph2ps(to | mask | T_z, from);
+  if (stored != bf16) return WEIR_FLOAT(vmovu, to | mask | T_z, from);
+  vpmovzxwd(to | mask | T_z, from);
+  vpslld(to, to, 16);
+}
+
+void VectorAssembler::store(const Xbyak::Address& to, DType stored, int value) {
+  const Opmask mask(tile_mask);
+  if (stored != boolean) {
+    return size_of(stored) == 4 ? vmovups(to | mask, vector(value, stored))
+                                : vmovupd(to | mask, vector(value, stored));
+  }
+  vpmovm2b(Xmm(spare_vector), Opmask(value));
+  vpabsb(Xmm(spare_vector), Xmm(spare_vector));
+  vmovdqu8(to | mask, Xmm(spare_vector));
+}
+
+void VectorAssembler::add_lanes(int out, const Xbyak::Operand& total, int value, DType dtype,
+                                bool upper_half) {
+  const Xbyak::Zmm spare(spare_vector);
+  const Opmask mask(tile_mask);
+  if (upper_half) {
+    vmovaps(spare | mask | T_z, Xbyak::Zmm(value));
+    vextractf32x8(Xbyak::Ymm(spare_vector), spare, 1);
+    vcvtps2pd(spare, Xbyak::Ymm(spare_vector));
+  } else if (dtype == f32) {
+    vcvtps2pd(spare | mask | T_z, Xbyak::Ymm(value));
+  } else if (total.isZMM()) {
+    return vaddpd(Xbyak::Zmm(out) | mask, Xbyak::Zmm(out), Xbyak::Zmm(value));
+  } else {
+    vmovapd(spare | mask | T_z, Xbyak::Zmm(value));
+  }
+  vaddpd(Xbyak::Zmm(out), spare, total);
+}
+
+}  // namespace weir::cpu_backend
