@@ -2,6 +2,11 @@ if(NOT TARGET weir_population_model)
   message(FATAL_ERROR "The benchmarks run the population example. Set WEIR_BUILD_EXAMPLES=ON.")
 endif()
 
+find_package(Threads REQUIRED)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set(wide_vectors -mprefer-vector-width=512)
+endif()
+
 # They read no HDF5. Without its reader, the GPU bundle need not carry the libraries behind it.
 add_library(weir_workloads OBJECT workloads.cc ../examples/population/sheet_no_hdf5.cc)
 target_include_directories(weir_workloads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
@@ -10,6 +15,12 @@ target_link_options(weir_workloads INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--as-
 
 add_executable(weir-bench main.cc measure.cc)
 target_link_libraries(weir-bench PRIVATE weir_workloads)
+
+# Its loops are compiled as an expert would for this one machine.
+add_executable(weir-bench-by-hand by_hand.cc hand_loops.cc measure.cc)
+target_link_libraries(weir-bench-by-hand PRIVATE weir_workloads Threads::Threads)
+set_source_files_properties(hand_loops.cc PROPERTIES COMPILE_OPTIONS
+    "-O3;-march=native;-ffast-math;-ffp-contract=fast;-fopenmp-simd;${wide_vectors}")
 
 add_executable(weir-bench-small-states small_states.cc)
 target_link_libraries(weir-bench-small-states PRIVATE weir::weir)

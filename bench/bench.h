@@ -18,7 +18,7 @@ namespace bench {
 /// One variant of a workload, with its arguments bound.
 struct Job {
   std::vector<weir::Array> arguments;
-  std::function<weir::Plan()> plan;
+  std::function<weir::Plan()> plan;  ///< Empty unless it is compiled.
   std::function<std::vector<weir::Array>()> first_call;
   std::function<void()> call;  ///< Drops the results, so that flattening them is not timed.
 };
@@ -56,6 +56,15 @@ class Bench {
                      .plan = [&] { return planned.plan(args...); },
                      .first_call = [&] { return weir::tree_leaves(compiled(args...)); },
                      .call = [&] { (void)compiled(args...); }});
+  }
+
+  /// A function that is called as it is: eager operations, or a loop that is written by hand.
+  template <class F>
+  void measure_plain(std::string_view variant, const F& f) const {
+    report(variant, {.arguments = {},
+                     .plan = {},
+                     .first_call = [&] { return weir::tree_leaves(f()); },
+                     .call = [&] { (void)f(); }});
   }
 
   virtual void sample(const Sampling& sampling) const = 0;

@@ -1,18 +1,19 @@
-"""Times weir and its peer in turn, checks that they agree, and prints a Markdown table."""
+"""Times weir and its peer in turn, checks that they agree, and prints Markdown tables."""
 
 import argparse
 import json
 import math
 import os
-import statistics
 import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-Row: TypeAlias = dict[str, Any]
+from tables import Row, Tables, median
+
 Runs: TypeAlias = dict[str, list[Row]]  # For each variant, a row from each round.
 
 # Differences are measured against the largest leading value of the same result, since an element
@@ -40,16 +41,18 @@ TOLERANCES = {
     "eight_schools step": MONTE_CARLO_TOLERANCE,
 }
 
-COLUMNS = (
-    "Workload",
-    "weir, ms",
-    "Peer, ms",
-    "Times as fast",
-    "weir's temporaries, MiB",
-    "Peer's, MiB",
-    "weir's first call, ms",
-    "Peer's, ms",
-)
+BY_HAND = ("population", "heat", "lotka")
+
+
+@dataclass
+class Contest:
+    """The rows of one workload."""
+
+    weir: Runs = field(default_factory=lambda: defaultdict(list))
+    weir_alone: Runs = field(default_factory=lambda: defaultdict(list))  # On one thread.
+    peer: Runs = field(default_factory=lambda: defaultdict(list))
+    hand: Runs = field(default_factory=lambda: defaultdict(list))
+    hand_alone: Runs = field(default_factory=lambda: defaultdict(list))
 
 
 def output_of(command: list[str], environment: dict[str, str] | None = None) -> list[str]:
@@ -68,20 +71,30 @@ def peer_environment(threads: int) -> dict[str, str]:
     return environment | {"OPENBLAS_NUM_THREADS": str(threads), "JAX_PLATFORMS": "cpu"}
 
 
-def run_in_turn(program: str, workload: str, rounds: int) -> tuple[Runs, Runs]:
+def add_rows(runs: Runs, command: list[str], environment: dict[str, str]) -> Row:
+    """Returns the last."""
+    rows: list[Row] = [json.loads(line) for line in output_of(command, environment)]
+    for row in rows:
+        runs[row["variant"]].append(row)
+    return rows[-1]
+
+
+def run_in_turn(program: str, workload: str, rounds: int) -> Contest:
     """Alternating makes a machine's slow spells fall on both sides."""
-    ours: Runs = defaultdict(list)
-    theirs: Runs = defaultdict(list)
+    contest = Contest()
     peer = [sys.executable, str(Path(__file__).with_name("peer.py")), workload]
     on_cpu = {**os.environ, "WEIR_DEVICE": "cpu"}
+    alone = on_cpu | {"WEIR_NUM_THREADS": "1"}
     for done in range(rounds):
         print(f"{workload}: round {done + 1} of {rounds}", file=sys.stderr)
-        rows = [json.loads(line) for line in output_of([program, workload], on_cpu)]
-        for row in rows:
-            ours[row["variant"]].append(row)
-        for row in map(json.loads, output_of(peer, peer_environment(rows[0]["threads"]))):
-            theirs[row["variant"]].append(row)
-    return ours, theirs
+        if workload != "limits":
+            threads = add_rows(contest.weir, [program, workload], on_cpu)["threads"]
+            add_rows(contest.weir_alone, [program, workload], alone)
+            add_rows(contest.peer, peer, peer_environment(threads))
+        if workload == "limits" or workload in BY_HAND:
+            add_rows(contest.hand, [f"{program}-by-hand", workload], on_cpu)
+            add_rows(contest.hand_alone, [f"{program}-by-hand", workload], alone)
+    return contest
 
 
 def difference(ours: Row, theirs: Row) -> float:
@@ -109,43 +122,13 @@ def disagreements(name: str, ours: list[Row], rivals: list[list[Row]]) -> Iterat
             )
 
 
-def median(rows: list[Row], field: str = "run_s") -> float:
-    return float(statistics.median(row[field] for row in rows))
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def mebibytes(row: Row) -> str:
-    return "-" if row.get("temporary_bytes") is None else figure(row["temporary_bytes"] / 2**20)
-
-
-def first_call(rows: list[Row]) -> str:
-    return figure(1e3 * median(rows, "first_call_s")) if "first_call_s" in rows[0] else "-"
-
-
 def styles_of(variant: str) -> tuple[str, ...]:
     """The peer's variants that do the job of one of weir's."""
     return variant, f"{variant} plain", f"{variant} tuned"
 
 
-def table_row(name: str, ours: list[Row], theirs: list[Row]) -> tuple[str, ...]:
-    style = theirs[0]["variant"].removeprefix(ours[0]["variant"]).strip()
-    return (
-        name,
-        figure(1e3 * median(ours)),
-        figure(1e3 * median(theirs)) + (f" ({style})" if style else ""),
-        figure(median(theirs) / median(ours)),
-        mebibytes(ours[0]),
-        mebibytes(theirs[0]),
-        first_call(ours),
-        first_call(theirs),
-    )
-
-
 def choose(program: str, names: list[str]) -> list[str]:
-    known = output_of([program, "--list"])
+    known = [*output_of([program, "--list"]), "limits"]
     if unknown := [name for name in names if name not in known]:
         sys.exit(f"No workload '{unknown[0]}'. There are: {', '.join(known)}")
     names = names or known
@@ -162,26 +145,30 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", help="by default, all that weir-bench has")
     parser.add_argument("--weir", default="build/bin/weir-bench", help="the path of weir-bench")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     args = parser.parse_intermixed_args()
     if args.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    table: list[tuple[str, ...]] = [COLUMNS, ("---",) + ("---:",) * (len(COLUMNS) - 1)]
+    tables = Tables()
     faults: list[str] = []
-    contenders: set[str] = set()
     for workload in choose(args.weir, args.workloads):
-        ours, theirs = run_in_turn(args.weir, workload, args.rounds)
-        for variant, rows in ours.items():
-            name = f"{workload} {variant}"
-            rivals = [theirs[style] for style in styles_of(variant) if style in theirs]
+        contest = run_in_turn(args.weir, workload, args.rounds)
+        for variant, rows in contest.weir.items():
+            name, alone = f"{workload} {variant}", contest.weir_alone[variant]
+            rivals = [contest.peer[style] for style in styles_of(variant) if style in contest.peer]
+            tables.add(name, rows, alone, min(rivals, key=median))
+            if hand := contest.hand.get(variant):
+                tables.add_by_hand(name, rows, alone, hand, contest.hand_alone[variant])
+                rivals.append(hand)
             faults += disagreements(name, rows, rivals)
-            table.append(table_row(name, rows, min(rivals, key=median)))
-            contenders |= {f"weir ({rows[0]['threads']} threads)", rivals[0][0]["peer"]}
+        if workload == "limits":
+            for name, rows in contest.hand.items():
+                tables.add_limit(name, rows, contest.hand_alone[name])
 
-    if contenders:
-        for cells in table:
-            print(f"| {' | '.join(cells)} |")
-        print(f"\nRounds: {args.rounds}. Medians for {', '.join(sorted(contenders))}.")
+    print(tables.markdown(args.rounds))
+    if args.chart:
+        args.chart.write_text(tables.chart(), encoding="utf-8")
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

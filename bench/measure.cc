@@ -1,5 +1,7 @@
 #include "measure.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -80,6 +82,12 @@ double bytes_of(const std::vector<w::Array>& arrays) {
   return static_cast<double>(bytes);
 }
 
+long peak_resident_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 using Fields = std::vector<std::pair<const char*, double>>;
 
 void print_row(std::string_view workload, std::string_view variant, const Fields& fields,
@@ -90,7 +98,7 @@ void print_row(std::string_view workload, std::string_view variant, const Fields
   out.precision(std::numeric_limits<double>::max_digits10);
   out << R"({"workload": ")" << workload << R"(", "variant": ")" << variant << R"(", "device": )"
       << std::quoted(description.substr(0, description.find(','))) << R"(, "threads": )"
-      << w::num_threads();
+      << w::num_threads() << R"(, "resident_bytes": )" << peak_resident_bytes();
   for (const auto& [name, value] : fields) out << R"(, ")" << name << R"(": )" << value;
   out << R"(, "leading_values": [)";
   const char* separator = "";
@@ -111,7 +119,8 @@ struct Mark {
 void Timer::report(std::string_view variant, const Job& job) const {
   std::size_t temporary_bytes = 0;
   w::release_caches();
-  const double plan_s = seconds([&] { temporary_bytes = job.plan().temporary_bytes(); });
+  const double plan_s =
+      seconds([&] { temporary_bytes = job.plan ? job.plan().temporary_bytes() : 0; });
 
   std::vector<w::Array> results;
   w::release_caches();

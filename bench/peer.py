@@ -10,6 +10,7 @@ NumPy. --tiny takes the sizes of weir-bench --tiny, whose times mean nothing.
 
 import json
 import os
+import resource
 import statistics
 import sys
 import time
@@ -95,8 +96,8 @@ def reaction(coupling: float = 0.0) -> Variants:
     p = jnp.array([1.0, 0.8, 1.2, 0.5], f32)
     args = (p, uniform(1, (size(2000, 8), 1000), f32), 0.1 * uniform(2, (size(11, 2), 2), f32))
     yield "value", loss, args
-    yield "grad plain", value_and_grad(loss), args
     yield "grad tuned", tuned, args
+    yield "grad plain", value_and_grad(loss), args
 
 
 def reaction_coupled() -> Variants:
@@ -118,8 +119,8 @@ def pairwise() -> Variants:
         return jax.tree.map(jnp.sum, lax.map(chunk, queries.reshape(-1, 20, 3)))
 
     x = uniform(3, (size(20_000, 100), 3), f32)
-    yield "grad plain", value_and_grad(loss), (f32(0.3), x, x)
     yield "grad tuned", tuned, (f32(0.3), x, x)
+    yield "grad plain", value_and_grad(loss), (f32(0.3), x, x)
 
 
 def garch() -> Variants:
@@ -208,6 +209,60 @@ def call() -> Variants:
     yield "value", lambda x: 2 * x * x, (uniform(9, (10,), f64),)
 
 
+def eager() -> Variants:
+    """The fixed cost of one operation outside jit."""
+    x = uniform(9, (10,), f64)
+    yield "multiply", lambda x: x * x, (x,)
+    yield "scale", lambda x: 2 * x, (x,)
+    yield "sum", jnp.sum, (x,)
+
+
+def mixture() -> Variants:
+    """Eight Gaussians with their own widths, on 200,000 points of the plane."""
+
+    def log_likelihood(components: tuple[Array, Array, Array], points: Array) -> Array:
+        logits, means, log_widths = components
+        z = (points[:, None] - means) / jnp.exp(log_widths)
+        each = (-0.5 * z**2 - log_widths).sum(-1) + jax.nn.log_softmax(logits)
+        return logsumexp(each, axis=1).sum()
+
+    at = (uniform(30, (8,), f64), uniform(31, (8, 2), f64), 0.5 * uniform(32, (8, 2), f64))
+    yield "grad", value_and_grad(log_likelihood), (at, uniform(33, (size(200_000, 100), 2), f64))
+
+
+def regression() -> Variants:
+    """A logistic regression on 32 features, with an intercept for each of 100 groups."""
+
+    def log_likelihood(p: Pair, x: Array, group: Array, y: Array) -> Array:
+        logits = x @ p[0] + p[1][group]
+        return (y * logits - jnp.logaddexp(0.0, logits)).sum()
+
+    rows = size(200_000, 100)
+    p = (uniform(34, (32,), f64), uniform(35, (100,), f64))
+    y = (uniform(37, (rows,), f64) > 0).astype(f64)
+    x = uniform(36, (rows, 32), f64)
+    yield "grad", value_and_grad(log_likelihood), (p, x, jnp.arange(rows) % 100, y)
+
+
+def particles() -> Variants:
+    """50 steps of 256 bodies that attract each other, and the gradient in where they start."""
+
+    def spread(start: Array, wrap: Function = lambda f: f) -> Array:
+        def step(state: Pair, _: None) -> tuple[Pair, None]:
+            x, v = state
+            apart = x[None] - x[:, None]
+            r2 = (apart**2).sum(-1, keepdims=True) + 0.01
+            v = v + 1e-4 * (apart / (r2 * jnp.sqrt(r2))).sum(1)
+            return (x + 0.01 * v, v), None
+
+        (x, _), _ = lax.scan(wrap(step), (start, jnp.zeros_like(start)), length=size(50, 2))
+        return jnp.sum(x**2)
+
+    start = uniform(38, (size(256, 8), 3), f64)
+    yield "grad tuned", value_and_grad(lambda x: spread(x, jax.checkpoint)), (start,)
+    yield "grad plain", value_and_grad(spread), (start,)
+
+
 def matmul() -> Variants:
     shape = (size(2048, 128),) * 2
     for name, dtype in (("f32", f32), ("f64", f64)):
@@ -232,7 +287,11 @@ WORKLOADS: dict[str, Callable[[], Variants | samplers.Sampler]] = {
         stream,
         normal,
         call,
+        eager,
         matmul,
+        mixture,
+        regression,
+        particles,
     )
 }
 
@@ -266,6 +325,12 @@ def measure_jax(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
     }
 
 
+def measure_eager(function: Function, args: tuple[Any, ...]) -> dict[str, Any]:
+    wait: Function = jax.block_until_ready
+    times = time_calls(lambda: wait(function(*args)))
+    return {"peer": f"JAX {jax.__version__}", "temporary_bytes": None, **times}
+
+
 def describe_blas() -> str:
     """Names the kernels too: on a processor that it does not know, OpenBLAS takes slow ones."""
     import threadpoolctl  # A GPU host need not have it.
@@ -291,7 +356,10 @@ def measure(name: str) -> Iterator[tuple[str, dict[str, Any]]]:
         return
     by_numpy = name == "matmul" and jax.default_backend() == "cpu"
     for variant, function, args in workload:
-        yield variant, measure_numpy_matmul(args) if by_numpy else measure_jax(function, args)
+        if name == "eager":
+            yield variant, measure_eager(function, args)
+        else:
+            yield variant, measure_numpy_matmul(args) if by_numpy else measure_jax(function, args)
 
 
 def main(names: list[str]) -> None:
@@ -303,6 +371,7 @@ def main(names: list[str]) -> None:
             continue
         for variant, figures in measure(name):
             row = {"workload": name, "variant": variant, "device": jax.devices()[0].device_kind}
+            figures["resident_bytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
             print(json.dumps(row | figures), flush=True)
 
 

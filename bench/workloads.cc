@@ -24,11 +24,6 @@ namespace w = weir;
 namespace st = weir::stats;
 using w::Array;
 
-/// Uniform on [-1, 1).
-Array uniform(std::uint64_t seed, const w::Shape& shape, w::DType dtype) {
-  return 2 * w::random::uniform(w::random::key(seed), shape, dtype) - 1;
-}
-
 std::filesystem::path data_folder() {
   const char* const root = std::getenv("WEIR_DATA_DIR");
   return root == nullptr ? "" : root;
@@ -221,6 +216,63 @@ void call(const Bench& bench) {
   bench.measure("value", f, uniform(9, {10}, w::f64));
 }
 
+/// The fixed cost of one operation outside jit.
+void eager(const Bench& bench) {
+  const Array x = uniform(9, {10}, w::f64);
+  bench.measure_plain("multiply", [&] { return x * x; });
+  bench.measure_plain("scale", [&] { return 2 * x; });
+  bench.measure_plain("sum", [&] { return w::sum(x); });
+}
+
+// weir is not tuned on the next three, which show what carries over.
+
+/// Eight Gaussians with their own widths, on 200,000 points of the plane.
+void mixture(const Bench& bench) {
+  struct Components {
+    Array logits, means, log_widths;
+  };
+  const auto log_likelihood = [](const Components& c, const Array& points) {
+    const Array z = (points[{w::all, w::newaxis}] - c.means) / w::exp(c.log_widths);
+    const Array each = w::sum(-0.5 * w::square(z) - c.log_widths, -1) + w::log_softmax(c.logits, 0);
+    return w::sum(w::logsumexp(each, 1));
+  };
+  const Components at{uniform(30, {8}, w::f64), uniform(31, {8, 2}, w::f64),
+                      0.5 * uniform(32, {8, 2}, w::f64)};
+  bench.measure("grad", w::value_and_grad(log_likelihood), at,
+                uniform(33, {bench.size(200'000, 100), 2}, w::f64));
+}
+
+/// A logistic regression of 200,000 rows on 32 features, with an intercept for each of 100 groups.
+void regression(const Bench& bench) {
+  using Pair = std::pair<Array, Array>;
+  const auto log_likelihood = [](const Pair& p, const Array& x, const Array& group,
+                                 const Array& y) {
+    const Array logits = w::matmul(x, p.first) + p.second[group];
+    return w::sum(y * logits - w::logaddexp(0.0, logits));
+  };
+  const int rows = bench.size(200'000, 100);
+  bench.measure("grad", w::value_and_grad(log_likelihood),
+                Pair(uniform(34, {32}, w::f64), uniform(35, {100}, w::f64)),
+                uniform(36, {rows, 32}, w::f64), w::arange(rows) % 100,
+                w::astype(uniform(37, {rows}, w::f64) > 0, w::f64));
+}
+
+/// 50 steps of 256 bodies that attract each other, and the gradient in where they start.
+void particles(const Bench& bench) {
+  using Pair = std::pair<Array, Array>;
+  const auto spread = [steps = bench.size(50, 2)](const Array& start) {
+    const auto step = [](const Array& /*i*/, const Pair& state) {
+      const auto& [x, v] = state;
+      const Array apart = x[w::newaxis] - x[{w::all, w::newaxis}];
+      const Array r2 = w::sum(w::square(apart), -1, w::keepdims) + 0.01;
+      const Array faster = v + 1e-4 * w::sum(apart / (r2 * w::sqrt(r2)), 1);
+      return Pair(x + 0.01 * faster, faster);
+    };
+    return w::sum(w::square(w::fori_loop(0, steps, step, Pair(start, w::zeros_like(start))).first));
+  };
+  bench.measure("grad", w::value_and_grad(spread), uniform(38, {bench.size(256, 8), 3}, w::f64));
+}
+
 void matmul(const Bench& bench) {
   const auto product = [](const Array& a, const Array& b) { return w::matmul(a, b); };
   const int n = bench.size(2048, 128);
@@ -246,10 +298,18 @@ constexpr Workload table[] = {
     {"stream", stream},
     {"normal", normal},
     {"call", call},
+    {"eager", eager},
     {"matmul", matmul},
+    {"mixture", mixture},
+    {"regression", regression},
+    {"particles", particles},
 };
 
 }  // namespace
+
+Array uniform(std::uint64_t seed, const w::Shape& shape, w::DType dtype) {
+  return 2 * w::random::uniform(w::random::key(seed), shape, dtype) - 1;
+}
 
 std::span<const Workload> workloads() { return table; }
 

@@ -9,6 +9,9 @@
 
 namespace bench {
 
+/// Uniform on [-1, 1).
+weir::Array uniform(std::uint64_t seed, const weir::Shape& shape, weir::DType dtype);
+
 struct Workload {
   std::string_view name;
   void (*run)(const Bench&);

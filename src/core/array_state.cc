@@ -7,21 +7,26 @@ namespace core {
 
 Array make_array(ArrayState state) { return Array(std::make_shared<ArrayState>(std::move(state))); }
 
-const ArrayState& state_of(const Array& array) {
-  if (!array.has_value()) fail<ValueError>("this array was moved from, or never given a value.");
-  return *array.state();
+Array dense_array(const Type& type, Storage storage, bool weak) {
+  struct Maker {
+    const Type& type;
+    Storage& storage;
+    bool weak;
+    operator ArrayState() const { return {type, Layout::dense(type), std::move(storage), weak}; }
+  };
+  return Array(std::make_shared<ArrayState>(Maker{type, storage, weak}));
 }
+
+void has_no_value() { fail<ValueError>("this array was moved from, or never given a value."); }
 
 Array allocate(const Shape& shape, DType dtype, Device device, Site site) {
   const Type type{dtype, shape};
   if (shape.empty()) return scalar_array(Scalar{dtype}, false);
   auto allocation = std::make_shared<Allocation>(device, type.bytes(), Holder{type, site, {}});
-  return make_array({type, Layout::dense(type), Owned{std::move(allocation)}});
+  return dense_array(type, Owned{std::move(allocation)});
 }
 
-Array scalar_array(Scalar value, bool weak) {
-  return make_array({{value.dtype, {}}, {value.dtype, {}}, value, weak});
-}
+Array scalar_array(Scalar value, bool weak) { return dense_array({value.dtype, {}}, value, weak); }
 
 std::byte* data(const Array& array) {
   const Layout& layout = state_of(array).layout;

@@ -53,8 +53,16 @@ struct ArrayState {
 
 Array make_array(ArrayState state);
 
+/// The same for one that is dense, without the copies.
+Array dense_array(const Type& type, Storage storage, bool weak = false);
+
+[[noreturn]] void has_no_value();
+
 /// A ValueError if the array was moved from.
-const ArrayState& state_of(const Array& array);
+inline const ArrayState& state_of(const Array& array) {
+  if (!array.has_value()) has_no_value();
+  return *array.state();
+}
 
 template <class Kind>
 const Kind* storage_if(const Array& array) {

@@ -78,10 +78,10 @@ std::byte* Ledger::allocate(std::size_t bytes) const {
   return source_ != nullptr ? source_->allocate(bytes) : system_allocate(bytes);
 }
 
-Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
+Ledger::Entry Ledger::take(std::size_t bytes, Holder&& holder) {
   bytes = aligned(bytes);
   const std::lock_guard lock(mutex_);
-  if (bytes > stats_.budget - std::min(stats_.budget, stats_.in_use)) refuse(bytes, holder, false);
+  if (bytes > free_bytes()) refuse(bytes, holder, false);
 
   // Only an exact match is reused, so that in_use is exactly what plans predict.
   const auto match = std::find_if(cached_.begin(), cached_.end(), [&](const Block& block) {
@@ -104,6 +104,7 @@ Ledger::Entry Ledger::take(std::size_t bytes, Holder holder) {
   }
   live_.front().holder = std::move(holder);
   stats_.in_use += bytes;
+  update_free_bytes();
   stats_.peak = std::max(stats_.peak, stats_.in_use);
   return live_.begin();
 }
@@ -121,6 +122,7 @@ void Ledger::refuse(std::size_t bytes, const Holder& holder, bool by_system) con
 void Ledger::give_back(Entry entry) noexcept {
   const std::lock_guard lock(mutex_);
   stats_.in_use -= entry->bytes;
+  update_free_bytes();
   stats_.cached += entry->bytes;
   // A block that is too large to keep goes to the end, so that it does not flush the others.
   // So does one from an allocator that has been replaced, and may be about to end.
@@ -132,7 +134,7 @@ void Ledger::give_back(Entry entry) noexcept {
 
 std::size_t Ledger::cache_limit() const {
   const std::size_t most = std::max(max_cached_bytes, source_ != nullptr ? stats_.budget / 4 : 0);
-  return std::min(most, stats_.budget - std::min(stats_.budget, stats_.in_use));
+  return std::min(most, free_bytes());
 }
 
 void Ledger::trim_cache(std::size_t most_bytes) noexcept {
@@ -171,6 +173,7 @@ void Ledger::set_allocator(std::shared_ptr<const HostAllocator> allocator) {
 void Ledger::set_budget(std::size_t bytes) {
   const std::lock_guard lock(mutex_);
   stats_.budget = bytes;
+  update_free_bytes();
   trim_cache(cache_limit());
 }
 
@@ -194,7 +197,7 @@ std::vector<std::string> Ledger::describe_holders() const {
   return describe(live_);
 }
 
-Allocation::Allocation(Device device, std::size_t bytes, Holder holder)
+Allocation::Allocation(Device device, std::size_t bytes, Holder&& holder)
     : device_(device), entry_(device.state().ledger.take(bytes, std::move(holder))) {}
 
 Allocation::~Allocation() { device_.state().ledger.give_back(entry_); }

@@ -1,6 +1,8 @@
 // The account of every byte that weir takes from a device.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -57,12 +59,13 @@ class Ledger {
 
   explicit Ledger(std::size_t budget, MemorySource* source = nullptr) : source_(source) {
     stats_.budget = budget;
+    update_free_bytes();
   }
 
   MemorySource* source() const { return source_; }
 
   /// Throws OutOfMemory, and changes nothing, if the budget or the system refuses.
-  Entry take(std::size_t bytes, Holder holder);
+  Entry take(std::size_t bytes, Holder&& holder);
   void give_back(Entry entry) noexcept;
   void relabel(Entry entry, Holder holder);
   void rename(Entry entry, std::string name);
@@ -73,6 +76,9 @@ class Ledger {
   void release_cache();
   MemoryStats stats() const;
 
+  /// What is left of the budget. It takes no lock.
+  std::size_t free_bytes() const { return free_bytes_.load(std::memory_order_relaxed); }
+
   /// Lines that say who holds the memory in use, the largest first.
   std::vector<std::string> describe_holders() const;
 
@@ -80,12 +86,17 @@ class Ledger {
   std::byte* allocate(std::size_t bytes) const;
   void trim_cache(std::size_t most_bytes) noexcept;
   std::size_t cache_limit() const;
+  void update_free_bytes() {
+    free_bytes_.store(stats_.budget - std::min(stats_.budget, stats_.in_use),
+                      std::memory_order_relaxed);
+  }
   [[noreturn]] void refuse(std::size_t bytes, const Holder& holder, bool by_system) const;
 
   MemorySource* source_;
   std::shared_ptr<const HostAllocator> allocator_;
   mutable std::mutex mutex_;
   MemoryStats stats_;
+  std::atomic<std::size_t> free_bytes_ = 0;
   std::list<Block> live_;
   std::list<Block> cached_;  // The most recently freed first.
 };
@@ -93,7 +104,7 @@ class Ledger {
 /// Memory that is on a ledger for as long as this lives.
 class Allocation {
  public:
-  Allocation(Device device, std::size_t bytes, Holder holder);
+  Allocation(Device device, std::size_t bytes, Holder&& holder);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
   ~Allocation();

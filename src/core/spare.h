@@ -9,7 +9,7 @@
 namespace weir::core {
 
 template <class Container>
-class Spares {
+class [[gnu::visibility("hidden")]] Spares {
  public:
   /// An empty one.
   static Container take() {
@@ -20,28 +20,32 @@ class Spares {
   static void give_back(Container& used) noexcept {
     constexpr std::size_t most_bytes = 64 * 1024;
     used.clear();
+    if (used.capacity() <= Container().capacity()) return;
     Spares* own = mine();
     const std::size_t bytes = used.capacity() * sizeof(typename Container::value_type);
-    if (own != nullptr && own->count_ < own->kept_.size() &&
-        used.capacity() > Container().capacity() && bytes <= most_bytes) {
+    if (own != nullptr && own->count_ < own->kept_.size() && bytes <= most_bytes) {
       own->kept_[own->count_++] = std::move(used);
     }
   }
 
   Spares(const Spares&) = delete;
   Spares& operator=(const Spares&) = delete;
-  ~Spares() { ended = true; }
+  ~Spares() {
+    ended = true;
+    current = nullptr;
+  }
 
  private:
   Spares() = default;
 
   /// Null once this thread's are destroyed: a static object's destructor may still compute.
   static Spares* mine() {
-    if (ended) return nullptr;
+    if (current != nullptr || ended) return current;
     thread_local Spares own;
-    return &own;
+    return current = &own;
   }
 
+  static inline thread_local Spares* current = nullptr;
   static inline thread_local bool ended = false;
 
   std::array<Container, 4> kept_{};

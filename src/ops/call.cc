@@ -1,6 +1,7 @@
 #include "ops/call.h"
 
 #include "core/caller.h"
+#include "ops/known_traces.h"
 #include "ops/run.h"
 #include "weir/creation.h"
 
@@ -83,6 +84,10 @@ Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build) {
     if (call.device) meet(trace->outermost().device, *call.device);
     return build();
   }
+  if (std::optional<Leaves> results = run_known_trace(call)) {
+    consume(call);
+    return std::move(*results);
+  }
   Function function;
   JitOptions options;
   std::optional<Device> device;
@@ -98,6 +103,7 @@ Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build) {
     return results;
   }
   const std::string key = key_of(function.graph());
+  keep_trace(call, function, key);
   Leaves results = run({function, key, arguments_of(call, function), options,
                         call.device ? call.device : device, call.device.has_value()});
   consume(call);

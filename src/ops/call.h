@@ -25,6 +25,10 @@ struct Call {
 
   /// Further arguments, for an operation on a struct of them.
   std::span<const detail::Argument> moved{};
+
+  /// Set if the graph follows from the name, the operands' types and this, so that it need not be
+  /// traced again. Such an operation makes no number of its own if it is given one.
+  std::optional<std::uint64_t> variant{};
 };
 
 Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build);
@@ -38,6 +42,15 @@ Array call(const Call& operation, const Build& build) {
 template <class Build>
 Array call(const char* name, const Operand& x, const Build& build) {
   return call({name, x.site(), {&x}}, build);
+}
+
+/// An operation whose graph follows from its operands' types and a variant.
+template <class Build>
+Array call_by_types(const char* name, std::initializer_list<const Operand*> operands,
+                    const Build& build, std::uint64_t variant = 0) {
+  return call(
+      {.name = name, .site = (*operands.begin())->site(), .operands = operands, .variant = variant},
+      build);
 }
 
 /// An operation on one array that only looks at it differently.

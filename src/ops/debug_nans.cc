@@ -122,8 +122,9 @@ void check_for_nans(const Invocation& call) {
   } const resume;
   const Function function = worst_blame(call);
   const std::string key = key_of(function.graph());
-  Invocation shadow{function, key, call.arguments, call.options, call.device, call.transfers};
-  for (detail::Argument& argument : shadow.arguments) argument.owner = nullptr;
+  std::vector kept(call.arguments.begin(), call.arguments.end());
+  for (detail::Argument& argument : kept) argument.owner = nullptr;
+  const Invocation shadow{function, key, kept, call.options, call.device, call.transfers};
   const auto worst = run(shadow)[0].item<std::int64_t>();
   if (worst <= given) return;
   const core::Origins origins(*call.function.program);

@@ -23,11 +23,11 @@ Array binary(const char* name, const Operand& a, const Operand& b, const Build& 
 }
 
 Array apply(const char* name, Fn fn, const Operand& x) {
-  return call(name, x, [&] { return map(fn, {*x}); });
+  return ops::call_by_types(name, {&x}, [&] { return map(fn, {*x}); });
 }
 
 Array apply(const char* name, Fn fn, const Operand& a, const Operand& b) {
-  return binary(name, a, b, [&] { return map(fn, {*a, *b}); });
+  return ops::call_by_types(name, {&a, &b}, [&] { return map(fn, {*a, *b}); });
 }
 
 Array truth(const Operand& x) { return ops::cast(*x, boolean); }
@@ -99,7 +99,7 @@ Array right_shift(const Operand& a, const Operand& b) {
 }
 
 Array square(const Operand& x) {
-  return call("square", x, [&] { return *x * *x; });
+  return ops::call_by_types("square", {&x}, [&] { return *x * *x; });
 }
 
 Array positive(const Operand& x) {
@@ -192,8 +192,8 @@ Array bitwise_not(const Operand& x) {
 }
 
 Array where(const Operand& condition, const Operand& a, const Operand& b) {
-  return call({"where", condition.site(), {&condition, &a, &b}},
-              [&] { return ops::select(*condition, *a, *b); });
+  return ops::call_by_types("where", {&condition, &a, &b},
+                            [&] { return ops::select(*condition, *a, *b); });
 }
 
 Array& operator+=(Array& a, const Operand& b) { return a = add({std::move(a), b.site()}, b); }

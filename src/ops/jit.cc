@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "core/caller.h"
+#include "ops/known_traces.h"
+#include "ops/plan_cache.h"
 #include "ops/run.h"
 
 namespace weir::detail {
@@ -39,11 +41,11 @@ struct Compiled::Entry {
   std::shared_ptr<const void> skeleton;
   JitOptions options;
   std::optional<Device> device;
+  ops::LastPlan last{};
 
-  ops::Invocation invocation(const Arguments& arguments) const {
-    ops::Invocation call{function, graph_key, arguments.leaves, options, device};
-    for (const Array& capture : function.captures) call.arguments.push_back({&capture, nullptr});
-    return call;
+  ops::Invocation invocation(const Arguments& arguments) {
+    return {function, graph_key, arguments.leaves,  options,
+            device,   false,     arguments.targets, &last};
   }
 };
 
@@ -79,8 +81,9 @@ struct Compiled::State {
     }
     ops::Function function = trace.finish(traced.results);
     std::string graph_key = key_of(function.graph());
-    return std::make_shared<Entry>(Entry{arguments.key, std::move(function), std::move(graph_key),
-                                         std::move(traced.skeleton), trace.options, trace.device});
+    return std::shared_ptr<Entry>(new Entry{arguments.key, std::move(function),
+                                            std::move(graph_key), std::move(traced.skeleton),
+                                            trace.options, trace.device});
   }
 };
 
@@ -100,16 +103,19 @@ std::shared_ptr<Compiled::Entry> Compiled::find_or_trace(Arguments& arguments,
   }
   for (const Argument& argument : arguments.leaves) {
     const core::ArrayState& state = core::state_of(*argument.array);
-    arguments.key += {static_cast<char>(state.type.dtype), static_cast<char>(state.weak),
-                      static_cast<char>(state.type.shape.rank())};
-    for (const std::int64_t size : state.type.shape) append_bytes(arguments.key, size);
+    ops::append_type(arguments.key, state);
   }
-  if (auto known = state_->find(arguments.key)) return known;
-  // The lock is not held while the user's code runs. Two threads may both trace, which is harmless.
-  auto entry = state_->trace(arguments, tracer);
-  const std::lock_guard lock(state_->mutex);
-  state_->entries.push_front(entry);
-  if (state_->entries.size() > max_traces) state_->entries.pop_back();
+  std::shared_ptr<Entry> entry = state_->find(arguments.key);
+  if (entry == nullptr) {
+    // The lock is not held while the user's code runs. Two threads may both trace, which is
+    // harmless.
+    entry = state_->trace(arguments, tracer);
+    const std::lock_guard lock(state_->mutex);
+    state_->entries.push_front(entry);
+    if (state_->entries.size() > max_traces) state_->entries.pop_back();
+  }
+  for (const Array& capture : entry->function.captures)
+    arguments.leaves.push_back({&capture, nullptr});
   return entry;
 }
 
@@ -134,9 +140,7 @@ void Compiled::run_into(Entry& entry, const Arguments& arguments, bool out_is_te
           "through. Name the array, or use update.");
     }
   }
-  ops::Invocation call = entry.invocation(arguments);
-  call.targets.assign(out.begin(), out.end());
-  ops::Leaves results = ops::run(call);
+  ops::Leaves results = ops::run(entry.invocation(arguments));
   core::Spares<Leaves>::give_back(results);
 }
 

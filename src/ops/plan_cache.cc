@@ -7,6 +7,7 @@
 
 #include "core/device_state.h"
 #include "core/spare.h"
+#include "ops/known_traces.h"
 #include "weir/jit.h"
 #include "weir/plan.h"
 
@@ -20,7 +21,9 @@ std::size_t host_bytes(const scheduler::Block& block) {
                       2 * block.steps.capacity() * sizeof(scheduler::Step);
   for (const scheduler::Step& step : block.steps) {
     if (const auto* kernel = std::get_if<scheduler::Kernel>(&step.action)) {
-      bytes += 2 * (kernel->values.capacity() * sizeof(scheduler::Value) +
+      // It may have a page of machine code.
+      bytes += (kernel->values.size() > 2 ? 4 * KiB : 0) +
+               2 * (kernel->values.capacity() * sizeof(scheduler::Value) +
                     kernel->stores.capacity() * sizeof(scheduler::Store));
     } else if (const auto* loop = std::get_if<scheduler::ChunkLoop>(&step.action)) {
       bytes += 2 * (loop->inputs.size() + loop->results.size()) * sizeof(loop->inputs[0]);
@@ -34,11 +37,10 @@ std::size_t host_bytes(const scheduler::Block& block) {
 
 class Cache {
  public:
-  Prepared find(const std::string& key, std::size_t free_bytes) {
+  std::shared_ptr<const Prepared> find(const std::string& key, std::size_t free_bytes) {
     const std::lock_guard lock(mutex_);
     for (auto [at, end] = index_.equal_range(key); at != end; ++at) {
-      const Prepared& prepared = at->second->prepared;
-      if (prepared.plan->peak_bytes() <= free_bytes && free_bytes < prepared.plan->best_below) {
+      if (const auto& prepared = at->second->prepared; prepared->suits(free_bytes)) {
         entries_.splice(entries_.begin(), entries_, at->second);
         return prepared;
       }
@@ -46,8 +48,11 @@ class Cache {
     return {};
   }
 
-  void keep(const std::string& key, const Prepared& prepared) {
-    std::list<Entry> fresh{{key, prepared, key.size() + host_bytes(prepared.plan->main)}};
+  void keep(const std::string& key, std::shared_ptr<const Prepared> prepared) {
+    const std::size_t bytes = key.size() + host_bytes(prepared->plan->main) +
+                              prepared->signature.inputs.capacity() * sizeof(scheduler::Input) +
+                              prepared->signature.outputs.capacity() * sizeof(scheduler::Output);
+    std::list<Entry> fresh{{key, std::move(prepared), bytes}};
     const std::lock_guard lock(mutex_);
     index_.emplace(fresh.front().key, fresh.begin());
     bytes_ += fresh.front().bytes;
@@ -74,12 +79,16 @@ class Cache {
  private:
   struct Entry {
     std::string key;
-    Prepared prepared;
+    std::shared_ptr<const Prepared> prepared;
     std::size_t bytes;
   };
 
   void trim(std::size_t most_bytes, std::size_t least_entries) {
     while (bytes_ > most_bytes && entries_.size() > least_entries) {
+      if (most_bytes > 0 && entries_.back().prepared->is_in_demand.exchange(false)) {
+        entries_.splice(std::next(entries_.begin()), entries_, std::prev(entries_.end()));
+        continue;
+      }
       auto at = index_.equal_range(entries_.back().key).first;
       while (&*at->second != &entries_.back()) ++at;
       index_.erase(at);
@@ -112,11 +121,13 @@ void drop_spares() {
 
 }  // namespace
 
-Prepared find_plan(const std::string& key, std::size_t free_bytes) {
+std::shared_ptr<const Prepared> find_plan(const std::string& key, std::size_t free_bytes) {
   return cache().find(key, free_bytes);
 }
 
-void keep_plan(const std::string& key, const Prepared& prepared) { cache().keep(key, prepared); }
+void keep_plan(const std::string& key, std::shared_ptr<const Prepared> prepared) {
+  cache().keep(key, std::move(prepared));
+}
 
 }  // namespace ops
 
@@ -125,11 +136,11 @@ void set_plan_cache_limit(std::size_t bytes) { ops::cache().set_limit(bytes); }
 
 void release_caches() {
   ops::cache().clear();
+  ops::forget_traces();
   core::release_all_cached_memory();
   using std::vector;
   ops::drop_spares<std::string, vector<Array>, vector<Array*>, vector<detail::Argument>,
-                   vector<std::byte*>, vector<core::Holder>, vector<scheduler::Input>,
-                   vector<scheduler::Output>>();
+                   vector<std::byte*>, vector<scheduler::Input>, vector<scheduler::Output>>();
 }
 
 }  // namespace weir

@@ -1,7 +1,9 @@
 // The process's cache of plans, by the structure of the graph and the layout of its arguments.
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "backends/cpu/executable.h"
@@ -11,13 +13,42 @@ namespace weir::ops {
 
 struct Prepared {
   std::shared_ptr<const scheduler::Plan> plan;
-  std::shared_ptr<const cpu_backend::Executable> executable;
+  scheduler::Signature signature;
+  int threads;
+  std::shared_ptr<const cpu_backend::Executable> executable{};
   std::shared_ptr<backend::GpuExecutable> on_gpu{};  ///< In its place.
+
+  /// It has been used by way of a LastPlan, which the cache does not see.
+  mutable std::atomic<bool> is_in_demand = false;
+
+  /// Whether the scheduler would choose it with this much memory.
+  bool suits(std::size_t free_bytes) const {
+    return plan->peak_bytes() <= free_bytes && free_bytes < plan->best_below;
+  }
 };
 
-/// The plan that the scheduler would choose with this much memory, if it has been made.
-Prepared find_plan(const std::string& key, std::size_t free_bytes);
+/// Null unless a plan that suits has been made.
+std::shared_ptr<const Prepared> find_plan(const std::string& key, std::size_t free_bytes);
 
-void keep_plan(const std::string& key, const Prepared& prepared);
+void keep_plan(const std::string& key, std::shared_ptr<const Prepared> prepared);
+
+/// The plan that one function used last, for as long as the cache keeps it. It saves the next call
+/// from making a key.
+class LastPlan {
+ public:
+  std::shared_ptr<const Prepared> get() const {
+    const std::lock_guard lock(mutex_);
+    return prepared_.lock();
+  }
+
+  void set(const std::shared_ptr<const Prepared>& prepared) {
+    const std::lock_guard lock(mutex_);
+    prepared_ = prepared;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::weak_ptr<const Prepared> prepared_;
+};
 
 }  // namespace weir::ops

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/caller.h"
 #include "ops/compose.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
@@ -33,6 +34,17 @@ Array reduced(Monoid monoid, const Array& x, const Axes& axes, KeepDims keep) {
   return keep == keepdims ? ops::reshaped(result, kept) : result;
 }
 
+/// A plain reduction, whose graph follows from the axes and the operand's type.
+template <class Build>
+Array reduction(const char* name, const Operand& x, const Axes& axes, KeepDims keep,
+                const Build& build) {
+  const core::CallerScope scope(name, x.site());
+  if (ops::is_weak(*x)) return call(name, x, build);
+  std::uint64_t variant = keep == keepdims ? 1 : 0;
+  for (const std::int64_t axis : axes.resolve(x->ndim())) variant |= 2U << axis;
+  return ops::call_by_types(name, {&x}, build, variant);
+}
+
 /// x as floats, with `otherwise` where there is a mask and it is false.
 Array masked(const Array& x, const Array& mask, double otherwise) {
   const Array floats = cast(x, floating(x.dtype()));
@@ -55,12 +67,13 @@ Array end_piece(const Array& piece, Shape shape, int axis) {
 }  // namespace
 
 Array sum(const Operand& x, const Axes& axes, KeepDims keep) {
-  return call("sum", x,
-              [&] { return cast(reduced(Monoid::sum, *x, axes, keep), sum_type(x->dtype())); });
+  return reduction("sum", x, axes, keep, [&] {
+    return cast(reduced(Monoid::sum, *x, axes, keep), sum_type(x->dtype()));
+  });
 }
 
 Array mean(const Operand& x, const Axes& axes, KeepDims keep) {
-  return call("mean", x, [&] {
+  return reduction("mean", x, axes, keep, [&] {
     const DType dtype = floating(x->dtype());
     const std::int64_t count = ops::reduced_count(x->shape(), axes);
     return cast(reduced(Monoid::sum, cast(*x, dtype), axes, keep) / count, dtype);
@@ -68,11 +81,13 @@ Array mean(const Operand& x, const Axes& axes, KeepDims keep) {
 }
 
 Array max(const Operand& x, const Axes& axes, KeepDims keep) {
-  return call("max", x, [&] { return cast(reduced(Monoid::max, *x, axes, keep), x->dtype()); });
+  return reduction("max", x, axes, keep,
+                   [&] { return cast(reduced(Monoid::max, *x, axes, keep), x->dtype()); });
 }
 
 Array min(const Operand& x, const Axes& axes, KeepDims keep) {
-  return call("min", x, [&] { return cast(reduced(Monoid::min, *x, axes, keep), x->dtype()); });
+  return reduction("min", x, axes, keep,
+                   [&] { return cast(reduced(Monoid::min, *x, axes, keep), x->dtype()); });
 }
 
 Array logsumexp(const Operand& x, const Axes& axes, KeepDims keep) {

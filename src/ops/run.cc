@@ -4,20 +4,16 @@
 #include <list>
 #include <utility>
 
-#include "backends/cpu/pool.h"
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "core/nesting.h"
 #include "ops/agreement.h"
 #include "ops/debug_nans.h"
 #include "ops/placement.h"
-#include "ops/plan_cache.h"
+#include "ops/planning.h"
 #include "ops/profiler.h"
 #include "ops/selection.h"
-#include "ops/signature.h"
 #include "ops/transfer.h"
-#include "scheduler/report.h"
-#include "scheduler/schedule.h"
 #include "weir/control.h"
 
 namespace weir::ops {
@@ -44,39 +40,17 @@ namespace {
       failure.size, ". Give the loop its max_steps, as a while_loop.");
 }
 
-/// A call with its plan, or the OutOfMemory that says why it has none.
+/// A call with its plan.
 class Planned {
  public:
   Planned(const Invocation& call, Device device)
       : call_(call),
         device_(device),
         gpu_(backend::gpu_of(device)),
-        memory_(device_.memory()),
-        signature_(signature_of(call, device)) {
-    const std::size_t free = memory_.budget - std::min(memory_.budget, memory_.in_use);
-    const scheduler::Limits limits{
-        std::min(free, call.options.memory_limit), call.options.max_recomputation,
-        gpu_ != nullptr ? gpu_->workers() : num_threads(), gpu_ != nullptr};
-    prepare(limits);
-    if (prepared_.plan->dialogue) {
-      agree_with_ranks(limits);
-    } else if (!prepared_.plan->fits) {
-      refuse();
-    }
-  }
-
-  scheduler::Report report() const {
-    return {call_.function.program,
-            prepared_.plan,
-            signature_,
-            device_.name(),
-            memory_,
-            call_.options.memory_limit,
-            device_.state().ledger.describe_holders()};
-  }
+        prepared_(prepare(call, device)) {}
 
   Leaves run() const {
-    const std::optional<scheduler::Dialogue>& dialogue = prepared_.plan->dialogue;
+    const std::optional<scheduler::Dialogue>& dialogue = prepared_->plan->dialogue;
     if (!dialogue) return run_own_part();
     try {
       Leaves results = run_own_part();
@@ -90,61 +64,19 @@ class Planned {
   }
 
  private:
-  /// Leaves a plan that does not fit without its executable.
-  void prepare(const scheduler::Limits& limits) {
-    core::Spare<std::string> key = call_.graph_key;
-    append_key(key, signature_);
-    detail::append_bytes(key, limits.max_recomputation);
-    detail::append_bytes(key, limits.threads);
-    for (const std::int64_t slots : limits.slots) detail::append_bytes(key, slots);
-    if (gpu_ != nullptr) key += device_.name();
-    prepared_ = find_plan(key, limits.bytes);
-    if (prepared_.plan != nullptr) return;
-
-    prepared_.plan = std::make_shared<const scheduler::Plan>(schedule(limits));
-    if (!prepared_.plan->fits) return;
-    const cpu_backend::DefaultFloatingPoint environment;
-    if (gpu_ != nullptr) {
-      prepared_.on_gpu = gpu_->prepare(prepared_.plan, signature_);
-    } else {
-      prepared_.executable = std::make_shared<const cpu_backend::Executable>(prepared_.plan);
-    }
-    keep_plan(key, prepared_);
-    device_.state().kernels += kernel_count(prepared_.plan->main);
-  }
-
-  scheduler::Plan schedule(const scheduler::Limits& limits) const {
-    const cpu_backend::DefaultFloatingPoint environment;
-    return scheduler::schedule(call_.function.graph(), signature_, limits);
-  }
-
-  void agree_with_ranks(const scheduler::Limits& own) {
-    const auto plan_with = [&](std::span<const std::int64_t> slots) -> const scheduler::Plan& {
-      // Another rank's snapshots may repeat a larger part of this one's work.
-      prepare({own.bytes, 2 * own.max_recomputation, own.threads, own.gpu, slots});
-      return *prepared_.plan;
-    };
-    const auto least_budget = [&] {
-      return memory_.in_use +
-             schedule({0, own.max_recomputation, own.threads, own.gpu}).peak_bytes();
-    };
-    const std::shared_ptr<const scheduler::Plan> first = prepared_.plan;
-    agree(*first, {plan_with, [&] { return scheduler::refusal_text(report()); }, least_budget});
-  }
-
   Leaves run_own_part() const {
-    const scheduler::Block& block = prepared_.plan->main;
+    const scheduler::Block& block = prepared_->plan->main;
     core::Spare<std::vector<std::byte*>> addresses;
     addresses.reserve(block.input_count + block.result_count);
     for (const detail::Argument& argument : call_.arguments) {
       addresses.push_back(core::data(*argument.array));
     }
     Leaves results = call_.targets.empty() ? Leaves() : core::Spares<Leaves>::take();
-    results.resize(block.result_count);
-    core::Spare<std::vector<core::Holder>> holders;
-    holders.resize(block.result_count);
+    results.reserve(block.result_count);
+    std::vector<std::pair<int, core::Holder>> heirs;  // The results that take an argument's memory.
     for (int r = 0; r < block.result_count; ++r) {
-      results[r] = result_array(r, holders[r]);
+      results.push_back(result_array(r));
+      if (block.donors[r] >= 0) heirs.emplace_back(r, holder_of(r));
       addresses.push_back(core::data(results[r]));
     }
     std::optional<core::Allocation> arena;
@@ -153,7 +85,8 @@ class Planned {
                     core::Holder{{u8, {block.arena_bytes}}, core::current_caller().site, "arena"});
     }
 
-    const bool from_device = uses_device();
+    const auto is_number = [](const Array& result) { return result.ndim() == 0; };
+    const bool from_device = std::ranges::any_of(results, is_number) && uses_device();
     std::optional<backend::Timeline> timeline;
     if (is_profiling()) timeline.emplace();
     backend::Call work{std::move(addresses), arena ? arena->data() : nullptr,
@@ -163,10 +96,10 @@ class Planned {
     ++device_.state().launches;
     consume_arguments();
     if (failure) report_failure(*call_.function.program, *failure);
-    results.resize(signature_.outputs.size());
+    for (auto& [r, holder] : heirs)
+      core::storage_if<core::Owned>(results[r])->allocation->relabel(std::move(holder));
+    results.resize(prepared_->signature.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
-      const auto* owned = core::storage_if<core::Owned>(results[r]);
-      if (owned != nullptr && !is_supplied(r)) owned->allocation->relabel(std::move(holders[r]));
       if (results[r].ndim() == 0 && !is_supplied(r)) results[r].state()->computed = from_device;
       if (r >= call_.targets.size()) continue;
       if (gpu_ != nullptr && core::is_host_memory(*call_.targets[r])) {
@@ -179,9 +112,10 @@ class Planned {
   }
 
   std::optional<backend::Failure> perform(const backend::Call& work) const {
-    const cpu_backend::Progress progress = prepared_.executable->run(
+    const cpu_backend::Progress progress = prepared_->executable->run(
         work.addresses.data(), work.arena, {backend::cancel_flag(), work.timeline});
-    device_.state().bytes_copied += progress.tally.bytes_copied;
+    if (progress.tally.bytes_copied > 0)
+      device_.state().bytes_copied += progress.tally.bytes_copied;
     device_.state().elements += progress.tally.elements;
     return progress.failure;
   }
@@ -200,12 +134,12 @@ class Planned {
     for (const Array* target : call_.targets) keep(*target);
     try {
       try {
-        prepared_.on_gpu->run(work);
+        prepared_->on_gpu->run(work);
       } catch (const OutOfMemory&) {
         // The driver needs memory of its own, and what is kept for reuse may be in its way.
         if (work.started || device_.memory().cached == 0) throw;
         device_.release_cached_memory();
-        prepared_.on_gpu->run(work);
+        prepared_->on_gpu->run(work);
       }
     } catch (...) {
       if (work.started) consume_arguments();
@@ -219,34 +153,34 @@ class Planned {
     const auto is_more = [](const detail::Argument& argument) {
       return core::is_on_device(*argument.array) || argument.array->ndim() > 0;
     };
-    return prepared_.plan->main.arena_bytes > 0 || std::ranges::any_of(call_.arguments, is_more);
+    return prepared_->plan->main.arena_bytes > 0 || std::ranges::any_of(call_.arguments, is_more);
   }
 
   bool is_supplied(std::size_t r) const {
-    return r < signature_.outputs.size() && signature_.outputs[r].strides;
+    return r < prepared_->signature.outputs.size() && prepared_->signature.outputs[r].strides;
   }
 
-  Array result_array(int r, core::Holder& holder) const {
-    if (is_supplied(r)) return *call_.targets[r];
-    const scheduler::Block& block = prepared_.plan->main;
+  core::Holder holder_of(int r) const {
+    const scheduler::Block& block = prepared_->plan->main;
     const core::Type& type = block.buffers[block.result(r)].type;
     const core::Program& program = *call_.function.program;
+    if (r >= std::ssize(program.graph.outputs)) return {type, core::current_caller().site, {}};
+    const core::Origin& origin = program.origins[program.graph.outputs[r]];
+    return {type, origin.site, origin.name};
+  }
+
+  Array result_array(int r) const {
+    if (is_supplied(r)) return *call_.targets[r];
+    const scheduler::Block& block = prepared_->plan->main;
+    const core::Type& type = block.buffers[block.result(r)].type;
     const bool weak =
         type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
     if (type.shape.empty() && gpu_ == nullptr) return core::scalar_array({type.dtype}, weak);
-    const core::Origin only_an_effect{core::current_caller().site};
-    const core::Origin& origin = r < std::ssize(program.graph.outputs)
-                                     ? program.origins[program.graph.outputs[r]]
-                                     : only_an_effect;
-    holder = {type, origin.site, origin.name};
-    if (block.donors[r] < 0) {
-      auto memory = std::make_shared<core::Allocation>(device_, type.bytes(),
-                                                       core::Holder{type, origin.site, {}});
-      return core::make_array(
-          {type, core::Layout::dense(type), core::Owned{std::move(memory)}, weak});
-    }
-    const Array& donor = *call_.arguments[block.donors[r]].array;
-    return core::make_array({type, core::Layout::dense(type), donor.state()->storage});
+    if (block.donors[r] >= 0)
+      return core::dense_array(type, call_.arguments[block.donors[r]].array->state()->storage);
+    return core::dense_array(
+        type, core::Owned{std::make_shared<core::Allocation>(device_, type.bytes(), holder_of(r))},
+        weak);
   }
 
   void consume_arguments() const {
@@ -258,18 +192,10 @@ class Planned {
     }
   }
 
-  [[noreturn]] void refuse() const {
-    const core::Caller caller = core::current_caller();
-    throw OutOfMemory(core::cat(caller.operation, ": ", scheduler::refusal_text(report())),
-                      memory_.in_use + prepared_.plan->peak_bytes(), caller.site);
-  }
-
   const Invocation& call_;
   Device device_;
   backend::Gpu* gpu_;
-  MemoryStats memory_;
-  scheduler::Signature signature_;
-  Prepared prepared_;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 }  // namespace
@@ -282,16 +208,20 @@ Leaves run(const Invocation& call) {
     return is_stranded(*argument.array, device);
   };
   if (std::ranges::none_of(call.arguments, is_away)) return Planned(call, device).run();
+  std::vector arguments(call.arguments.begin(), call.arguments.end());
   Invocation fetched = call;
+  fetched.arguments = arguments;
   std::list<Array> copies;
-  for (detail::Argument& argument : fetched.arguments) {
+  for (detail::Argument& argument : arguments) {
     if (is_away(argument)) argument.array = &copies.emplace_back(on_host(*argument.array));
   }
   return Planned(fetched, device).run();
 }
 
 Plan plan(const Invocation& call) {
-  return Plan(std::make_shared<const scheduler::Report>(Planned(call, device_of(call)).report()));
+  const Device device = device_of(call);
+  return Plan(
+      std::make_shared<const scheduler::Report>(report_of(call, device, *prepare(call, device))));
 }
 
 }  // namespace weir::ops

@@ -2,20 +2,20 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
-#include <vector>
 
-#include "core/spare.h"
 #include "ops/trace.h"
 #include "weir/plan.h"
 
 namespace weir::ops {
 
+class LastPlan;
+
 struct Invocation {
   const Function& function;
   const std::string& graph_key;
-  core::Spare<std::vector<detail::Argument>>
-      arguments;  ///< One for each parameter, captures included.
+  std::span<const detail::Argument> arguments;  ///< One for each parameter, captures included.
   JitOptions options{};
 
   /// The device that the function names. The arguments must be there, unless it `transfers` them.
@@ -23,7 +23,10 @@ struct Invocation {
   bool transfers = false;
 
   /// The arrays that the results go to, if the caller gives any.
-  core::Spare<std::vector<Array*>> targets{};
+  std::span<Array* const> targets{};
+
+  /// Of a function that is called again and again.
+  LastPlan* last = nullptr;
 };
 
 /// Notes that a program uses a device. A DeviceError if it already uses another.

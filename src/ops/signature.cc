@@ -140,6 +140,17 @@ scheduler::Signature signature_of(const Invocation& call, Device device) {
   return signature;
 }
 
+bool has_signature(const Invocation& call, const scheduler::Signature& signature) {
+  const auto matches = [&](const detail::Argument& argument, const scheduler::Input& input) {
+    const core::Layout& layout = core::state_of(*argument.array).layout;
+    const bool is_donated =
+        argument.owner != nullptr && ownership_of(call, argument) == Ownership::donated;
+    return layout.stored == input.layout.stored && layout.strides == input.layout.strides &&
+           is_donated == (input.ownership == Ownership::donated);
+  };
+  return std::ranges::equal(call.arguments, signature.inputs, matches);
+}
+
 void append_key(std::string& key, const scheduler::Signature& signature) {
   for (const scheduler::Input& input : signature.inputs) {
     key += static_cast<char>(input.layout.stored);

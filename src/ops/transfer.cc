@@ -47,8 +47,13 @@ Array converted(const Array& x, DType to, Device device, Array* target = nullptr
   }();
   std::vector<Array*> targets;
   if (target != nullptr) targets.push_back(target);
-  return ops::run(
-      {function, key_of(function.graph()), {{&x, nullptr}}, {}, device, false, targets})[0];
+  return ops::run({function,
+                   key_of(function.graph()),
+                   std::array{detail::Argument{&x, nullptr}},
+                   {},
+                   device,
+                   false,
+                   targets})[0];
 }
 
 void write_on_host(const Array& x, Array target) {

@@ -45,6 +45,9 @@ core::Graph hoist(const core::Graph& graph, bool roomy);
 /// fewest bytes, or with `roomy` more if that is notably faster.
 core::Graph choose_residuals(const core::Graph& graph, bool roomy);
 
+/// Writes sums over a short last axis out as additions, with copies of up to `room` bytes.
+core::Graph unroll_short_sums(const core::Graph& graph, std::size_t room);
+
 /// Computes large values again where they are read, instead of keeping them. `unwanted` marks those
 /// by their origins. The result is to be simplified.
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,

@@ -196,6 +196,15 @@ std::vector<bool> Region::unrepeatable_extremes() const {
   return marked;
 }
 
+/// Such a value is worth keeping: it ends a chain of work, and a later pass that only weighs it
+/// against its reduction then needs none of that.
+bool Region::is_reduced(NodeId id) const {
+  return std::ranges::any_of(topology_.readers[id], [&](const auto& reader) {
+    return topology_.graph[reader.first].template is<core::Reduce>() &&
+           pass_[reader.first] == pass_[id];
+  });
+}
+
 void Region::choose_whole() {
   const core::Graph& graph = topology_.graph;
   for (const NodeId output : graph.outputs) whole_[topology_.roots[output]] = true;
@@ -212,7 +221,10 @@ void Region::choose_whole() {
         continue;
       }
       const bool later = pass_[operand] < pass_[id];
-      if (later && (repeats[operand] >= strategy_.max_repeats || !is_large(operand))) {
+      const bool stays_in_cache = strategy_.roomy && !strategy_.gpu && is_reduced(operand) &&
+                                  4 * graph[operand].type.bytes() <= strategy_.chunk_bytes;
+      if (later &&
+          (repeats[operand] >= strategy_.max_repeats || !is_large(operand) || stays_in_cache)) {
         keep(operand, Note::Kind::costly, id);
       }
       if (!later || !whole_[operand]) {

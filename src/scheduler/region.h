@@ -115,6 +115,7 @@ class Region {
     return static_cast<int>(topology_.graph[id].operands.size());
   }
   bool is_large(core::NodeId id) const;
+  bool is_reduced(core::NodeId id) const;
 
   void spread(core::NodeId seed, int loop);
   void drop_small_ends();

@@ -234,6 +234,7 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
   core::verify(simple);
   const double work_once = std::max(core::work(simple), 1.0);
   core::Graph graph = with_tapes(simple, true);
+  if (!limits.gpu) graph = unroll_short_sums(graph, cache_bytes);
 
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;

@@ -54,9 +54,34 @@ HWY_INLINE void load_from(std::size_t first, const Instruction& instruction, Til
   });
 }
 
+/// Loads every Stride-th element with whole vectors. Those reach past the element that they end
+/// with, so the tile's last is left out. Returns how many it has loaded.
+template <class T, int Stride>
+std::size_t load_interleaved(const Instruction& instruction, Tile& tile) {
+  const Tag<T> d;
+  const auto* in = reinterpret_cast<const T*>(address<T>(instruction, tile));
+  auto* out = reinterpret_cast<T*>(tile.registers[instruction.out]);
+  const std::size_t count = (tile.count - 1) / granule * granule;
+  for (std::size_t i = 0; i < count; i += lanes<T>) {
+    hn::Vec<Tag<T>> first, second, third, fourth;  // NOLINT(readability-isolate-declaration)
+    if constexpr (Stride == 2) hn::LoadInterleaved2(d, in + 2 * i, first, second);
+    if constexpr (Stride == 3) hn::LoadInterleaved3(d, in + 3 * i, first, second, third);
+    if constexpr (Stride == 4) hn::LoadInterleaved4(d, in + 4 * i, first, second, third, fourth);
+    hn::StoreU(first, d, out + i);
+  }
+  return count;
+}
+
 template <class T>
 void load_strided(const Instruction& instruction, Tile& tile) {
-  load_from<T>(0, instruction, tile);
+  std::size_t done = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    constexpr std::int64_t size = sizeof(T);
+    if (instruction.immediate == 2 * size) done = load_interleaved<T, 2>(instruction, tile);
+    if (instruction.immediate == 3 * size) done = load_interleaved<T, 3>(instruction, tile);
+    if (instruction.immediate == 4 * size) done = load_interleaved<T, 4>(instruction, tile);
+  }
+  load_from<T>(done, instruction, tile);
 }
 
 template <class T>
@@ -64,6 +89,13 @@ void load_indexed(const Instruction& instruction, Tile& tile) {
   const std::byte* in = address<T>(instruction, tile);
   const std::byte* offsets = tile.registers[instruction.in[1].id];
   const std::int64_t stride = instruction.immediate;
+  if (stride == 0) {
+    return set_lanes<Computed<T>>(
+        tile.registers[instruction.out], 0, tile.count, [=](std::size_t i) {
+          return convert<Computed<T>>(
+              read<T>(in + offset_of(offsets, i) * std::int64_t{sizeof(T)}));
+        });
+  }
   set_lanes<Computed<T>>(tile.registers[instruction.out], 0, tile.count, [=](std::size_t i) {
     const std::int64_t offset = offset_of(offsets, i) * std::int64_t{sizeof(T)};
     return convert<Computed<T>>(read<T>(in + static_cast<std::int64_t>(i) * stride + offset));
@@ -141,6 +173,16 @@ HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Ti
   const Instruction::Operand index = instruction.in[1];
   const std::byte* offsets = index.step != 0 ? tile.registers[index.id] : nullptr;
   const std::int64_t stride = instruction.immediate;
+  if constexpr (Combine == Fn::add && std::is_floating_point_v<T>) {
+    if (offsets != nullptr && stride == 0) {
+#pragma GCC unroll 4
+      for (std::size_t i = first, count = tile.count; i < count; ++i) {
+        std::byte* at = out + offset_of(offsets, i) * std::int64_t{sizeof(T)};
+        write(at, lane_of<T>(in, i) + read<T>(at));
+      }
+      return;
+    }
+  }
   for (std::size_t i = first, count = tile.count; i < count; ++i) {
     std::byte* at = out + static_cast<std::int64_t>(i) * stride;
     if (offsets != nullptr) at += offset_of(offsets, i) * std::int64_t{sizeof(T)};

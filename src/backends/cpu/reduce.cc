@@ -151,18 +151,41 @@ struct Exponentials {
   HWY_INLINE void next() { x.next(); }
 };
 
-/// Once the shift is +inf or NaN it is the answer, and while it is -inf nothing has been added.
+/// The greatest of a tile's elements and a number, unless any of them is NaN.
+template <class T>
+HWY_INLINE T greatest(Reader<T, T> x, std::size_t count, T least) {
+  const Tag<T> d;
+  constexpr std::size_t vectors = granule / lanes<T>;
+  hn::Vec<Tag<T>> most[vectors];
+  for (auto& v : most) v = hn::Set(d, least);
+  for (; count >= granule; count -= granule, x.next()) {
+#pragma GCC unroll 4
+    for (std::size_t v = 0; v < vectors; ++v) most[v] = hn::Max(most[v], x.get(v * lanes<T>));
+  }
+  for (std::size_t lane = 0; lane < count; lane += lanes<T>) {
+    most[0] = hn::IfThenElse(hn::FirstN(d, count - lane), hn::Max(most[0], x.get(lane)), most[0]);
+  }
+  for (const auto& v : most) most[0] = hn::Max(most[0], v);
+  return hn::GetLane(hn::MaxOfLanes(d, most[0]));
+}
+
+/// A NaN that is passed over in finding the shift reaches the sum. Once the shift is +inf or NaN it
+/// is the answer, and while it is -inf nothing has been added.
 template <class T>
 void add_exponentials(const Instruction& instruction, Tile& tile) {
   State<double>& state = state_of<double>(instruction, tile);
   const Reader<T, T> x(instruction.in[0], tile);
-  T largest[granule];
-  for (T& lane : largest) lane = static_cast<T>(state.shift);
-  accumulate<Monoid::max, T>(largest, tile, x);
-  const double shift = fold<Monoid::max>(largest);
-  if (std::isfinite(shift)) {
-    const double scale = shift > state.shift ? std::exp(state.shift - shift) : 1;
-    for (double& lane : state.lane) lane *= scale;
+  double shift = greatest(x, tile.count, static_cast<T>(state.shift));
+  if (!std::isfinite(shift) || std::isnan(state.shift)) {
+    T largest[granule];
+    for (T& lane : largest) lane = static_cast<T>(state.shift);
+    accumulate<Monoid::max, T>(largest, tile, x);
+    shift = fold<Monoid::max>(largest) + 0 * fold<Monoid::max>(state.lane);
+  } else {
+    if (shift > state.shift) {
+      const double scale = std::exp(state.shift - shift);
+      for (double& lane : state.lane) lane *= scale;
+    }
     accumulate<Monoid::sum, T>(state.lane, tile, Exponentials<T>{x, static_cast<T>(shift)});
   }
   state.shift = shift;

@@ -48,7 +48,7 @@ template <class T, class Element>
     if (count % granule != 0) {
       std::memset(data + count / granule * granule * sizeof(T), 0, granule * sizeof(T));
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (std::size_t i = first; i < count; ++i) core::write<T>(data + i * sizeof(T), element(i));
   }
 }

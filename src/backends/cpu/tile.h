@@ -30,6 +30,13 @@ constexpr std::size_t granule_bytes(DType compute) {
 
 using backend::Failure;
 
+/// What machine code leaves in place of a Failure.
+struct RefusedIndex {
+  std::int64_t index = 0;
+  std::int64_t size = -1;
+  int origin = -1;
+};
+
 struct Tile {
   std::byte* slots;
   std::byte** registers;  ///< Where each one is now: in its slot, or in a buffer.
@@ -38,6 +45,7 @@ struct Tile {
   std::int64_t start = 0;  ///< Of the tile, along the row.
   std::size_t count = 0;
   std::size_t granules = 0;
+  RefusedIndex refused{};
 };
 
 struct Instruction;

@@ -1,6 +1,7 @@
 #include "backends/cpu/tile_program.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace weir::cpu_backend {
@@ -30,7 +31,13 @@ void Fill::run(const Frame& frame) const {
     const std::int64_t step = strides[-1] * size;
     for_each_index(outer, [&](const std::int64_t* index) {
       std::byte* const row = first + dot(index, strides.begin(), outer.rank()) * size;
-      for (std::int64_t i = 0; i < length; ++i) core::write(row + i * step, element);
+      // What is filled is copied to twice its length, since memcpy has wider stores.
+      std::int64_t done = step == size ? std::min<std::int64_t>(length, 16) : length;
+      for (std::int64_t i = 0; i < done; ++i) core::write(row + i * step, element);
+      for (std::int64_t more = 0; done < length; done += more) {
+        more = std::min({done, length - done, std::int64_t{1024}});
+        std::memcpy(row + done * size, row, more * size);
+      }
     });
   });
 }
@@ -69,6 +76,8 @@ void TileProgram::run(const Frame& frame) const {
       set_extent(tile, start,
                  count < 8 * granule || code != nullptr ? count : count / granule * granule);
       run_all(each_tile, tile);
+      if (const auto [given, size, origin] = tile.refused; size >= 0 && !*tile.failure)
+        *tile.failure = Failure{Failure::Kind::index, origin, given, size};
     }
     run_all(after_row, tile);
   });

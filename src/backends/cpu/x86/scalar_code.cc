@@ -1,9 +1,12 @@
 // Each instruction of a scalar program becomes a fixed pattern of SSE2 or integer instructions. The
-// program's registers stay in memory, at rbx. A float is stored there as soon as it is computed,
-// and also kept in a vector register, so there is never anything to spill. The first few carries
-// have vector registers of their own, so that no step waits for the stores of the last.
+// program's registers have their places in memory, at rbx. A float is kept in a vector register,
+// and is stored as soon as it is computed if a first translation has shown that it is read from
+// memory. So there is never anything to spill. The first few carries have vector registers of their
+// own, so that no step waits for the stores of the last.
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <list>
 #include <utility>
 
 #include "backends/cpu/scalar_program.h"
@@ -26,7 +29,11 @@ std::optional<Code> float_code(Code code) {
 /// adds to the position.
 class Translator : public Assembler {
  public:
+  /// `is_read` marks the registers that are read from memory, and gets those that this finds.
+  explicit Translator(std::vector<bool>& is_read) : is_read_(is_read) {}
+
   std::size_t run(std::span<const ScalarInstruction> step) {
+    step_ = step;
     const std::size_t entry = enter();
     push(rax);  // Aligns the stack for calls.
     mov(rbx, rdi);
@@ -52,6 +59,7 @@ class Translator : public Assembler {
     jnz(top);
     pop(rax);
     leave_function();
+    for (const auto& write : out_of_line_) write();
     return entry;
   }
 
@@ -64,7 +72,12 @@ class Translator : public Assembler {
     int used = 0;
   };
 
-  Xbyak::Address at(Register r) const { return qword[rbx + sizeof(Word) * r]; }
+  Xbyak::Address place(Register r) const { return qword[rbx + sizeof(Word) * r]; }
+
+  Xbyak::Address at(Register r) {
+    is_read_[r] = true;
+    return place(r);
+  }
 
   void choose_carries(std::span<const ScalarInstruction> step) {
     std::vector<Register> read;
@@ -111,7 +124,7 @@ class Translator : public Assembler {
   template <class Emit>
   void with(Register r, const Emit& emit) {
     const int from = find(r);
-    from >= 0 ? emit(Xmm(from)) : emit(ptr[rbx + sizeof(Word) * r]);
+    from >= 0 ? emit(Xmm(from)) : emit(at(r));
   }
 
   void fetch(const Xmm& to, Register r) {
@@ -120,7 +133,7 @@ class Translator : public Assembler {
   }
 
   void give(Register r, const Xmm& vector) {
-    movsd(at(r), vector);
+    if (is_read_[r]) movsd(place(r), vector);
     if (const int own = find(r); own >= 0 && std::cmp_less(own, carries_))
       return movaps(Xmm(own), vector);
     forget(r);
@@ -131,10 +144,24 @@ class Translator : public Assembler {
 #define WEIR_APPLY(name, x, r) \
   with(r, [&](const Xbyak::Operand& y) { is_f32_ ? name##ss(x, y) : name##sd(x, y); })
 
-  void clear_unless_nonzero(const Xmm& x, Register r) {
-    xorps(xmm15, xmm15);
-    WEIR_APPLY(cmpneq, xmm15, r);
-    andps(x, xmm15);
+  /// Only a result that is zero or NaN can need it, and a branch keeps that off the usual path.
+  void clear_unless_nonzero(const Xmm& x, Register a, Register b) {
+    Xbyak::Label& rare = labels_.emplace_back();
+    Xbyak::Label& back = labels_.emplace_back();
+    is_f32_ ? ucomiss(x, at(ScalarProgram::zero)) : ucomisd(x, at(ScalarProgram::zero));
+    jz(rare);
+    L(back);
+    const std::array<std::pair<Register, int>, 2> factors = {{{a, find(a)}, {b, find(b)}}};
+    out_of_line_.emplace_back([this, x, factors, &rare, &back, is_f32 = is_f32_] {
+      L(rare);
+      for (const auto& [r, vector] : factors) {
+        vector >= 0 ? movaps(xmm15, Xmm(vector)) : movsd(xmm15, at(r));
+        is_f32 ? cmpneqss(xmm15, at(ScalarProgram::zero))
+               : cmpneqsd(xmm15, at(ScalarProgram::zero));
+        andps(x, xmm15);
+      }
+      jmp(back);
+    });
   }
 
   const Xmm& bits(std::uint64_t value) {
@@ -170,8 +197,7 @@ class Translator : public Assembler {
     }
     if (code == Code::less_f64 || code == Code::less_equal_f64) psrlq(x, 63);
     const bool is_times = code == Code::times_f64 || code == Code::times_add_f64;
-    if (is_times || code == Code::over_f64) clear_unless_nonzero(x, a);
-    if (is_times) clear_unless_nonzero(x, b);
+    if (is_times || code == Code::over_f64) clear_unless_nonzero(x, a, is_times ? b : a);
     if (code == Code::multiply_add_f64 || code == Code::times_add_f64) WEIR_APPLY(add, x, third);
     give(instruction.out, x);
     return true;
@@ -210,14 +236,14 @@ class Translator : public Assembler {
     }
     mov(rax, at(instruction.in[0]));
     if (instruction.in[1] != ScalarProgram::zero) add(rax, at(instruction.in[1]));
-    const Xbyak::Address place = ptr[rax + static_cast<std::size_t>(instruction.immediate)];
+    const Xbyak::Address element = ptr[rax + static_cast<std::size_t>(instruction.immediate)];
     const bool is_wide = size_of(instruction.stored) == 8;
     if (instruction.is_store()) {
       fetch(xmm15, instruction.in[2]);
-      is_wide ? movsd(place, xmm15) : movss(place, xmm15);
+      is_wide ? movsd(element, xmm15) : movss(element, xmm15);
     } else {
       const Xmm x = take();
-      is_wide ? movsd(x, place) : movss(x, place);
+      is_wide ? movsd(x, element) : movss(x, element);
       give(instruction.out, x);
     }
     return true;
@@ -237,6 +263,9 @@ class Translator : public Assembler {
   }
 
   void interpret(std::size_t first, std::size_t last) {
+    for (const ScalarInstruction& instruction : step_.subspan(first, last - first)) {
+      for (const Register in : instruction.in) is_read_[in] = true;
+    }
     mov(rdi, r12);
     mov(esi, first);
     mov(edx, last);
@@ -245,6 +274,10 @@ class Translator : public Assembler {
     load_carries();
   }
 
+  std::vector<bool>& is_read_;
+  std::span<const ScalarInstruction> step_;
+  std::list<Xbyak::Label> labels_;
+  std::vector<std::function<void()>> out_of_line_;
   std::array<Held, spare> held_{};
   std::size_t carries_ = 0;
   int clock_ = 0;
@@ -254,7 +287,14 @@ class Translator : public Assembler {
 }  // namespace
 
 void translate(ScalarProgram& program) {
-  Translator translator;
+  // What is read in a later step, or after the last, is read before it is set or by `after`.
+  std::vector<bool> is_read(program.register_count);
+  is_read[program.control] = true;
+  for (const ScalarInstruction& instruction : program.after) {
+    for (const Register in : instruction.in) is_read[in] = true;
+  }
+  (void)Translator(is_read).run(program.each_step);
+  Translator translator(is_read);
   const std::size_t entry = translator.run(program.each_step);
   program.code = translator.finish();
   if (program.code != nullptr) program.native = program.code->entry<ScalarProgram::Native>(entry);

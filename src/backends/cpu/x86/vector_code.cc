@@ -51,7 +51,7 @@ class RunTranslator {
     // The frame's size is known last, so the function starts below.
     const Label body = a_.L();
     a_.mov(rdi, qword[rsi + offsetof(Tile, slots)]);
-    a_.vpxord(Zmm(VectorAssembler::zero_vector), zmm0, zmm0);
+    a_.set_fixed_vectors();
     for (std::size_t i = 0; i < streams_.size(); ++i) locate(i);
     pin_registers();
     write_loop();
@@ -273,6 +273,8 @@ class RunTranslator {
     const int result = registers_.define(out);
     if (!computes) {
       write_load(i, result);
+    } else if (operation.fn == core::Fn::check_index) {
+      write_check(operation, result, in[0]);
     } else if (const int last = std::exchange(in[operands.size() - 1], 0); last < 0) {
       const RegExp home = registers_.values[operands.back().id].home.value();
       const Xbyak::AddressFrame frame(a_.vector(0, operation.from).getBit());
@@ -283,6 +285,29 @@ class RunTranslator {
       a_.compute(operation, {result, in, a_.vector(last, operation.from)});
     }
     if (registers_.values[out].home) registers_.write_home(out);
+  }
+
+  /// The size is uniform. The tile keeps the first index that is refused.
+  void write_check(const Operation& operation, int result, int index) {
+    const RegExp size = slot(operation.instruction.in[1].id);
+    Label& refused = labels_.emplace_back();
+    Label& back = labels_.emplace_back();
+    a_.check_index(result, index, ptr[size], refused);
+    a_.L(back);
+    out_of_line_.emplace_back([=, this, &refused, &back, origin = operation.instruction.origin] {
+      const RegExp record = rsi + offsetof(Tile, refused);
+      const Opmask mask(VectorAssembler::spare_mask);
+      a_.L(refused);
+      a_.cmp(qword[record + offsetof(RefusedIndex, size)], 0);
+      a_.jge(back);
+      a_.vpcompressq(Zmm(VectorAssembler::spare_vector) | mask, Zmm(index));
+      a_.vmovq(qword[record + offsetof(RefusedIndex, index)],
+               Xbyak::Xmm(VectorAssembler::spare_vector));
+      a_.mov(rax, qword[size]);
+      a_.mov(qword[record + offsetof(RefusedIndex, size)], rax);
+      a_.mov(dword[record + offsetof(RefusedIndex, origin)], origin);
+      a_.jmp(back);
+    });
   }
 
   void write_sum(std::size_t i, int value) {

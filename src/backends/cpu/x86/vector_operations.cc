@@ -15,7 +15,7 @@ using Xbyak::Xmm;
 
 // Predicates of the comparisons. Only "not equal" holds for NaN.
 constexpr std::uint8_t if_equal = 0, if_less = 1, if_less_equal = 2, if_not_equal = 4;
-constexpr std::uint8_t if_greater = 14;
+constexpr std::uint8_t if_not_less = 5, if_greater = 14;
 
 std::uint8_t predicate(Fn fn) {
   switch (fn) {
@@ -50,7 +50,9 @@ bool can_convert(DType from, DType to) {
 
 bool has_translation(const Operation& operation) {
   switch (operation.kind) {
-    case Kind::apply: return can_apply(operation.fn, operation.from);
+    case Kind::apply:
+      return operation.fn == Fn::check_index ? operation.instruction.in[1].step == 0
+                                             : can_apply(operation.fn, operation.from);
     case Kind::convert: return can_convert(operation.from, operation.to);
     case Kind::load: return operation.from != i8 && operation.from != u8;
     case Kind::load_wrapped: return size_of(operation.from) >= 4;
@@ -79,6 +81,14 @@ Xbyak::Address VectorAssembler::constant(const core::Scalar& value) {
 
 Xbyak::Address VectorAssembler::number(double value, DType dtype) {
   return constant(core::Scalar::of(value).as(dtype));
+}
+
+/// With the zeroing table, vfixupimm gives +0 where its operand is a zero, and changes nothing
+/// else.
+void VectorAssembler::set_fixed_vectors() {
+  vpxord(Xbyak::Zmm(zero_vector), zmm0, zmm0);
+  mov(eax, 0x800);
+  vpbroadcastd(Xbyak::Zmm(zeroing_vector), eax);
 }
 
 void VectorAssembler::write_constants() {
@@ -111,6 +121,7 @@ void VectorAssembler::on_floats(Fn fn, DType dtype, const Arguments& arguments) 
   const Xbyak::Operand& b = arguments.last;
   const Xmm out = vector(arguments.out, dtype), a = vector(arguments.in[0], dtype);
   const Xmm zero = vector(zero_vector, dtype), spare = vector(spare_vector, dtype);
+  const Xmm zeroing = vector(zeroing_vector, dtype);
   const Opmask mask(spare_mask);
   switch (fn) {
     case Fn::add: return WEIR_FLOAT(vadd, out, a, b);
@@ -123,13 +134,14 @@ void VectorAssembler::on_floats(Fn fn, DType dtype, const Arguments& arguments) 
     case Fn::abs:
       vmovups(out, b);
       return WEIR_WHOLE(vpternlog, out, out, number(-0.0, dtype), 0x50);  // out & ~sign
-    case Fn::times:
-      WEIR_FLOAT(vcmp, mask, zero, b, if_not_equal);
-      WEIR_FLOAT(vcmp, mask | mask, zero, a, if_not_equal);
-      return WEIR_FLOAT(vmul, out | mask | T_z, a, b);
-    case Fn::over:
-      WEIR_FLOAT(vcmp, mask, zero, a, if_not_equal);
-      return WEIR_FLOAT(vdiv, out | mask | T_z, a, b);
+    case Fn::times: {
+      if (b.isMEM()) vmovups(spare, b);
+      const Xmm second = b.isMEM() ? spare : vector(b.getIdx(), dtype);
+      WEIR_FLOAT(vmul, out, a, second);
+      WEIR_FLOAT(vfixupimm, out, a, zeroing, 0);
+      return WEIR_FLOAT(vfixupimm, out, second, zeroing, 0);
+    }
+    case Fn::over: WEIR_FLOAT(vdiv, out, a, b); return WEIR_FLOAT(vfixupimm, out, a, zeroing, 0);
     case Fn::step:
       WEIR_FLOAT(vcmp, mask, a, b, if_greater);
       WEIR_WHOLE(vpor, out | mask | T_z, zero, number(1, dtype));
@@ -196,6 +208,19 @@ void VectorAssembler::convert(DType from, DType to, const Arguments& arguments) 
   if (size_of(to) == 8) return from == i32 ? vpmovsxdq(out, x) : vpmovzxdq(out, x);
   vmovups(vector(spare_vector, from), x);
   vpmovqd(out, vector(spare_vector, from));
+}
+
+void VectorAssembler::check_index(int out, int index, const Xbyak::Operand& size,
+                                  const Xbyak::Label& refused) {
+  const Xbyak::Zmm result(out), given(index);
+  const Opmask mask(spare_mask);
+  vpsraq(result, given, 63);
+  vpandq(result, result, size);
+  vpaddq(result, result, given);
+  vpcmpuq(mask, result, size, if_not_less);
+  vmovdqa64(result | mask, Xbyak::Zmm(zero_vector));
+  ktestb(mask, Opmask(tile_mask));
+  jnz(refused);
 }
 
 void VectorAssembler::load(int out, DType stored, const Xbyak::Address& from, const Opmask& mask) {

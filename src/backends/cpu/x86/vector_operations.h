@@ -15,7 +15,8 @@ std::span<const Instruction::Operand> value_operands(const Operation& operation)
 class VectorAssembler : public Assembler {
  public:
   // The registers that hold no value.
-  static constexpr int spare_vector = 30;
+  static constexpr int spare_vector = 29;
+  static constexpr int zeroing_vector = 30;
   static constexpr int zero_vector = 31;
   static constexpr int spare_mask = 6;
   static constexpr int tile_mask = 7;  ///< The lanes that are within the tile.
@@ -35,6 +36,10 @@ class VectorAssembler : public Assembler {
   /// For an apply or a convert. A last operand that is a boolean is a register too.
   void compute(const Operation& operation, const Arguments& arguments);
 
+  /// Leaves the lanes of the tile that are out of range in the spare mask, and goes to `refused`
+  /// if there are any. Their result is 0.
+  void check_index(int out, int index, const Xbyak::Operand& size, const Xbyak::Label& refused);
+
   // These touch only the lanes of a mask.
   void load(int out, DType stored, const Xbyak::Address& from, const Xbyak::Opmask& mask);
   void store(const Xbyak::Address& to, DType stored, int value);
@@ -42,6 +47,7 @@ class VectorAssembler : public Assembler {
   /// total + eight of the value's lanes, as f64. Lanes outside the tile add nothing.
   void add_lanes(int out, const Xbyak::Operand& total, int value, DType dtype, bool upper_half);
 
+  void set_fixed_vectors();
   void write_constants();
 
  private:

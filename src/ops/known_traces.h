@@ -1,0 +1,21 @@
+// The traces of recent eager operations whose graphs follow from their operands' types alone. Each
+// is kept for its own line, which its plan's reports then name.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ops/call.h"
+
+namespace weir::ops {
+
+/// Appends what a trace may depend on of an array.
+void append_type(std::string& key, const core::ArrayState& state);
+
+/// Nothing unless the operation's trace is known.
+std::optional<Leaves> run_known_trace(const Call& call);
+
+void keep_trace(const Call& call, const Function& function, const std::string& graph_key);
+void forget_traces();
+
+}  // namespace weir::ops
