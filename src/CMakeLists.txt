@@ -49,7 +49,8 @@ weir_layer(core core Threads::Threads)
 weir_layer(scheduler scheduler weir_core)
 weir_layer(backends backends weir_scheduler)
 weir_layer(cpu backends/cpu weir_backends hwy::hwy Threads::Threads)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+string(REGEX MATCH "^(x86_64|AMD64|amd64)$" is_x86 "${CMAKE_SYSTEM_PROCESSOR}")
+if(is_x86)
   find_path(WEIR_XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
   file(GLOB sources CONFIGURE_DEPENDS backends/cpu/x86/*.cc)
   target_sources(weir_cpu PRIVATE ${sources})
@@ -75,6 +76,13 @@ else()
 endif()
 
 weir_layer(ops ops weir_cpu weir_cuda)
+
+# By default GCC clears a Shape with a string instruction, which is slow to start.
+if(is_x86)
+  target_compile_options(weir_core PRIVATE -mtune=znver2)
+  target_compile_options(weir_ops PRIVATE -mtune=znver2)
+endif()
+
 weir_layer(interop interop weir_ops dlpack::dlpack ZLIB::ZLIB)
 weir_layer(stats stats weir_interop)
 

@@ -36,9 +36,6 @@ add_test(NAME layers COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/layers.sh ${PROJEC
 if(WEIR_BUILD_EXAMPLES AND WEIR_INSTALL AND NOT WEIR_SANITIZE)
   add_test(NAME install COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/install/run.sh
                                 ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
-  add_test(NAME subproject COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/subproject/run.sh
-                                   ${CMAKE_CXX_COMPILER})
-  set_tests_properties(subproject PROPERTIES LABELS slow TIMEOUT 3600)
 endif()
 
 # The test "install" builds these as projects of their own. This target gives clang-tidy their flags.

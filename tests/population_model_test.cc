@@ -163,6 +163,21 @@ TEST_F(Ragged, SummariesWorkUnderVmap) {
     EXPECT_TRUE(allclose(together[i], summaries(points[i]), {.rtol = 1e-10}).item<bool>());
 }
 
+/// An event's samples are visited for their weights, to add those up, and on the way back. The
+/// injections are visited twice.
+TEST(Gradient, VisitsEachSampleAFewTimesAndCopiesNone) {
+  const Simulation made = simulate({.events = 100, .samples = 1000, .generated = 200'000});
+  const Catalogue catalogue = make_catalogue({made.events}, made.injections, 200'000);
+  const auto f = w::jit(w::value_and_grad(&log_likelihood));
+  const Array at = w::array(std::span(published));
+  const w::Counters before = w::default_device().counters();
+  (void)f(at, catalogue, Options{});
+  const w::Counters after = w::default_device().counters();
+  const std::int64_t samples = 3 * catalogue.events.m1.size() + 2 * catalogue.injections.m1.size();
+  EXPECT_LE(after.elements - before.elements, 1.9 * static_cast<double>(samples));
+  EXPECT_LE(after.bytes_copied - before.bytes_copied, 16 * w::KiB);
+}
+
 TEST(Densities, IntegrateToOne) {
   const Array m = w::linspace(0.0, 120.0, 2401), q = w::linspace(0.0, 1.0, 501);
   const Grid grid = make_grid();

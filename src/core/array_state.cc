@@ -101,10 +101,6 @@ void Array::set_number(DType dtype, const void* value) {
 const Shape& Array::shape() const { return core::state_of(*this).type.shape; }
 DType Array::dtype() const { return core::state_of(*this).type.dtype; }
 
-std::optional<Device> Array::device() const {
-  if (const auto* borrowed = core::storage_if<core::Borrowed>(*this)) return borrowed->gpu;
-  const auto* owned = core::storage_if<core::Owned>(*this);
-  return owned != nullptr ? std::optional(owned->allocation->device()) : std::nullopt;
-}
+std::optional<Device> Array::device() const { return core::device_of(*this); }
 
 }  // namespace weir

@@ -69,6 +69,13 @@ const Kind* storage_if(const Array& array) {
   return std::get_if<Kind>(&state_of(array).storage);
 }
 
+/// Array::device(), for the path of each call.
+inline std::optional<Device> device_of(const Array& array) {
+  if (const auto* owned = storage_if<Owned>(array)) return owned->allocation->device();
+  const auto* borrowed = storage_if<Borrowed>(array);
+  return borrowed != nullptr ? borrowed->gpu : std::nullopt;
+}
+
 /// An uninitialised, dense array. One without axes is held on the host.
 Array allocate(const Shape& shape, DType dtype, Device device, Site site);
 

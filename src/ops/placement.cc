@@ -6,7 +6,6 @@
 #include "core/properties.h"
 #include "core/transfer_guard.h"
 #include "ops/devices.h"
-#include "ops/transfer.h"
 
 namespace weir::ops {
 namespace {
@@ -37,9 +36,9 @@ void meet(std::optional<Device>& used, Device device) {
 Device device_of(const Invocation& call) {
   std::optional<Device> found = call.device, of_scalars;
   const auto include = [&](const Array& array) {
-    const std::optional<Device> device = array.device();
+    const std::optional<Device> device = core::device_of(array);
     if (!device || call.transfers) return;
-    if (array.ndim() > 0) meet(found, *device);
+    if (!array.state()->type.shape.empty()) meet(found, *device);
     if (!of_scalars) of_scalars = device;
   };
   for (const detail::Argument& argument : call.arguments) include(*argument.array);
@@ -50,7 +49,8 @@ Device device_of(const Invocation& call) {
 }
 
 bool is_stranded(const Array& array, Device device) {
-  return is_on_gpu(array) && array.device() != device;
+  const std::optional<Device> home = core::device_of(array);
+  return home && *home != device && home->is_gpu();
 }
 
 void check_transfers(const Invocation& call, Device device) {

@@ -70,7 +70,7 @@ DType common_type(const Leaves& operands) {
 }
 
 Array cast(const Array& x, DType dtype) {
-  if (x.dtype() == dtype) return x;
+  if (type_of(x).dtype == dtype) return x;
   const std::optional<core::Scalar> number = number_in(x);
   if (!number)
     return with_weakness(emit(core::Map{Fn::convert}, {x}, {dtype, x.shape()}), is_weak(x));

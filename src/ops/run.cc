@@ -85,12 +85,10 @@ class Planned {
                     core::Holder{{u8, {block.arena_bytes}}, core::current_caller().site, "arena"});
     }
 
-    const auto is_number = [](const Array& result) { return result.ndim() == 0; };
+    const auto is_number = [](const Array& result) { return result.state()->type.shape.empty(); };
     const bool from_device = std::ranges::any_of(results, is_number) && uses_device();
-    std::optional<backend::Timeline> timeline;
-    if (is_profiling()) timeline.emplace();
-    backend::Call work{std::move(addresses), arena ? arena->data() : nullptr,
-                       timeline ? &*timeline : nullptr};
+    const auto timeline = is_profiling() ? std::make_unique<backend::Timeline>() : nullptr;
+    backend::Call work{std::move(addresses), arena ? arena->data() : nullptr, timeline.get()};
     const std::optional<backend::Failure> failure = gpu_ != nullptr ? queue(work) : perform(work);
     if (timeline) add_to_profile(*call_.function.program, *timeline);
     ++device_.state().launches;
@@ -100,7 +98,7 @@ class Planned {
       core::storage_if<core::Owned>(results[r])->allocation->relabel(std::move(holder));
     results.resize(prepared_->signature.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
-      if (results[r].ndim() == 0 && !is_supplied(r)) results[r].state()->computed = from_device;
+      if (is_number(results[r]) && !is_supplied(r)) results[r].state()->computed = from_device;
       if (r >= call_.targets.size()) continue;
       if (gpu_ != nullptr && core::is_host_memory(*call_.targets[r])) {
         write_to_host(results[r], *call_.targets[r]);

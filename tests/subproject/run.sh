@@ -20,7 +20,8 @@ git -C weir -c user.name=test -c user.email=test@example.com -c commit.gpgsign=f
 
 build_and_check() {
   local command
-  cmake -S "$here" -B build --log-level=WARNING -DCMAKE_CXX_COMPILER="$compiler" "$@"
+  cmake -S "$here" -B build --log-level=WARNING -DCMAKE_CXX_COMPILER="$compiler" \
+    -DWEIR_USE_CUDA=OFF "$@"
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}"
   build/parent
   build/parent_static

@@ -48,6 +48,16 @@ step_asan() {
     quick_tests_in build-asan -DWEIR_SANITIZE=address,undefined -DWEIR_USE_CUDA=OFF "${light_build[@]}"
 }
 
+# Another project fetches weir from a git URL, and builds it without optimisation.
+step_subproject() {
+  need library tests
+  mkdir -p build
+  bash tests/subproject/run.sh "${CXX:-c++}" >build/subproject.log 2>&1 || {
+    tail -n 40 build/subproject.log
+    return 1
+  }
+}
+
 # One at a time, since a test at full size may take half of a small machine's memory.
 step_slow() {
   build_with_tests build
@@ -111,7 +121,7 @@ step_highway() {
 }
 
 test_all() {
-  local step steps=(quick lint arviz asan slow spills bundle clang tsan fuzz highway)
+  local step steps=(quick lint arviz subproject asan slow spills bundle clang tsan fuzz highway)
   for step; do
     declare -F "step_$step" >/dev/null || die "No step '$step'. The steps are: ${steps[*]}"
   done

@@ -5,7 +5,8 @@ import os
 import sys
 from collections.abc import Iterator
 
-from compare import Row, disagreements, figure, styles_of
+from compare import disagreements, styles_of
+from tables import Row, figure
 from harness import BENCH, HERE, Group, Outcome
 from probes import copy_bandwidth
 

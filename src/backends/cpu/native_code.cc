@@ -9,6 +9,7 @@ namespace weir::cpu_backend {
 namespace {
 
 std::atomic<bool> forbidden = false;
+std::atomic<std::size_t> count = 0;
 
 }  // namespace
 
@@ -17,6 +18,7 @@ std::shared_ptr<const NativeCode> NativeCode::of(std::span<const std::uint8_t> b
       mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   auto code = std::make_shared<const NativeCode>(static_cast<std::byte*>(pages), bytes.size());
+  ++count;
   std::memcpy(pages, bytes.data(), bytes.size());
   return mprotect(pages, bytes.size(), PROT_READ | PROT_EXEC) == 0 ? code : nullptr;
 }
@@ -25,5 +27,6 @@ NativeCode::~NativeCode() { munmap(pages_, bytes_); }
 
 void forbid_native_code(bool on) { forbidden = on; }
 bool is_native_code_forbidden() { return forbidden; }
+std::size_t native_code_count() { return count; }
 
 }  // namespace weir::cpu_backend

@@ -52,4 +52,7 @@ bool translate(const std::vector<Run>& runs, TileProgram& program);
 void forbid_native_code(bool on);
 bool is_native_code_forbidden();
 
+/// The programs that have been given machine code so far. This is for tests too.
+std::size_t native_code_count();
+
 }  // namespace weir::cpu_backend
