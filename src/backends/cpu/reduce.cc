@@ -1,6 +1,5 @@
 // Routines that reduce along a row. Each keeps one granule of running results, so that a sum is
-// added in the same order on every instruction set: by lane within a tile, by lane across tiles,
-// and then pairwise.
+// added by lane within a tile, by lane across tiles, and then pairwise.
 #include <cmath>
 #include <limits>
 
