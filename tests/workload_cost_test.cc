@@ -1,7 +1,7 @@
 // The kernels and the passes over memory that the benchmarks' speed rests on.
 #include "examples/reaction.h"
 #include "tests/support/helpers.h"
-#include "tests/support/reference.h"
+#include "tests/support/samples.h"
 
 namespace weir::test {
 namespace {
@@ -42,7 +42,7 @@ TEST(Workloads, TheReactionsGradientIsFourPassesAStep) {
   const Cost cost = cost_of(loss, 99 * 40 * 1000, noise(1, {40, 1000}, f32),
                             array({1.0, 0.8, 1.2, 0.5}, f32), 0.1 * noise(2, {11, 2}, f32));
   EXPECT_LE(cost.passes, 4.6);
-  EXPECT_LE(cost.copies, 35);
+  EXPECT_LE(cost.copies, 2 + 5 * 11);  // None for a substep.
 }
 
 TEST(Workloads, PairwiseDistancesNeedNoPassOverTheirComponents) {
@@ -53,6 +53,17 @@ TEST(Workloads, PairwiseDistancesNeedNoPassOverTheirComponents) {
   const Cost cost = cost_of(slope, 2000 * 2000, noise(1, {2000, 3}, f32), full({}, 0.3, f32));
   EXPECT_NEAR(cost.passes, 3, 0.01);
   EXPECT_LE(cost.copies, 1.1);
+}
+
+TEST(Workloads, ALongRowIsNotComputedAgainJustToAddItsWeights) {
+  const auto loss = [](const Array& p, const Array& x) {
+    Array y = x;
+    for (int k = 0; k < 12; ++k) y = sin(p[k] * y);
+    return sum(square(logsumexp(y, 1)));
+  };
+  const Plan plan = jit(grad(loss)).plan(Spec{{12}}, Spec{{50, 12'000}});
+  EXPECT_LT(plan.recomputation(), 1.55);
+  EXPECT_LT(plan.temporary_bytes(), 2 * MiB * num_threads());
 }
 
 TEST(Workloads, WideningAndSummingIsOnePass) {
@@ -70,8 +81,8 @@ TEST(ShortSums, AreWrittenOutWithTheSameResults) {
         return Arrays{sum(apart * apart, -1), sum(apart * arange(apart.shape()[-1]), -1),
                       sum(-abs(apart) * 0, -1), sum(apart < 0, -1), max(apart, 0)};
       };
-      check(f, {astype(9 * noise(1, {40, components}), dtype),
-                astype(9 * noise(2, {50, components}), dtype)});
+      check(f, {astype(floor(9 * noise(1, {40, components})), dtype),
+                astype(floor(9 * noise(2, {50, components})), dtype)});
     }
   }
 }

@@ -34,9 +34,10 @@ struct Poll {
 
 Poll poll(const Plan& plan) {
   const auto& [ranks, script, slots] = dialogue_of(plan);
-  const std::int64_t whole =
-      digest({reinterpret_cast<const char*>(slots.data()), slots.size() * sizeof(std::int64_t)},
-             digest(script));
+  std::int64_t whole = digest(script);
+  for (std::size_t k = 0; k < slots.size(); ++k) {
+    if (slots[k] != Dialogue::whole_tape) whole = digest(core::cat(k, ' ', slots[k]), whole);
+  }
   std::array<std::int64_t, 5> least = {plan.fits ? ranks->size() : ranks->rank(), std::ssize(slots),
                                        -std::ssize(slots), whole, -whole};
   ranks->take_least(least);

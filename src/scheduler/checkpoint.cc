@@ -14,6 +14,7 @@
 
 #include "core/nesting.h"
 #include "scheduler/builder.h"
+#include "scheduler/passes.h"
 #include "scheduler/tape.h"
 
 namespace weir::scheduler {
@@ -81,7 +82,7 @@ class Reversal {
       const Value i = in.map(Fn::subtract, {step.carries[count], in.integer(1)});
       Stack stack = Stack::of(slice(step.carries, count + 1));
       step.carries.resize(count);
-      const Values taped = forward_step(in, restore(in, stack, i, length), i, length);
+      const Values taped = forward_step(in, taped_part(), restore(in, stack, i, length), i, length);
       Values inputs = step.all();
       for (std::size_t k = 0; k < inputs.size(); ++k) {
         if (tape.results[k] >= 0) inputs[k] = taped[tape.results[k]];
@@ -151,14 +152,25 @@ class Reversal {
     return sweep;
   }
 
-  /// The forward body's outputs at step j.
-  Values forward_step(Builder& b, const Values& state, Value j, Value length) const {
+  /// The forward body without the work, and the messages, that only its other outputs need.
+  Graph taped_part() const {
+    Graph body = forward_.body->graph;
+    const NodeId any_taped = body.outputs[std::ranges::max(tape.results)];
+    for (int r = 0; r < std::ssize(body.outputs); ++r) {
+      if (std::ranges::count(tape.results, r) == 0) body.outputs[r] = any_taped;
+    }
+    return prune(std::move(body));
+  }
+
+  /// A forward body's outputs at step j.
+  Values forward_step(Builder& b, const Graph& body, const Values& state, Value j,
+                      Value length) const {
     const Value position =
         forward_.reverse ? b.map(Fn::subtract, {b.map(Fn::subtract, {length, j}), b.integer(1)})
                          : j;
     Parts step{state, {}, given_.constants};
     for (const Value x : given_.xs) step.xs.push_back(b.item(x, position));
-    return b.call(forward_.body->graph, step.all());
+    return b.call(body, step.all());
   }
 
   /// State i, from the top snapshot.
@@ -175,7 +187,8 @@ class Reversal {
       const Values state = slice(parts.carries, 1, end);
       const Sweep sweep = Sweep::of(slice(parts.carries, end));
       const Values later = passed(in, sweep, state, i).all();
-      const Values next = slice(forward_step(in, state, sweep.step, length), 0, state.size());
+      const Values next =
+          slice(forward_step(in, forward_.body->graph, state, sweep.step, length), 0, state.size());
       return joined(joined({in.map(Fn::subtract, {parts.carries[0], in.integer(1)})}, next), later);
     });
     stack = Sweep::of(slice(results, end)).stack;

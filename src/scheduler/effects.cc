@@ -1,10 +1,14 @@
 // A check or a message runs even if nothing reads it. Such a one is reduced to a number, the
 // *token*, which a loop adds up in a further carry, and which the whole program has as a further
 // output.
+#include <algorithm>
+#include <memory>
 #include <set>
 
+#include "core/host_routine.h"
 #include "core/nesting.h"
 #include "core/properties.h"
+#include "core/text.h"
 #include "scheduler/builder.h"
 #include "scheduler/passes.h"
 
@@ -64,7 +68,38 @@ Graph with_token(Graph graph, const Origins& unread) {
   return builder.finish(joined(slice(outputs, 0, count), {token ? token : builder.integer(0)}));
 }
 
+void collect_messages(const Graph& graph, Origins& found) {
+  for (const Node& node : graph.nodes) {
+    if (const auto* scan = node.as<core::Scan>()) {
+      collect_messages(scan->body->graph, found);
+    } else if (communicates(node)) {
+      found.insert(node.origin);
+    }
+  }
+}
+
+Graph with_fixed(Graph graph, const Origins& live) {
+  for (Node& node : graph.nodes) {
+    auto* host = std::get_if<core::Host>(&node.op);
+    if (host == nullptr || !live.contains(node.origin)) continue;
+    core::HostRoutine routine = *host->routine;
+    routine.key += core::cat(" at ", node.origin);
+    routine.message.value().kept = true;
+    host->routine = std::make_shared<const core::HostRoutine>(std::move(routine));
+  }
+  return with_bodies(std::move(graph), [&](const Graph& body) { return with_fixed(body, live); });
+}
+
 }  // namespace
+
+Graph fix_messages(Graph graph) {
+  if (std::ranges::none_of(graph.nodes, core::communicates)) return graph;
+  Origins effects;
+  Origins live;
+  collect_effects(graph, effects);
+  collect_messages(prune(with_token(graph, effects)), live);
+  return with_fixed(std::move(graph), live);
+}
 
 Graph prune_keeping_effects(const Graph& graph) {
   Graph pruned = prune(graph);

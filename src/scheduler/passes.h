@@ -35,6 +35,10 @@ core::Graph sequence_messages(core::Graph graph);
 /// The ranks that a graph talks to, and how. Its slots are left to the caller.
 std::optional<Dialogue> dialogue_of(const core::Graph& graph);
 
+/// Decides which messages are sent, on a graph as it was traced, and keeps later passes from
+/// merging or dropping those. What they would fold depends on a rank's own numbers and sizes.
+core::Graph fix_messages(core::Graph graph);
+
 /// Prunes a graph, but keeps each node with an effect, by way of a further scalar output.
 core::Graph prune_keeping_effects(const core::Graph& graph);
 

@@ -196,12 +196,13 @@ std::vector<bool> Region::unrepeatable_extremes() const {
   return marked;
 }
 
-/// Such a value is worth keeping: it ends a chain of work, and a later pass that only weighs it
-/// against its reduction then needs none of that.
+/// Whether it is reduced to one number. Such a value is worth keeping: it ends a chain of work, and
+/// a later pass that only weighs it against that number then needs none of the chain.
 bool Region::is_reduced(NodeId id) const {
-  return std::ranges::any_of(topology_.readers[id], [&](const auto& reader) {
-    return topology_.graph[reader.first].template is<core::Reduce>() &&
-           pass_[reader.first] == pass_[id];
+  return std::ranges::any_of(topology_.readers[id], [&](const std::pair<NodeId, int>& read) {
+    const Node& reader = topology_.graph[read.first];
+    return reader.is<core::Reduce>() && reader.type.shape.elements() == 1 &&
+           pass_[read.first] == pass_[id];
   });
 }
 

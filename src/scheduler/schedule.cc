@@ -152,11 +152,11 @@ class Planner {
   Plan plan_for(const core::Graph& graph, const std::vector<Checkpoints>& choice) const {
     Plan plan;
     plan.checkpoints = choice;
-    core::Graph reversed = choice.empty() ? graph : simplify(checkpoint(graph, choice));
+    core::Graph reversed = choice.empty() ? sequence_messages(graph)
+                                          : simplify(sequence_messages(checkpoint(graph, choice)));
     plan.dialogue = dialogue_of(reversed);
     if (plan.dialogue) plan.dialogue->slots = tapes_.slots_to_agree(choice);
-    const core::Graph streamed =
-        stream(sequence_messages(std::move(reversed)), strategy_, plan.notes);
+    const core::Graph streamed = stream(std::move(reversed), strategy_, plan.notes);
     core::verify(streamed);
     Signature padded = signature_;
     padded.outputs.resize(streamed.outputs.size());
@@ -228,7 +228,7 @@ void add_workers(Plan& plan, const Limits& limits) {
 Plan schedule(const core::Graph& traced, const Signature& signature, const Limits& limits) {
   core::verify(traced);
   core::NodeId origin_count = 0;
-  core::Graph simple = sequence_callbacks(core::numbered(traced, origin_count));
+  core::Graph simple = fix_messages(sequence_callbacks(core::numbered(traced, origin_count)));
   if (limits.gpu) simple = gpu::with_uploads(simple, signature);
   simple = prune_keeping_effects(fold(simple));
   core::verify(simple);

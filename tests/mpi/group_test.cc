@@ -215,6 +215,41 @@ TEST_F(Rings, AreRefusedTogether) {
   expect_close(slope, expected);
 }
 
+TEST_F(Ranks, SendWhatFoldsAwayOnSome) {
+  const Array own = full({2}, rank + 1.0);
+  const auto gather = [&](const Array& x) {
+    std::vector<Array> parts(size);
+    for (int r = 0; r < size; ++r) parts[r] = ranks.sum(where(rank == r, x, 0.0));
+    return stack(parts);
+  };
+  expect_close(jit(gather)(own), arange(size)[{all, newaxis}] + 1.0);
+
+  const auto from_first = [&](const Array& x) { return sum(ranks.sum(where(rank == 0, x, 0.0))); };
+  expect_close(jit(grad(from_first))(own), rank == 0 ? size : 0);
+
+  const auto norm = [&](const Array& x) { return square(ranks.sum(sum(x))) / size; };
+  expect_close(sum(jit(grad(norm))(ones({rank}))), rank * size * (size - 1));
+
+  const auto both = [&](const Array& x) {
+    return ranks.shift(x, 1) + ranks.shift(x, 1, ranks.sum(x));
+  };
+  const Array moved = jit([&](const Array& x) { return jvp(both, x, x).second; })(own);
+  expect_close(moved, rank == 0 ? size + size * (size + 1) / 2 : 2 * rank);
+  EXPECT_LT((1 / ranks.shift(-0.0 * own, 1, -0.0))[0].item<double>(), 0);
+}
+
+TEST_F(Ranks, RepeatAMessageThatTheFirstIgnores) {
+  const auto loss = [&](const Array& start) {
+    const auto step = [&](const Array&, const Array& x) {
+      return sin(x + 0.1 * ranks.shift(x, 1, 0.5));
+    };
+    return sum(fori_loop(0, 50, step, start));
+  };
+  const Array own = noise({1000}) + rank;
+  const auto tight = jit(grad(loss), {.memory_limit = 15 * own.nbytes()});
+  expect_close(tight(own), jit(grad(loss))(own));
+}
+
 TEST_F(Ranks, SendWhatOnlyOneReads) {
   std::vector<double> seen;
   const auto step = [&](const Array&, const Array& x) {

@@ -45,8 +45,7 @@ HostRoutine reduction(const Link& link, Monoid monoid) {
   return message(link, std::string(name_of(monoid)), "", run, transposed);
 }
 
-/// Where a ring has two ranks, or a line one, different shifts have the same partners. `route`
-/// keeps them apart there too, as they are on the other ranks.
+/// `route` is the same on each rank, unlike the partners.
 HostRoutine swap(const Link& link, int to, int from, int route) {
   const auto run = [=](std::span<const HostArray> in, std::byte* out, std::span<std::byte>) {
     link.channel->exchange({in[0].data, in[0].type->bytes()}, to, {out, in[0].type->bytes()}, from);
@@ -150,16 +149,13 @@ Array Group::shift(const Operand& x, int by) const {
   });
 }
 
-/// The first rank reads its zeros too, so that a derivative has the same messages on each.
 Array Group::shift(const Operand& x, int by, const Operand& edge) const {
   const int reach = std::clamp(by, -size(), size());
   const auto along = [&](int other) { return other >= 0 && other < size() ? other : nobody; };
   return ops::call({"shift", x.site(), {&x, &edge}}, [&] {
     const int from = along(rank() - reach);
     const Array theirs = sent(swap(*state_, along(rank() + reach), from, reach), *x);
-    const bool is_truth = x->dtype() == boolean;
-    const Array filler = where(from == nobody, *edge, is_truth ? Array(false) : Array(0));
-    return is_truth ? theirs | filler : theirs + filler;
+    return where(from == nobody, *edge, theirs);
   });
 }
 
