@@ -55,6 +55,8 @@ if(WEIR_BUILD_EXAMPLES)
                                        $<TARGET_FILE:weir-population>)
 endif()
 
+add_subdirectory(manual)
+
 # MPI's own threads are not built for ThreadSanitizer.
 if(TARGET weir::mpi AND NOT WEIR_SANITIZE MATCHES thread)
   add_subdirectory(mpi)

@@ -30,7 +30,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS simulated/*_test.cc)
 cuda_test(simulated_cuda_tests ${sources})
-target_link_libraries(simulated_cuda_tests PRIVATE weir_simulated_cuda)
+target_link_libraries(simulated_cuda_tests PRIVATE weir_simulated_cuda weir_manual)
 target_compile_definitions(simulated_cuda_tests
                            PRIVATE SIMULATED_NVRTC="$<TARGET_FILE:weir_simulated_nvrtc>")
 

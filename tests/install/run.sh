@@ -80,6 +80,12 @@ check_examples() {
   prefix/bin/weir-population --help | grep evaluate
 }
 
+check_manual() {
+  build "$root/tests/manual/callers" callers -DBLOCKS="$weir_build/tests/manual/blocks"
+  callers/from_c
+  callers/from_fortran
+}
+
 # One, two and three ranks print the same figures.
 check_ranks() {
   local count
@@ -95,4 +101,5 @@ check_find_package
 check_pkg_config
 check_cpack
 check_examples
+check_manual
 if [[ -f $lib/libweir_mpi.a ]]; then check_ranks; fi

@@ -1,7 +1,7 @@
-add_executable(mpi_tests group_test.cc)
-build_quickly(group_test.cc)
-target_include_directories(mpi_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(mpi_tests PRIVATE weir::mpi GTest::gmock)
+add_executable(mpi_tests group_test.cc manual_test.cc)
+build_quickly(group_test.cc manual_test.cc)
+target_include_directories(mpi_tests PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(mpi_tests PRIVATE weir::mpi weir_manual GTest::gmock)
 foreach(count 1 2 3)
   add_test(NAME mpi_${count} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh ${count}
                                      $<TARGET_FILE:mpi_tests> --gtest_brief=1)

@@ -1,0 +1,51 @@
+# Compiles and runs the code in the manual. It is copied out while configuring, because the folder
+# that clang-tidy reads is never built.
+include(blocks.cmake)
+
+set(blocks ${CMAKE_CURRENT_BINARY_DIR}/blocks)
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+set(written "")
+foreach(page IN LISTS pages)
+  extract_blocks(${page} ${blocks})
+endforeach()
+
+# A test must not go on passing with a block that has left the manual.
+file(GLOB_RECURSE stale ${blocks}/*)
+list(REMOVE_ITEM stale ${written})
+if(stale)
+  file(REMOVE ${stale})
+endif()
+
+# For whatever includes a fragment. Those that need MPI or CUDA are tested in ../mpi and ../cuda,
+# and the test "install" builds callers/, which has those in C and Fortran.
+add_library(weir_manual INTERFACE)
+target_include_directories(weir_manual INTERFACE ${blocks})
+add_test(NAME manual_is_covered COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/covered.py
+                                        ${PROJECT_SOURCE_DIR} ${blocks})
+
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+weir_test(manual_tests ${sources} callers/model.cc)
+target_link_libraries(manual_tests PRIVATE weir_manual)
+
+# OpenMP's threads are not built for the sanitizers. Without it, its loops run on one thread.
+find_package(OpenMP QUIET COMPONENTS CXX)
+if(OpenMP_CXX_FOUND AND NOT WEIR_SANITIZE)
+  target_link_libraries(manual_tests PRIVATE OpenMP::OpenMP_CXX)
+else()
+  target_compile_options(manual_tests PRIVATE -fopenmp-simd)
+endif()
+
+list(FILTER written INCLUDE REGEX "\\.cc$")
+foreach(source IN LISTS written)
+  string(REGEX REPLACE "\\.cc$" "" path ${source})
+  string(REGEX REPLACE "^.*/([^/]+)/([^/]+)$" "manual_\\1_\\2" name ${path})
+  add_executable(${name} ${source})
+  build_quickly(${source})
+  target_link_libraries(${name} PRIVATE weir::weir)
+  # An example may name a value only to show it.
+  target_compile_options(${name} PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable)
+  add_test(NAME ${name} COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/run.sh $<TARGET_FILE:${name}>
+                                ${path}.txt)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endforeach()
