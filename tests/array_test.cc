@@ -173,7 +173,7 @@ TEST(Values, AreNeverChangedThroughAnotherHandle) {
   EXPECT_THAT(values(a), ElementsAre(-6, -2, 2, 6));
 }
 
-TEST(HostMemory, ArrayCopiesAndBorrowDoesNot) {
+TEST(MemoryView, ArrayCopiesAndBorrowDoesNot) {
   for (const std::size_t size : {1, 7, 100'000}) {
     std::vector<double> field(size, 1.0);
     const Array copied = array(std::span(field));
@@ -189,7 +189,7 @@ TEST(HostMemory, ArrayCopiesAndBorrowDoesNot) {
   }
 }
 
-TEST(HostMemory, SixteenBitPatternsPassUnchanged) {
+TEST(MemoryView, SixteenBitPatternsPassUnchanged) {
   std::vector<Float16> patterns(65536);
   for (std::size_t i = 0; i < patterns.size(); ++i) patterns[i] = static_cast<Float16>(i);
   EXPECT_TRUE(array(patterns).to_vector<Float16>() == patterns);

@@ -107,7 +107,7 @@ TEST_P(Kernels, ConvertBetweenAllTypes) {
       const Array x = samples(from);
       const auto f = [&](const Arrays& in) { return Arrays{astype(in[0], to)}; };
       EXPECT_TRUE(
-          agrees(array(HostMemory{core::data(x), from, x.shape()}, to), evaluate(f, {x})[0], 0));
+          agrees(array(MemoryView{core::data(x), from, x.shape()}, to), evaluate(f, {x})[0], 0));
     }
   }
 }

@@ -21,9 +21,11 @@ namespace weir {
 
 namespace core {
 struct ArrayState;
-}
+struct Handles;
+}  // namespace core
 class Indices;
 
+/// A C++ number, which an operation takes in place of an array.
 template <class T>
 concept Number = std::is_arithmetic_v<T>;
 
@@ -55,8 +57,8 @@ class Array {
     }
   }
 
+  /// An array without values, which only plan() takes.
   Array(const Spec& spec);
-  explicit Array(std::shared_ptr<core::ArrayState> state) : state_(std::move(state)) {}
 
   // Only a named array can be assigned to, so that `a[i] = v` does not compile: write update().
   Array(const Array&) = default;
@@ -65,7 +67,13 @@ class Array {
   Array& operator=(Array&&) & noexcept = default;
   ~Array() = default;
 
+  /// False for one that is default-made or was moved from.
   bool has_value() const { return state_ != nullptr; }
+
+  /// Whether it stands for a value of a function that is being traced, and so cannot be read.
+  bool is_traced() const;
+
+  // As in NumPy. They are known while tracing too.
   const Shape& shape() const;
   DType dtype() const;
   int ndim() const { return shape().rank(); }
@@ -84,6 +92,7 @@ class Array {
     export_to(out.data(), out.size(), dtype_of<T>, site);
   }
 
+  /// The elements in row-major order, converted to T.
   template <Element T>
   std::vector<T> to_vector(Site site = Site::here()) const {
     using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
@@ -104,11 +113,13 @@ class Array {
     return out;
   }
 
+  /// The truth of an array of one element. A traced one has none: use cond, where, & and |.
   explicit operator bool() const { return item<bool>(Site{}); }
 
-  const std::shared_ptr<core::ArrayState>& state() const { return state_; }
-
  private:
+  friend struct core::Handles;
+  explicit Array(std::shared_ptr<core::ArrayState> state) : state_(std::move(state)) {}
+
   void set_number(DType dtype, const void* value);
   std::size_t readable_size(Site site) const;
   void export_to(void* out, std::size_t count, DType to, Site site) const;
@@ -128,6 +139,7 @@ class Operand {
   template <Number T>
   Operand(T value, Site site = Site::here()) : number_(value), site_(site) {}
 
+  // The array, which lives to the end of the caller's statement, and the caller's line.
   const Array& operator*() const { return array_ != nullptr ? *array_ : number_; }
   const Array* operator->() const { return &**this; }
   Site site() const { return site_; }

@@ -15,8 +15,8 @@
 
 namespace weir {
 
-/// A description of memory that weir does not own.
-struct HostMemory {
+/// Where an array's elements lie in memory, on the host or on a GPU.
+struct MemoryView {
   const void* data = nullptr;  ///< The first element, aligned to its size.
   DType dtype = f64;
   Shape shape;
@@ -28,14 +28,16 @@ struct HostMemory {
 
 /// An array that reads the host's memory where it lies. Nothing is copied or counted against a
 /// budget, and the memory must outlive the array and its views.
-[[nodiscard]] Array borrow(const HostMemory& memory, Site site = Site::here());
+[[nodiscard]] Array borrow(const MemoryView& memory, Site site = Site::here());
 
 namespace detail {
 /// Checks that `count` elements fill the shape.
-HostMemory describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
+MemoryView describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
                     bool writable, Site site);
 }  // namespace detail
 
+// The same for a span, in row-major order and by default as a vector. into() may write there unless
+// T is const.
 template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
 [[nodiscard]] Array borrow(std::span<T, N> values, const Shape& shape, Site site = Site::here()) {
@@ -50,9 +52,10 @@ template <class T, std::size_t N>
 }
 
 /// A copy of the host's memory, converted on the way. It takes no memory but the result's.
-[[nodiscard]] Array array(const HostMemory& memory, std::optional<DType> dtype = {},
+[[nodiscard]] Array array(const MemoryView& memory, std::optional<DType> dtype = {},
                           std::optional<Device> device = {}, Site site = Site::here());
 
+// The same for a span, a vector or a braced list, which without a shape give one axis.
 template <class T, std::size_t N>
   requires Element<std::remove_const_t<T>>
 [[nodiscard]] Array array(std::span<T, N> values, const Shape& shape,
@@ -74,7 +77,7 @@ template <Element T>
                           std::optional<Device> device = {}, Site site = Site::here()) {
   if constexpr (std::is_same_v<T, bool>) {
     const std::vector<std::uint8_t> bytes(values.begin(), values.end());
-    return array(HostMemory{bytes.data(), boolean, {bytes.size()}}, dtype, device, site);
+    return array(MemoryView{bytes.data(), boolean, {bytes.size()}}, dtype, device, site);
   } else {
     return array(std::span(values), dtype, device, site);
   }
@@ -93,6 +96,8 @@ template <Element T>
 /// `value` broadcast to a shape, in storage of its own. The type is by default the value's.
 [[nodiscard]] Array full(const Shape& shape, const Operand& value, std::optional<DType> dtype = {},
                          std::optional<Device> device = {});
+
+// Arrays of one value, on the default device unless another is given.
 [[nodiscard]] Array zeros(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},
                           Site site = Site::here());
 [[nodiscard]] Array ones(const Shape& shape, DType dtype = f64, std::optional<Device> device = {},

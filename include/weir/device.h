@@ -10,6 +10,7 @@
 
 namespace weir {
 
+// Bytes, as in set_memory_budget(256 * MiB).
 inline constexpr std::size_t KiB = 1024;
 inline constexpr std::size_t MiB = 1024 * KiB;
 inline constexpr std::size_t GiB = 1024 * MiB;
@@ -37,13 +38,13 @@ struct Counters {
 
 namespace core {
 struct DeviceState;
-}
+struct Handles;
+}  // namespace core
 
 /// A handle to a device. Devices live as long as the process.
 class Device {
  public:
-  explicit Device(core::DeviceState& state) : state_(&state) {}
-
+  /// Such as "cpu" or "cuda:0".
   std::string name() const;
   bool is_gpu() const;
 
@@ -54,9 +55,13 @@ class Device {
   /// Caps the bytes that weir takes. Under a cap below in_use, arrays stay and new ones are
   /// refused.
   void set_memory_budget(std::size_t bytes) const;
+
+  // The ledger and the totals, as they are now.
   MemoryStats memory() const;
-  void reset_peak() const;
   Counters counters() const;
+
+  /// Lowers memory().peak to what is in use.
+  void reset_peak() const;
 
   /// Returns the cached memory to the system.
   void release_cached_memory() const;
@@ -73,10 +78,12 @@ class Device {
   /// 0.
   void use_stream(void* stream) const;
 
-  core::DeviceState& state() const { return *state_; }
   friend bool operator==(Device, Device) = default;
 
  private:
+  friend struct core::Handles;
+  explicit Device(core::DeviceState& state) : state_(&state) {}
+
   core::DeviceState* state_;
 };
 

@@ -9,6 +9,7 @@
 
 namespace weir {
 
+/// An array's element type. Its values are also in the namespace, as in weir::f32.
 enum class DType : std::uint8_t { boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64 };
 
 inline constexpr DType boolean = DType::boolean;
@@ -34,6 +35,7 @@ constexpr std::size_t size_of(DType dtype) {
   return dtype == i32 || dtype == u32 || dtype == f32 ? 4 : 8;
 }
 
+// The kinds of type. `boolean` is of none.
 constexpr bool is_floating(DType dtype) { return dtype >= f16 && dtype <= f64; }
 constexpr bool is_integer(DType dtype) { return dtype >= i8 && dtype <= u64; }
 constexpr bool is_unsigned(DType dtype) { return dtype == u8 || dtype == u32 || dtype == u64; }
@@ -42,6 +44,7 @@ constexpr bool is_unsigned(DType dtype) { return dtype == u8 || dtype == u32 || 
 /// can; i64 or u64 with a float gives f64, and u64 with a signed integer is a TypeError.
 DType result_type(DType a, DType b);
 
+// A type as it is written, such as "f32".
 std::string_view name_of(DType dtype);
 std::ostream& operator<<(std::ostream& out, DType dtype);
 
@@ -50,6 +53,7 @@ template <class T>
 concept Element = (std::is_arithmetic_v<T> && sizeof(T) != 2 && sizeof(T) <= 8) ||
                   std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
+/// The DType whose elements are laid out as T.
 template <Element T>
 inline constexpr DType dtype_of = [] {
   if (std::is_same_v<T, bool>) return boolean;

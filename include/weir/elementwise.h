@@ -50,6 +50,8 @@ struct NanToNumOptions {
   std::optional<double> posinf{};
   std::optional<double> neginf{};
 };
+
+/// x, with numbers in place of NaNs and infinities.
 [[nodiscard]] Array nan_to_num(const Operand& x, const NanToNumOptions& options = {});
 
 // Elementary and error functions; <weir/special.h> has more. Integers are converted to f64.
@@ -149,6 +151,7 @@ struct CloseOptions {
   return right_shift(a, b);
 }
 
+// Operators, for the functions above. && || and ! are not overloaded: write & | and ~.
 inline Array operator+(const Operand& a, const Operand& b) { return add(a, b); }
 inline Array operator-(const Operand& a, const Operand& b) { return subtract(a, b); }
 inline Array operator*(const Operand& a, const Operand& b) { return multiply(a, b); }

@@ -25,6 +25,8 @@ std::ostream& operator<<(std::ostream& out, Site site);
 class Error : public std::runtime_error {
  public:
   explicit Error(const std::string& message, Site site = {});
+
+  /// The line that it is about. Its file is null if there is none.
   Site site() const { return site_; }
 
  private:

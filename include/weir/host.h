@@ -17,8 +17,8 @@ namespace weir {
 
 /// What a host operation works on. Each array is dense and row-major, in the host's memory.
 struct HostCall {
-  std::span<const HostMemory> inputs;
-  std::span<const HostMemory> outputs;  ///< Every element must be written.
+  std::span<const MemoryView> inputs;
+  std::span<const MemoryView> outputs;  ///< Every element must be written.
   std::span<std::byte> scratch;         ///< Aligned to 64 bytes.
 
   /// A TypeError unless T is the array's type.
@@ -32,8 +32,8 @@ struct HostCall {
   }
 
  private:
-  static void* data(std::span<const HostMemory> arrays, std::size_t k, DType dtype);
-  static std::size_t size(const HostMemory& x) {
+  static void* data(std::span<const MemoryView> arrays, std::size_t k, DType dtype);
+  static std::size_t size(const MemoryView& x) {
     return static_cast<std::size_t>(x.shape.elements());
   }
 };
@@ -50,9 +50,11 @@ struct HostOptions {
 /// For derivatives, wrap the call in custom_vjp or custom_jvp.
 class HostOperation {
  public:
+  /// Plans and errors use the name.
   HostOperation(std::string name, std::function<void(const HostCall&)> compute,
                 const HostOptions& options = {});
 
+  /// The output, of this shape and type, that `compute` writes.
   [[nodiscard]] Array operator()(const std::vector<Array>& inputs, const Spec& output,
                                  Site site = Site::here()) const;
 
@@ -97,6 +99,7 @@ using ParallelFor = std::function<void(int count, const std::function<void(int)>
 /// num_threads(). An empty one gives the work back to weir's own threads.
 void set_parallel_for(ParallelFor parallel_for);
 
+/// The host program's source of memory.
 struct Allocator {
   /// Gives memory aligned to 64 bytes, or null if there is none.
   std::function<void*(std::size_t bytes)> allocate;

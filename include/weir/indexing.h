@@ -28,6 +28,7 @@ struct Slice {
   std::int64_t step = 1;
 };
 
+/// Adds an axis of size 1.
 struct NewAxis {};
 inline constexpr NewAxis newaxis;
 

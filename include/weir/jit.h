@@ -135,6 +135,7 @@ class Jit {
  public:
   Jit(F f, const JitOptions& options, Site site) : f_(std::move(f)), compiled_(options, site) {}
 
+  /// What f gives. It throws OutOfMemory, before anything runs, if no plan fits.
   template <class... Args>
     requires detail::Accepts<F, Args...>
   [[nodiscard]] auto operator()(Args&&... args) const {
@@ -215,6 +216,7 @@ class Jit {
   detail::Compiled compiled_;
 };
 
+/// f, compiled: it is traced and planned at the first call with each signature, as one program.
 template <class F>
 [[nodiscard]] Jit<F> jit(F f, const JitOptions& options = {}, Site site = Site::here()) {
   return {std::move(f), options, site};

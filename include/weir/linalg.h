@@ -36,6 +36,7 @@ struct TriangleOptions {
 [[nodiscard]] Array cho_solve(const Operand& factor, const Operand& b,
                               const CholeskyOptions& options = {});
 
+/// The inverse. To apply it, solve() is faster and more accurate.
 [[nodiscard]] Array inv(const Operand& a);
 
 /// The product of n copies of a, by repeated squaring, or for a negative n of its inverse.

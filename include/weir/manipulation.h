@@ -12,8 +12,10 @@
 
 namespace weir {
 
-/// One size may be -1, for whatever is left.
+/// The same elements in row-major order. One size may be -1, for whatever is left.
 [[nodiscard]] Array reshape(const Operand& x, const Shape& shape);
+
+/// x, repeated along new first axes and along those of size 1.
 [[nodiscard]] Array broadcast_to(const Operand& x, const Shape& shape);
 
 /// The shape that these broadcast to together, and the arrays in that shape.
@@ -23,11 +25,13 @@ namespace weir {
 
 /// Permutes the axes, or by default reverses them.
 [[nodiscard]] Array transpose(const Operand& x, const Axes& order = {});
-[[nodiscard]] Array moveaxis(const Operand& x, int source, int destination);
 [[nodiscard]] Array permute_dims(const Operand& x, const Axes& order);
+
+/// Exchanges two axes.
 [[nodiscard]] Array swapaxes(const Operand& x, int first, int second);
 
-/// Moves several axes at once. The others keep their order.
+// Moves one axis, or several at once. The others keep their order.
+[[nodiscard]] Array moveaxis(const Operand& x, int source, int destination);
 [[nodiscard]] Array moveaxis(const Operand& x, const Axes& sources, const Axes& destinations);
 
 /// Swaps the last two axes.
@@ -38,6 +42,8 @@ namespace weir {
 
 /// Removes these axes of size 1, or by default all such.
 [[nodiscard]] Array squeeze(const Operand& x, const Axes& axes = {});
+
+/// Reverses these axes, or by default all.
 [[nodiscard]] Array flip(const Operand& x, const Axes& axes = {});
 
 /// Shifts the elements around along an axis, or by default in row-major order.

@@ -34,6 +34,7 @@ class Group {
   /// the last copy of the group ends.
   explicit Group(MPI_Comm communicator, const GroupOptions& options = {}, Site site = Site::here());
 
+  // This rank, and how many there are.
   int rank() const;
   int size() const;
 

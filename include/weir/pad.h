@@ -36,6 +36,7 @@ struct PadOptions {
   Array constant_value{};  ///< A scalar, by default zero.
 };
 
+/// x, extended at both ends of each axis.
 [[nodiscard]] Array pad(const Operand& x, const PadWidths& widths, const PadOptions& options = {});
 
 }  // namespace weir

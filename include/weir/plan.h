@@ -9,14 +9,16 @@
 
 namespace weir {
 
+namespace core {
+struct Handles;
+}
 namespace scheduler {
 struct Report;
 }
 
+/// How a call would run, and the memory that it would take. Jit::plan() gives it.
 class Plan {
  public:
-  explicit Plan(std::shared_ptr<const scheduler::Report> report) : report_(std::move(report)) {}
-
   /// Exactly how far the device's in_use rises during the call: new results, and temporaries.
   std::size_t peak_bytes() const;
 
@@ -37,9 +39,13 @@ class Plan {
   std::string html() const;
 
  private:
+  friend struct core::Handles;
+  explicit Plan(std::shared_ptr<const scheduler::Report> report) : report_(std::move(report)) {}
+
   std::shared_ptr<const scheduler::Report> report_;
 };
 
+/// Writes text().
 std::ostream& operator<<(std::ostream& out, const Plan& plan);
 
 /// The process's cache of plans, which drops the least recently used to stay within its limit.
@@ -49,6 +55,7 @@ struct PlanCacheStats {
   std::size_t limit = 0;
 };
 
+// What that cache holds, and its limit, which is 32 MiB by default.
 PlanCacheStats plan_cache();
 void set_plan_cache_limit(std::size_t bytes);
 

@@ -11,6 +11,11 @@
 
 namespace weir {
 
+namespace detail {
+struct ProfilerState;
+}
+
+/// Where the time of some calls went, by the lines of your source.
 struct Profile {
   /// A fused kernel's time is shared among its lines, by the estimated cost of their operations.
   struct Line {
@@ -35,12 +40,14 @@ struct Profile {
   /// At most 100,000, the earliest of each call. Lines count the rest too.
   std::vector<Event> events;
 
+  /// A table of the lines.
   std::string text() const;
 
   /// The events as JSON for chrome://tracing and Perfetto.
   std::string chrome_trace() const;
 };
 
+/// Writes text().
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 /// While this lives, it times the steps of each call that this thread makes.
@@ -54,10 +61,8 @@ class Profiler {
   /// Of the calls so far.
   Profile profile() const;
 
-  struct State;
-
  private:
-  std::unique_ptr<State> state_;
+  std::unique_ptr<detail::ProfilerState> state_;
 };
 
 /// While this lives, a transfer to, from or between devices on this thread is a TransferError that

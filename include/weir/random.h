@@ -12,6 +12,7 @@
 
 namespace weir::random {
 
+/// The key of a seed.
 [[nodiscard]] Array key(std::uint64_t seed);
 
 /// A new key for each value of `data`, which is an integer or an array of them.
@@ -64,6 +65,7 @@ template <std::size_t N = 2>
 [[nodiscard]] Array loggamma(const Operand& key, const Operand& a, const Shape& shape = {},
                              DType dtype = f64);
 
+/// Between 0 and 1, with mean a / (a + b).
 [[nodiscard]] Array beta(const Operand& key, const Operand& a, const Operand& b,
                          const Shape& shape = {}, DType dtype = f64);
 

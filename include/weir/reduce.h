@@ -8,11 +8,13 @@
 
 namespace weir {
 
+/// Whether a reduction leaves its axes in the result.
 enum class KeepDims : bool { no, yes };
 
 /// Leaves the reduced axes in the result, with size 1.
 inline constexpr KeepDims keepdims = KeepDims::yes;
 
+// The sum and the mean along some axes, or by default of all elements.
 [[nodiscard]] Array sum(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
 [[nodiscard]] Array mean(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
 
@@ -28,6 +30,8 @@ struct LogsumexpOptions {
   Array where{};  ///< A mask that broadcasts to x. The elements that it leaves out may be anything.
   bool keepdims = false;
 };
+
+/// The same, of the elements that a mask selects.
 [[nodiscard]] Array logsumexp(const Operand& x, const Axes& axes, const LogsumexpOptions& options);
 
 struct SoftmaxOptions {
@@ -40,6 +44,7 @@ struct SoftmaxOptions {
 [[nodiscard]] Array log_softmax(const Operand& x, const Axes& axes = -1,
                                 const SoftmaxOptions& options = {});
 
+/// Whether some element is true, which any nonzero value is.
 [[nodiscard]] Array any(const Operand& x, const Axes& axes = {}, KeepDims keep = KeepDims::no);
 
 /// As a function, whether all elements are true. As an index, a whole axis.

@@ -18,6 +18,7 @@ namespace weir {
 [[nodiscard]] Array argmin(const Operand& x, std::optional<int> axis = {},
                            KeepDims keep = KeepDims::no);
 
+/// How many elements are not zero, as i64.
 [[nodiscard]] Array count_nonzero(const Operand& x, const Axes& axes = {},
                                   KeepDims keep = KeepDims::no);
 

@@ -11,6 +11,7 @@
 
 namespace weir {
 
+// The most axes and elements that an array may have.
 inline constexpr int max_rank = 16;
 inline constexpr std::int64_t max_elements = std::int64_t{1} << 52;
 
@@ -22,6 +23,7 @@ class Shape {
 
   constexpr Shape() = default;
 
+  // From sizes, as in Shape{2, 3}, or from a container of them.
   template <std::integral... T>
     requires(sizeof...(T) >= 1 && sizeof...(T) <= max_rank)
   constexpr Shape(T... sizes) : sizes_{static_cast<std::int64_t>(sizes)...}, rank_(sizeof...(T)) {}
@@ -32,6 +34,7 @@ class Shape {
     for (const auto size : sizes) push_back(static_cast<std::int64_t>(size));
   }
 
+  // The number of axes. A scalar has none.
   int rank() const { return rank_; }
   std::size_t size() const { return static_cast<std::size_t>(rank_); }
   bool empty() const { return rank_ == 0; }
@@ -46,6 +49,7 @@ class Shape {
   const std::int64_t* begin() const { return sizes_.data(); }
   const std::int64_t* end() const { return sizes_.data() + rank_; }
 
+  // Add and remove an axis.
   void push_back(std::int64_t size) { insert(rank_, size); }
   void insert(int axis, std::int64_t size);
   void erase(int axis);
@@ -66,6 +70,7 @@ class Shape {
   int rank_ = 0;
 };
 
+/// Writes "[2,3]".
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 /// One axis, several, or by default all. Negative axes count from the end.

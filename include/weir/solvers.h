@@ -14,6 +14,7 @@
 
 namespace weir {
 
+/// How odeint() steps.
 enum class OdeMethod : std::uint8_t {
   dormand_prince,  ///< Of order 5, with steps that adapt to the tolerances.
   rk4,             ///< The classical method of order 4, with equal steps.

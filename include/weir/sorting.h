@@ -9,11 +9,13 @@ struct SortOptions {
   bool descending = false;
 };
 
+/// x in order along an axis.
 [[nodiscard]] Array sort(const Operand& x, int axis = -1, const SortOptions& options = {});
 
 /// The i64 positions that sort x along an axis.
 [[nodiscard]] Array argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
 
+/// The distinct values of an array. The next two hold some of the same.
 struct Unique {
   Array values;           ///< In order. Each NaN is distinct.
   Array indices;          ///< Where each first is in the flattened array.

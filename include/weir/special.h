@@ -9,6 +9,8 @@ namespace weir {
 
 /// log(1 + exp(x)).
 [[nodiscard]] Array softplus(const Operand& x);
+
+/// log(sigmoid(x)), without underflow.
 [[nodiscard]] Array log_sigmoid(const Operand& x);
 
 /// log(p / (1 - p)), the inverse of sigmoid.
@@ -36,6 +38,7 @@ namespace weir {
 /// The inverse of ndtr: the standard normal quantile.
 [[nodiscard]] Array ndtri(const Operand& p);
 
+// SciPy's names.
 [[nodiscard]] inline Array expit(const Operand& x) { return sigmoid(x); }
 [[nodiscard]] inline Array gammaln(const Operand& x) { return lgamma(x); }
 

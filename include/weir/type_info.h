@@ -12,6 +12,7 @@ namespace weir {
 /// which f64 holds every type.
 [[nodiscard]] bool can_cast(DType from, DType to);
 
+/// The limits of a floating-point type, as in NumPy's finfo.
 struct FloatInfo {
   int bits;
   double eps;  ///< The distance from 1 to the next value above it.
@@ -21,6 +22,7 @@ struct FloatInfo {
   double smallest_subnormal;
 };
 
+/// The limits of an integer type, as in NumPy's iinfo.
 struct IntegerInfo {
   int bits;
   std::uint64_t max;

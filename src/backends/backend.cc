@@ -12,7 +12,7 @@ const std::atomic<bool>*& cancel_flag() {
   return flag;
 }
 
-Gpu* gpu_of(Device device) { return static_cast<Gpu*>(device.state().ledger.source()); }
+Gpu* gpu_of(Device device) { return static_cast<Gpu*>(core::state_of(device).ledger.source()); }
 
 void pack(const std::byte* data, const Shape& shape, const core::Layout& layout, std::int64_t first,
           std::int64_t count, std::byte* out, DType to) {

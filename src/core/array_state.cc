@@ -5,7 +5,9 @@
 namespace weir {
 namespace core {
 
-Array make_array(ArrayState state) { return Array(std::make_shared<ArrayState>(std::move(state))); }
+Array make_array(ArrayState state) {
+  return Handles::make<Array>(std::make_shared<ArrayState>(std::move(state)));
+}
 
 Array dense_array(const Type& type, Storage storage, bool weak) {
   struct Maker {
@@ -14,7 +16,7 @@ Array dense_array(const Type& type, Storage storage, bool weak) {
     bool weak;
     operator ArrayState() const { return {type, Layout::dense(type), std::move(storage), weak}; }
   };
-  return Array(std::make_shared<ArrayState>(Maker{type, storage, weak}));
+  return Handles::make<Array>(std::make_shared<ArrayState>(Maker{type, storage, weak}));
 }
 
 void has_no_value() { fail<ValueError>("this array was moved from, or never given a value."); }
@@ -31,12 +33,12 @@ Array scalar_array(Scalar value, bool weak) { return dense_array({value.dtype, {
 std::byte* data(const Array& array) {
   const Layout& layout = state_of(array).layout;
   const std::int64_t offset = layout.offset * static_cast<std::int64_t>(size_of(layout.stored));
-  Storage& storage = array.state()->storage;
+  Storage& storage = Handles::state(array)->storage;
   if (auto* owned = std::get_if<Owned>(&storage)) return owned->allocation->data() + offset;
   if (auto* borrowed = std::get_if<Borrowed>(&storage)) return borrowed->data + offset;
   if (auto* scalar = std::get_if<Scalar>(&storage)) return scalar->bytes.data();
   if (auto* tracer = std::get_if<Tracer>(&storage)) {
-    fail<TraceError>("the ", array.state()->type, " made at ", tracer->site,
+    fail<TraceError>("the ", state_of(array).type, " made at ", tracer->site,
                      " is traced and has no value. Choose with weir::where instead of if, or "
                      "return the array from the function and read it there.");
   }
@@ -75,7 +77,8 @@ bool fills_its_allocation(const Array& array) {
 
 bool is_last_handle(const Array& array) {
   const auto* owned = storage_if<Owned>(array);
-  return owned != nullptr && array.state().use_count() == 1 && owned->allocation.use_count() == 1;
+  return owned != nullptr && Handles::state(array).use_count() == 1 &&
+         owned->allocation.use_count() == 1;
 }
 
 }  // namespace core
@@ -100,6 +103,8 @@ void Array::set_number(DType dtype, const void* value) {
 
 const Shape& Array::shape() const { return core::state_of(*this).type.shape; }
 DType Array::dtype() const { return core::state_of(*this).type.dtype; }
+
+bool Array::is_traced() const { return core::storage_if<core::Tracer>(*this) != nullptr; }
 
 std::optional<Device> Array::device() const { return core::device_of(*this); }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <variant>
 
+#include "core/handles.h"
 #include "core/ledger.h"
 #include "core/scalar.h"
 #include "core/type.h"
@@ -61,7 +62,12 @@ Array dense_array(const Type& type, Storage storage, bool weak = false);
 /// A ValueError if the array was moved from.
 inline const ArrayState& state_of(const Array& array) {
   if (!array.has_value()) has_no_value();
-  return *array.state();
+  return *Handles::state(array);
+}
+
+/// Whether one handle is a copy of the other.
+inline bool is_same_array(const Array& a, const Array& b) {
+  return Handles::state(a) == Handles::state(b);
 }
 
 template <class Kind>

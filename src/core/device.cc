@@ -80,7 +80,7 @@ Device cpu(int index) {
       core::register_device(*state);
     }
   }
-  return Device(*state);
+  return core::handle_of(*state);
 }
 
 void core::share_budget(DeviceState& state, std::size_t room, int processes) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "core/handles.h"
 #include "core/ledger.h"
 
 namespace weir::core {
@@ -26,6 +27,9 @@ struct DeviceState {
   std::atomic<bool> has_own_budget = false;  ///< The program has set one.
   DeviceState* next = nullptr;               ///< Among the registered ones.
 };
+
+inline DeviceState& state_of(Device device) { return *Handles::state(device); }
+inline Device handle_of(DeviceState& state) { return Handles::make<Device>(state); }
 
 /// Divides a device's room among so many processes, unless the user has set its budget.
 void share_budget(DeviceState& state, std::size_t room, int processes);

@@ -198,16 +198,16 @@ std::vector<std::string> Ledger::describe_holders() const {
 }
 
 Allocation::Allocation(Device device, std::size_t bytes, Holder&& holder)
-    : device_(device), entry_(device.state().ledger.take(bytes, std::move(holder))) {}
+    : device_(device), entry_(state_of(device).ledger.take(bytes, std::move(holder))) {}
 
-Allocation::~Allocation() { device_.state().ledger.give_back(entry_); }
+Allocation::~Allocation() { state_of(device_).ledger.give_back(entry_); }
 
 void Allocation::rename(std::string name) {
-  device_.state().ledger.rename(entry_, std::move(name));
+  state_of(device_).ledger.rename(entry_, std::move(name));
 }
 
 void Allocation::relabel(Holder holder) {
-  device_.state().ledger.relabel(entry_, std::move(holder));
+  state_of(device_).ledger.relabel(entry_, std::move(holder));
 }
 
 }  // namespace weir::core

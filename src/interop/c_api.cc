@@ -38,7 +38,7 @@ Device device_named(const char* text) {
   return kind == "cpu" ? cpu(index) : cuda(index);
 }
 
-HostMemory memory_at(const void* data, weir_dtype dtype, int rank, const int64_t* shape,
+MemoryView memory_at(const void* data, weir_dtype dtype, int rank, const int64_t* shape,
                      const int64_t* strides) {
   static_assert(WEIR_BOOL == static_cast<int>(boolean) && WEIR_F64 == static_cast<int>(f64));
   if (dtype < WEIR_BOOL || dtype > WEIR_F64) {
@@ -47,7 +47,7 @@ HostMemory memory_at(const void* data, weir_dtype dtype, int rank, const int64_t
   return interop::foreign_memory(data, static_cast<DType>(dtype), rank, shape, strides);
 }
 
-Array borrow_on(HostMemory memory, const char* gpu, bool writable) {
+Array borrow_on(MemoryView memory, const char* gpu, bool writable) {
   memory.writable = writable;
   if (gpu != nullptr) memory.device = device_named(gpu);
   return borrow(memory);
@@ -150,7 +150,7 @@ weir_status weir_copy_out(const weir_array* array, void* data, weir_dtype dtype,
       core::fail<ShapeError>("the array has the shape ", source.shape(), ", and the memory ",
                              target.shape(), ".");
     }
-    if (core::is_on_device(source)) core::check_read(source.state()->type);
+    if (core::is_on_device(source)) core::check_read(core::state_of(source).type);
     ops::write_to_host(source, target);
   });
 }

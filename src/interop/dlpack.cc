@@ -54,7 +54,7 @@ std::shared_ptr<const void> adopt(Managed* tensor) {
 
 Array borrow_tensor(const DLTensor& tensor, bool writable, std::shared_ptr<const void> owner) {
   const auto* base = static_cast<const std::byte*>(tensor.data);
-  HostMemory memory =
+  MemoryView memory =
       interop::foreign_memory(base != nullptr ? base + tensor.byte_offset : nullptr,
                               dtype_from(tensor.dtype), tensor.ndim, tensor.shape, tensor.strides);
   memory.writable = writable;
@@ -78,7 +78,8 @@ bool may_be_written(const Array& array) {
     if (state.layout.strides[axis] == 0 && array.shape()[axis] > 1) return false;
   }
   if (const auto* borrowed = core::storage_if<core::Borrowed>(array)) return borrowed->writable;
-  if (core::storage_if<core::Scalar>(array) != nullptr) return array.state().use_count() == 1;
+  if (core::storage_if<core::Scalar>(array) != nullptr)
+    return core::Handles::state(array).use_count() == 1;
   return core::is_last_handle(array);
 }
 
@@ -103,7 +104,7 @@ Managed* lend(const Operand& x) {
   for (int axis = array.ndim() - 1; axis >= 0; --axis) {
     const std::int64_t size = array.shape()[axis];
     loan->shape[axis] = size;
-    loan->strides[axis] = size > 1 ? array.state()->layout.strides[axis] : dense;
+    loan->strides[axis] = size > 1 ? core::state_of(array).layout.strides[axis] : dense;
     if (array.size() > 0) dense *= size;
   }
   Managed& managed = loan->managed;

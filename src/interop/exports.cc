@@ -22,7 +22,7 @@ Registry& registry() {
 
 const Array& number_at(const detail::Leaves& arguments, std::size_t i) {
   if (arguments[i].ndim() != 0) {
-    core::fail<ShapeError>("argument ", i + 1, " is ", arguments[i].state()->type,
+    core::fail<ShapeError>("argument ", i + 1, " is ", core::state_of(arguments[i]).type,
                            ", but the function takes a number there.");
   }
   return arguments[i];

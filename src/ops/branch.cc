@@ -105,7 +105,7 @@ Leaves detail::cond(const Operand& predicate, const Arm& if_true, const Arm& if_
       results = ops::when(taken, results, [&](const Leaves& carries) {
         Leaves inputs = arm.inputs(given);
         for (Array& input : inputs) {
-          const auto same = [&](const Array& base) { return base.state() == input.state(); };
+          const auto same = [&](const Array& base) { return core::is_same_array(base, input); };
           const auto found = std::find_if(bases.begin(), bases.end(), same);
           if (found != bases.end()) input = carries[found - bases.begin()];
         }

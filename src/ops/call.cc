@@ -12,7 +12,7 @@ namespace {
 std::optional<Array> as_view(const Function& function) {
   const core::Graph& graph = function.graph();
   if (function.captures.size() != 1) return std::nullopt;
-  core::ArrayState state = *function.captures[0].state();
+  core::ArrayState state = core::state_of(function.captures[0]);
   if (std::holds_alternative<core::Abstract>(state.storage)) return std::nullopt;
   for (core::NodeId id = 1; id < graph.size(); ++id) {
     const core::Node& node = graph[id];
@@ -40,7 +40,8 @@ Array detached(const Array& view) {
   const auto* owned = core::storage_if<core::Owned>(view);
   if (owned == nullptr) return view;
   const std::size_t whole = owned->allocation->bytes();
-  const auto part = static_cast<std::size_t>(view.size()) * size_of(view.state()->layout.stored);
+  const auto part =
+      static_cast<std::size_t>(view.size()) * size_of(core::state_of(view).layout.stored);
   const MemoryStats memory = owned->allocation->device().memory();
   const bool fits = memory.in_use + core::aligned(view.nbytes()) <= memory.budget;
   return view.ndim() == 0 || (part <= whole / 4 && whole >= 4 * KiB && fits) ? copy(view) : view;
@@ -68,7 +69,7 @@ std::vector<detail::Argument> arguments_of(const Call& call, Function& function)
   for (Array& capture : function.captures) {
     Array* owner = nullptr;
     for_each_owner(call, [&](Array& handle) {
-      if (handle.state() == capture.state()) owner = &handle;
+      if (core::is_same_array(handle, capture)) owner = &handle;
     });
     if (owner != nullptr) capture = Array();
     arguments.push_back({owner != nullptr ? owner : &capture, owner});

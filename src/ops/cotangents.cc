@@ -42,7 +42,7 @@ void Cotangents::pass_back(NodeId id) {
   }
   std::map<NodeId, Array> unlike;  // What the operands already have under another scale.
   for (const NodeId operand : node.operands) {
-    if (arrays_[operand].has_value() && scales_[operand].state() != scale.state()) {
+    if (arrays_[operand].has_value() && !core::is_same_array(scales_[operand], scale)) {
       unlike[operand] = total(operand);
       arrays_[operand] = Array();
     }

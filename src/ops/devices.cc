@@ -29,7 +29,7 @@ Choice gpu_in_turn() {
   const Device device = cuda_backend::open(index);
   if (turns == 1) return {device, "It is the first GPU."};
   const MemoryStats memory = device.memory();
-  core::share_budget(device.state(), memory.budget - std::min(memory.budget, memory.in_use),
+  core::share_budget(core::state_of(device), memory.budget - std::min(memory.budget, memory.in_use),
                      (turns - index + count - 1) / count);
   return {device, core::cat("The ", turns.load(), " ranks of this node take its GPUs in turn.")};
 }

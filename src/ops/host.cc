@@ -24,7 +24,7 @@ std::string new_key() {
   return core::cat(++count, ';');
 }
 
-HostMemory memory_of(const HostArray& x) {
+MemoryView memory_of(const HostArray& x) {
   return {.data = x.data, .dtype = x.type->dtype, .shape = x.type->shape};
 }
 
@@ -41,7 +41,7 @@ struct HostOperation::State {
   /// The outputs lie one after the other in the node's result.
   void run(std::span<const HostArray> operands, const std::vector<Spec>& specs, std::byte* result,
            std::span<std::byte> scratch) const {
-    std::vector<HostMemory> arrays;
+    std::vector<MemoryView> arrays;
     arrays.reserve(operands.size() + specs.size());
     for (const HostArray& operand : operands) arrays.push_back(memory_of(operand));
     for (const Spec& spec : specs) {
@@ -57,7 +57,7 @@ struct HostOperation::State {
   }
 };
 
-void* HostCall::data(std::span<const HostMemory> arrays, std::size_t k, DType dtype) {
+void* HostCall::data(std::span<const MemoryView> arrays, std::size_t k, DType dtype) {
   if (k >= arrays.size()) {
     throw IndexError(core::cat("A host operation asks for array ", k, " of ", arrays.size(), "."));
   }
@@ -140,7 +140,7 @@ void set_allocator(Device device, Allocator allocator) {
     own = std::make_shared<const core::HostAllocator>(
         core::HostAllocator{std::move(allocator.allocate), std::move(allocator.release)});
   }
-  device.state().ledger.set_allocator(std::move(own));
+  core::state_of(device).ledger.set_allocator(std::move(own));
 }
 
 namespace ops {

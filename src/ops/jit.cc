@@ -69,7 +69,7 @@ struct Compiled::State {
     trace.options = options;
     Leaves parameters;
     for (const Argument& argument : arguments.leaves) {
-      const core::ArrayState& state = *argument.array->state();
+      const core::ArrayState& state = core::state_of(*argument.array);
       parameters.push_back(trace.parameter(state.type, state.weak));
     }
     Traced traced = [&] {

@@ -66,12 +66,14 @@ Key key_of(const Call& call) {
   Key key{caller.operation, call.name, caller.site.file, caller.site.line,
           call.variant.value_or(0)};
   for (const Operand* operand : call.operands) {
-    const auto& state = (*operand)->state();
-    const auto is_same = [&](const Operand* other) { return (*other)->state() == state; };
+    const core::ArrayState& state = core::state_of(**operand);
+    const auto is_same = [&](const Operand* other) {
+      return core::is_same_array(**other, **operand);
+    };
     const auto first = std::ranges::find_if(call.operands, is_same) - call.operands.begin();
-    key.kinds = key.kinds << 16 | static_cast<unsigned>(state->type.dtype) << 8 | first << 2 |
-                (state->weak ? 2 : 0) |
-                (std::holds_alternative<core::Scalar>(state->storage) ? 1 : 0);
+    key.kinds = key.kinds << 16 | static_cast<unsigned>(state.type.dtype) << 8 | first << 2 |
+                (state.weak ? 2 : 0) |
+                (std::holds_alternative<core::Scalar>(state.storage) ? 1 : 0);
   }
   return key;
 }
@@ -81,7 +83,7 @@ std::size_t place_of(const Key& key, const Call& call) {
                        reinterpret_cast<std::uintptr_t>(key.name) + key.line * 31 +
                        key.variant * 7 + key.kinds * 131;
   for (const Operand* operand : call.operands) {
-    for (const std::int64_t size : (*operand)->state()->type.shape) hash = hash * 33 + size;
+    for (const std::int64_t size : core::state_of(**operand).type.shape) hash = hash * 33 + size;
   }
   return hash % std::tuple_size_v<decltype(Table::places)>;
 }
@@ -105,7 +107,7 @@ std::optional<Leaves> run_known_trace(const Call& call) {
     known = table().places[place_of(key, call)];
   }
   const auto has_shape = [](const Operand* x, const Shape& shape) {
-    return (*x)->state()->type.shape == shape;
+    return core::state_of(**x).type.shape == shape;
   };
   if (known == nullptr || known->key != key ||
       !std::ranges::equal(call.operands, known->shapes, has_shape)) {
@@ -137,7 +139,7 @@ void keep_trace(const Call& call, const Function& function, const std::string& g
   std::shared_ptr<KnownTrace> known(new KnownTrace{key_of(call), {}, function, graph_key, {}, {}});
   for (const Operand* operand : call.operands) known->shapes.push_back((*operand)->shape());
   for (Array& capture : known->function.captures) {
-    int source = position([&](const Operand* x) { return (*x)->state() == capture.state(); });
+    int source = position([&](const Operand* x) { return core::is_same_array(**x, capture); });
     // A number that is no operand is the one among them, converted, if there is one.
     if (source < 0 && number >= 0) source = number;
     if (source < 0 && !number_in(capture)) return;

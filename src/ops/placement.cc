@@ -38,7 +38,7 @@ Device device_of(const Invocation& call) {
   const auto include = [&](const Array& array) {
     const std::optional<Device> device = core::device_of(array);
     if (!device || call.transfers) return;
-    if (!array.state()->type.shape.empty()) meet(found, *device);
+    if (!core::state_of(array).type.shape.empty()) meet(found, *device);
     if (!of_scalars) of_scalars = device;
   };
   for (const detail::Argument& argument : call.arguments) include(*argument.array);
@@ -59,13 +59,14 @@ void check_transfers(const Invocation& call, Device device) {
     const Array& array = *argument.array;
     const std::optional<Device> source = array.device();
     if (source && *source != device)
-      core::check_transfer("copies", array.state()->type, "between devices");
+      core::check_transfer("copies", core::state_of(array).type, "between devices");
     if (device.is_gpu() && core::is_host_memory(array)) {
-      core::check_transfer("copies", array.state()->type, "from the host");
+      core::check_transfer("copies", core::state_of(array).type, "from the host");
     }
   }
   for (const Array* target : call.targets) {
-    if (device.is_gpu() && core::is_host_memory(*target)) core::check_read(target->state()->type);
+    if (device.is_gpu() && core::is_host_memory(*target))
+      core::check_read(core::state_of(*target).type);
   }
 }
 

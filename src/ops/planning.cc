@@ -55,7 +55,7 @@ class Planner {
       fresh->executable = std::make_shared<const cpu_backend::Executable>(made);
     }
     keep_plan(key, fresh);
-    device_.state().kernels += kernel_count(made->main);
+    core::state_of(device_).kernels += kernel_count(made->main);
   }
 
   scheduler::Plan schedule(const Limits& limits) const {
@@ -89,9 +89,10 @@ class Planner {
 
 std::shared_ptr<const Prepared> prepare(const Invocation& call, Device device) {
   const backend::Gpu* gpu = backend::gpu_of(device);
-  const Limits limits{std::min(device.state().ledger.free_bytes(), call.options.memory_limit),
-                      call.options.max_recomputation,
-                      gpu != nullptr ? gpu->workers() : num_threads(), gpu != nullptr};
+  const Limits limits{
+      std::min(core::state_of(device).ledger.free_bytes(), call.options.memory_limit),
+      call.options.max_recomputation, gpu != nullptr ? gpu->workers() : num_threads(),
+      gpu != nullptr};
   const bool remembers = call.last != nullptr && call.targets.empty() && !limits.gpu;
   std::shared_ptr<const Prepared> prepared = remembers ? call.last->get() : nullptr;
   if (prepared != nullptr && prepared->threads == limits.threads && prepared->suits(limits.bytes) &&
@@ -111,7 +112,7 @@ scheduler::Report report_of(const Invocation& call, Device device, const Prepare
           device.name(),
           device.memory(),
           call.options.memory_limit,
-          device.state().ledger.describe_holders()};
+          core::state_of(device).ledger.describe_holders()};
 }
 
 }  // namespace weir::ops

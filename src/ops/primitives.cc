@@ -86,7 +86,7 @@ Array with_weakness(const Array& x, bool weak) {
   if (is_weak(x) == weak) return x;
   // A number that is strong would be captured, so it enters the trace while it is still weak.
   if (number_in(x)) return emit(core::Reshape{}, {x}, type_of(x));
-  core::ArrayState state = *x.state();
+  core::ArrayState state = core::state_of(x);
   state.weak = weak;
   return core::make_array(std::move(state));
 }

@@ -23,7 +23,7 @@ class Printer {
  public:
   Printer(const Array& x, const PrintOptions& options)
       : x_(x), options_(options), line_end_(without_trailing_spaces(options.separator)) {
-    if (core::is_on_device(x)) core::check_read(x.state()->type);
+    if (core::is_on_device(x)) core::check_read(core::state_of(x).type);
     // Of a large array on a GPU, only the elements that are shown are fetched.
     if (ops::is_on_gpu(x) && x.size() <= options.threshold) x_ = to(x, cpu());
     collect(core::data(x_), 0);
@@ -44,7 +44,7 @@ class Printer {
   }
 
   void collect(const std::byte* start, int axis) {
-    const core::Layout& layout = x_.state()->layout;
+    const core::Layout& layout = core::state_of(x_).layout;
     if (axis == x_.ndim()) {
       core::Scalar& number = numbers_.emplace_back(core::Scalar{x_.dtype()});
       const auto take = [&](const std::byte* element, std::size_t = 0, std::size_t = 0) {

@@ -12,13 +12,13 @@
 
 namespace weir {
 
-struct Profiler::State {
+struct detail::ProfilerState {
   struct Line {
     double gradient_seconds = 0;
     std::map<std::string, double> operations;
   };
 
-  State* outer = nullptr;
+  ProfilerState* outer = nullptr;
   backend::Clock::time_point start = backend::Clock::now();
   Profile profile{};
   std::map<std::string, Line> lines{};
@@ -29,7 +29,7 @@ namespace {
 using core::cat;
 using Weights = std::map<core::NodeId, double>;
 
-thread_local Profiler::State* current = nullptr;
+thread_local detail::ProfilerState* current = nullptr;
 
 double in_seconds(backend::Clock::duration length) {
   return std::chrono::duration<double>(length).count();
@@ -99,12 +99,12 @@ bool ops::is_profiling() { return current != nullptr; }
 void ops::add_to_profile(const core::Program& program, const backend::Timeline& timeline) {
   const double took = in_seconds(backend::Clock::now() - timeline.start());
   const core::Origins origins(program);
-  for (Profiler::State* state = current; state != nullptr; state = state->outer) {
+  for (detail::ProfilerState* state = current; state != nullptr; state = state->outer) {
     ++state->profile.calls;
     state->profile.seconds += took;
     for (const auto& [steps, length] : timeline.totals()) {
       for (const auto& [id, share] : shares_of(steps)) {
-        Profiler::State::Line& line = state->lines[cat(origins[id].site)];
+        detail::ProfilerState::Line& line = state->lines[cat(origins[id].site)];
         line.operations[operation_of(origins[id])] += share * in_seconds(length);
         if (origins[id].backward) line.gradient_seconds += share * in_seconds(length);
       }
@@ -120,7 +120,7 @@ void ops::add_to_profile(const core::Program& program, const backend::Timeline& 
   }
 }
 
-Profiler::Profiler() : state_(std::make_unique<State>()) {
+Profiler::Profiler() : state_(std::make_unique<detail::ProfilerState>()) {
   state_->outer = std::exchange(current, state_.get());
 }
 

@@ -85,20 +85,23 @@ class Planned {
                     core::Holder{{u8, {block.arena_bytes}}, core::current_caller().site, "arena"});
     }
 
-    const auto is_number = [](const Array& result) { return result.state()->type.shape.empty(); };
+    const auto is_number = [](const Array& result) {
+      return core::state_of(result).type.shape.empty();
+    };
     const bool from_device = std::ranges::any_of(results, is_number) && uses_device();
     const auto timeline = is_profiling() ? std::make_unique<backend::Timeline>() : nullptr;
     backend::Call work{std::move(addresses), arena ? arena->data() : nullptr, timeline.get()};
     const std::optional<backend::Failure> failure = gpu_ != nullptr ? queue(work) : perform(work);
     if (timeline) add_to_profile(*call_.function.program, *timeline);
-    ++device_.state().launches;
+    ++core::state_of(device_).launches;
     consume_arguments();
     if (failure) report_failure(*call_.function.program, *failure);
     for (auto& [r, holder] : heirs)
       core::storage_if<core::Owned>(results[r])->allocation->relabel(std::move(holder));
     results.resize(prepared_->signature.outputs.size());
     for (std::size_t r = 0; r < results.size(); ++r) {
-      if (is_number(results[r]) && !is_supplied(r)) results[r].state()->computed = from_device;
+      if (is_number(results[r]) && !is_supplied(r))
+        core::Handles::state(results[r])->computed = from_device;
       if (r >= call_.targets.size()) continue;
       if (gpu_ != nullptr && core::is_host_memory(*call_.targets[r])) {
         write_to_host(results[r], *call_.targets[r]);
@@ -113,8 +116,8 @@ class Planned {
     const cpu_backend::Progress progress = prepared_->executable->run(
         work.addresses.data(), work.arena, {backend::cancel_flag(), work.timeline});
     if (progress.tally.bytes_copied > 0)
-      device_.state().bytes_copied += progress.tally.bytes_copied;
-    device_.state().elements += progress.tally.elements;
+      core::state_of(device_).bytes_copied += progress.tally.bytes_copied;
+    core::state_of(device_).elements += progress.tally.elements;
     return progress.failure;
   }
 
@@ -175,7 +178,8 @@ class Planned {
         type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
     if (type.shape.empty() && gpu_ == nullptr) return core::scalar_array({type.dtype}, weak);
     if (block.donors[r] >= 0)
-      return core::dense_array(type, call_.arguments[block.donors[r]].array->state()->storage);
+      return core::dense_array(type,
+                               core::state_of(*call_.arguments[block.donors[r]].array).storage);
     return core::dense_array(
         type, core::Owned{std::make_shared<core::Allocation>(device_, type.bytes(), holder_of(r))},
         weak);
@@ -218,7 +222,7 @@ Leaves run(const Invocation& call) {
 
 Plan plan(const Invocation& call) {
   const Device device = device_of(call);
-  return Plan(
+  return core::Handles::make<Plan>(
       std::make_shared<const scheduler::Report>(report_of(call, device, *prepare(call, device))));
 }
 

@@ -17,7 +17,7 @@ struct Extent {
   std::uintptr_t high = 0;
 
   explicit Extent(const Array& array) {
-    const ArrayState& state = *array.state();
+    const ArrayState& state = core::state_of(array);
     if (array.size() == 0 || std::holds_alternative<core::Scalar>(state.storage)) return;
     const auto size = static_cast<std::int64_t>(size_of(state.layout.stored));
     low = reinterpret_cast<std::uintptr_t>(core::data(array));
@@ -32,15 +32,15 @@ struct Extent {
 };
 
 bool same_elements(const Array& a, const Array& b) {
-  const core::Layout& x = a.state()->layout;
-  const core::Layout& y = b.state()->layout;
+  const core::Layout& x = core::state_of(a).layout;
+  const core::Layout& y = core::state_of(b).layout;
   return core::data(a) == core::data(b) && a.shape() == b.shape() && x.strides == y.strides &&
          size_of(x.stored) == size_of(y.stored);
 }
 
 Ownership ownership_of(const Invocation& call, const detail::Argument& argument) {
   const Array& array = *argument.array;
-  const ArrayState& state = *array.state();
+  const ArrayState& state = core::state_of(array);
   if (const auto* spec = std::get_if<core::Abstract>(&state.storage)) {
     if (!spec->donated) return Ownership::kept;
     return state.layout == core::Layout::dense(state.type) ? Ownership::donated : Ownership::view;
@@ -59,7 +59,7 @@ Ownership ownership_of(const Invocation& call, const detail::Argument& argument)
 }
 
 bool is_written_in_place(const Array& target, std::size_t r) {
-  const ArrayState& state = *target.state();
+  const ArrayState& state = core::state_of(target);
   const auto* borrowed = std::get_if<core::Borrowed>(&state.storage);
   if (borrowed == nullptr)
     return core::is_last_handle(target) && core::fills_its_allocation(target);
@@ -97,11 +97,11 @@ Output output_for(const Invocation& call, std::size_t r, Device device) {
   const core::Graph& graph = call.function.graph();
   if (const core::Type& type = graph[graph.outputs[r]].type; core::state_of(target).type != type) {
     core::fail<ShapeError>("result ", r + 1, " is ", type, ", but the array to write it into is ",
-                           target.state()->type, ".");
+                           core::state_of(target).type, ".");
   }
   if (!is_written_in_place(target, r)) return {};
   if (target.device() ? target.device() != device : device.is_gpu()) return {};
-  Output output{target.state()->layout.strides};
+  Output output{core::state_of(target).layout.strides};
   output.aligned = !device.is_gpu() || is_aligned(target);
   const Extent extent(target);
   for (int i = 0; i < std::ssize(call.arguments); ++i) {

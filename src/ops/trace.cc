@@ -118,7 +118,7 @@ Function Trace::finish(const Leaves& results) {
   for (const Array& result : results) {
     const core::NodeId id = node_for(result);
     program_.graph.outputs.push_back(id);
-    function.weak.push_back(result.state()->weak);
+    function.weak.push_back(core::state_of(result).weak);
   }
   function.program = std::make_shared<const core::Program>(std::move(program_));
   function.captures = std::move(captures_);

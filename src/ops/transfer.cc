@@ -22,7 +22,7 @@ namespace {
 /// Whether a plain loop, which needs no plan, is as good as a kernel for moving x to a type.
 bool is_plain(const Array& x, DType to) {
   constexpr std::int64_t few = 1024;
-  const core::Layout& layout = x.state()->layout;
+  const core::Layout& layout = core::state_of(x).layout;
   const bool one_conversion = is_floating(x.dtype()) == is_floating(layout.stored);
   return (x.size() <= few || layout.stored == to) && one_conversion &&
          layout.strides == core::dense_strides(x.shape());
@@ -32,7 +32,7 @@ bool is_plain(const Array& x, DType to) {
 std::pair<std::int64_t, std::int64_t> reach_of(const Array& x) {
   std::pair<std::int64_t, std::int64_t> reach{0, 0};
   for (int axis = 0; axis < x.ndim(); ++axis) {
-    const std::int64_t last = (x.shape()[axis] - 1) * x.state()->layout.strides[axis];
+    const std::int64_t last = (x.shape()[axis] - 1) * core::state_of(x).layout.strides[axis];
     (last < 0 ? reach.first : reach.second) += last;
   }
   return reach;
@@ -58,8 +58,8 @@ Array converted(const Array& x, DType to, Device device, Array* target = nullptr
 
 void write_on_host(const Array& x, Array target) {
   const DType to = target.dtype();
-  if (is_plain(x, to) && target.state()->layout.strides == core::dense_strides(x.shape())) {
-    core::convert_elements(core::data(x), x.state()->layout.stored, core::data(target), to,
+  if (is_plain(x, to) && core::state_of(target).layout.strides == core::dense_strides(x.shape())) {
+    core::convert_elements(core::data(x), core::state_of(x).layout.stored, core::data(target), to,
                            x.size());
   } else {
     (void)converted(x, to, x.device().value_or(ops::host_device()), &target);
@@ -69,7 +69,7 @@ void write_on_host(const Array& x, Array target) {
 /// What is scattered, or is wanted narrower, is packed on the GPU first, a part at a time.
 void download(const Array& x, Device device, std::byte* out, DType to) {
   constexpr std::int64_t few = 8192;
-  const core::Layout& layout = x.state()->layout;
+  const core::Layout& layout = core::state_of(x).layout;
   const std::size_t size = size_of(layout.stored);
   const auto [low, high] = reach_of(x);
   if (layout.strides == core::dense_strides(x.shape()) && size <= size_of(to) &&
@@ -104,7 +104,7 @@ bool ops::is_on_gpu(const Array& x) {
 Array ops::on_host(const Array& x) {
   const std::optional<Device> device = x.device();
   if (!device || !device->is_gpu()) return x;
-  core::ArrayState state = *x.state();
+  core::ArrayState state = core::state_of(x);
   const auto size = static_cast<std::int64_t>(size_of(state.layout.stored));
   const auto [low, high] = reach_of(x);
   const std::size_t bytes = x.size() == 0 ? 0 : (high - low + 1) * size;
@@ -136,8 +136,8 @@ void ops::write_to_host(const Array& x, const Array& target) {
   const std::optional<Device> device = x.device();
   if (!device || !device->is_gpu()) {
     write_on_host(x, target);
-    if (device) device->state().bytes_downloaded += target.nbytes();
-  } else if (target.state()->layout.strides == core::dense_strides(target.shape())) {
+    if (device) core::state_of(*device).bytes_downloaded += target.nbytes();
+  } else if (core::state_of(target).layout.strides == core::dense_strides(target.shape())) {
     download(x, *device, core::data(target), target.dtype());
   } else {
     Leaves windows;
@@ -158,7 +158,7 @@ Array to(const Operand& x, Device device, std::optional<DType> dtype) {
     return ops::call({.name = "to", .site = x.site(), .device = device},
                      [&] { return ops::cast(ops::with_weakness(*x, false), wanted); });
   }
-  core::check_read(x->state()->type);
+  core::check_read(core::state_of(*x).type);
   const ops::PauseTracing pause;
   const Array copy = core::allocate(x->shape(), wanted, device.is_gpu() ? cpu() : device, x.site());
   ops::write_to_host(
@@ -167,7 +167,7 @@ Array to(const Operand& x, Device device, std::optional<DType> dtype) {
   return device.is_gpu() ? to(copy, device) : copy;
 }
 
-HostMemory detail::describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
+MemoryView detail::describe(const void* data, std::size_t count, DType dtype, const Shape& shape,
                             bool writable, Site site) {
   const core::CallerScope scope("array", site);
   if (static_cast<std::size_t>(shape.elements()) != count) {
@@ -177,9 +177,9 @@ HostMemory detail::describe(const void* data, std::size_t count, DType dtype, co
   return {.data = data, .dtype = dtype, .shape = shape, .writable = writable};
 }
 
-Array borrow(const HostMemory& memory, Site site) {
+Array borrow(const MemoryView& memory, Site site) {
   const core::CallerScope scope("borrow", site);
-  core::ArrayState state = *Array(Spec{memory.shape, memory.dtype, false, memory.strides}).state();
+  core::ArrayState state = core::state_of(Spec{memory.shape, memory.dtype, false, memory.strides});
   if (memory.data == nullptr && memory.shape.elements() > 0) {
     core::fail<ValueError>("the address is null.");
   }
@@ -194,7 +194,7 @@ Array borrow(const HostMemory& memory, Site site) {
   return core::make_array(std::move(state));
 }
 
-Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<Device> device,
+Array array(const MemoryView& memory, std::optional<DType> dtype, std::optional<Device> device,
             Site site) {
   const core::CallerScope scope("array", site);
   const ops::PauseTracing pause;
@@ -202,7 +202,7 @@ Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<
   const DType to = dtype.value_or(memory.dtype);
   if (ops::is_on_gpu(host)) return copy(astype(host, to), device ? device : memory.device);
   const Device target = device ? *device : default_device();
-  core::check_transfer("copies", host.state()->type, "from the host");
+  core::check_transfer("copies", core::state_of(host).type, "from the host");
   Array result;
   if (is_plain(host, to) && (!target.is_gpu() || host.ndim() == 0)) {
     result = core::allocate(host.shape(), to, target, core::current_caller().site);
@@ -211,7 +211,7 @@ Array array(const HostMemory& memory, std::optional<DType> dtype, std::optional<
     result = ops::call({.name = "array", .site = site, .device = target},
                        [&] { return ops::cast(host, to); });
   }
-  if (!target.is_gpu()) target.state().bytes_uploaded += result.nbytes();
+  if (!target.is_gpu()) core::state_of(target).bytes_uploaded += result.nbytes();
   return result;
 }
 

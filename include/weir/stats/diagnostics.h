@@ -32,6 +32,7 @@ struct SummaryOptions {
   int max_depth = 10;  ///< The limit that the sampler ran with.
 };
 
+/// A run's estimates and diagnostics.
 struct Summary {
   /// One element of one value, over all chains.
   struct Row {

@@ -46,6 +46,7 @@ class Distribution {
   /// Independent draws that fill `shape`, to which the batch and the event must broadcast.
   [[nodiscard]] Array sample_broadcast(const Operand& key, const Shape& shape) const;
 
+  // Where its values lie, the two parts of their shape, and its name in messages.
   Support support() const { return family_->support(); }
   Shape batch_shape() const { return family_->batch_shape(); }
   Shape event_shape() const { return family_->event_shape(); }

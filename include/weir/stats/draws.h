@@ -25,6 +25,7 @@ class Values {
   /// A name that is empty or already taken is a ValueError.
   void add(std::string name, Array array, Site site = Site::here());
 
+  /// Whether an array has this name.
   bool contains(std::string_view name) const;
 
   /// An unknown name is a ValueError that lists the known ones.

@@ -19,6 +19,7 @@ struct LbfgsOptions {
   int history = 10;  ///< Steps remembered. Each takes two f64 vectors of the start's size.
 };
 
+/// Why the search stopped.
 enum class LbfgsStatus {
   converged,         ///< The gradient is within the tolerance.
   stalled,           ///< It is not, but no step lowers the value: a kink, a wall, or rounding.
@@ -29,6 +30,7 @@ enum class LbfgsStatus {
 /// A phrase for people, such as "converged".
 std::string_view describe(LbfgsStatus status);
 
+/// Where the search stopped. X is the type of the start.
 template <class X>
 struct LbfgsResult {
   X minimum;  ///< The last point reached. It is a stationary point only if converged.

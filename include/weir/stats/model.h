@@ -54,6 +54,7 @@ class Model {
   Pass* pass_;
 };
 
+/// A model, as the function that declares its parts.
 using ModelFunction = std::function<void(Model&)>;
 
 /// A model as a density over one f64 vector of free numbers, which stand for its parameters.
@@ -66,8 +67,10 @@ class Posterior {
     std::int64_t size;
   };
 
+  /// Traces the model, to find its parameters.
   explicit Posterior(ModelFunction model, Site site = Site::here());
 
+  // How many free numbers there are, and whose they are.
   std::int64_t size() const;
   const std::vector<Segment>& segments() const { return segments_; }
 

@@ -70,6 +70,7 @@ struct NutsOptions {
   JitOptions jit{};  ///< Limits for the sampler's programs.
 };
 
+/// What nuts() gives. X is the type of the start, or Values for a model.
 template <class X>
 struct Fit {
   X draws;        ///< Like the start, with [chain, draw] in front.
@@ -80,6 +81,7 @@ struct Fit {
   Array inverse_mass;  ///< [chain, n] or [chain, n, n], over the free numbers.
   int max_depth = 0;
 
+  /// Means, quantiles, diagnostics and warnings.
   [[nodiscard]] Summary summary() const { return summarise(values, transitions, {max_depth}); }
 };
 

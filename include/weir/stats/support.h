@@ -8,6 +8,7 @@
 
 namespace weir::stats {
 
+/// What Support::constrain() gives.
 struct Constrained {
   Array value;
   Array log_jacobian;  ///< log |det d value / d free|, summed over everything: a scalar.
@@ -20,6 +21,7 @@ class Support {
   /// The same as real().
   Support() = default;
 
+  // All numbers, and those on one side of a bound.
   static Support real();
   static Support positive();
   static Support greater_than(const Operand& low);
@@ -31,6 +33,7 @@ class Support {
   /// The whole numbers from low to high, both included. They have no map from free numbers.
   static Support integers(const Operand& low, const Operand& high);
 
+  /// All vectors.
   static Support real_vector();
 
   /// Increasing vectors. `low` is one bound for each vector, and so lacks their axis.

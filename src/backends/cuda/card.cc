@@ -86,7 +86,7 @@ void Card::start(int index) {
     // Modules, graphs and the rounding of allocations take memory that no ledger sees.
     const std::size_t usable = free - std::min(free / 16, 512 * MiB);
     state_ = std::make_unique<core::DeviceState>(core::cat("cuda:", index), usable, this);
-    status_.emplace(Device(*state_), sizeof(Status),
+    status_.emplace(core::handle_of(*state_), sizeof(Status),
                     core::Holder{{u8, {sizeof(Status)}}, {}, "status"});
     clear_status();
     state_->ledger.set_budget(core::budget_from_environment().value_or(usable));
@@ -103,7 +103,7 @@ Device Card::open(int index) {
   static auto& cards = *new std::map<int, std::unique_ptr<Card>>;
   const std::lock_guard lock(mutex);
   if (const auto known = cards.find(index); known != cards.end())
-    return Device(known->second->state());
+    return core::handle_of(known->second->state());
   if (const int count = cuda_backend::count(); index < 0 || index >= count) {
     core::fail<DeviceError>("there is no cuda(", index, "): the driver sees ", count,
                             count == 1 ? " GPU." : " GPUs.");
@@ -118,7 +118,7 @@ Device Card::open(int index) {
     throw;
   }
   core::register_device(card->state());
-  return Device(cards.emplace(index, std::move(card)).first->second->state());
+  return core::handle_of(cards.emplace(index, std::move(card)).first->second->state());
 }
 
 Device open(int index) { return Card::open(index); }
