@@ -9,6 +9,7 @@ option(WEIR_BUILD_EXAMPLES "Build weir-population and the other examples" ${PROJ
 option(WEIR_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(WEIR_USE_CUDA "Build the CUDA backend, if the CUDA Toolkit 13 is installed" ON)
 option(WEIR_USE_MPI "Build weir::mpi, if MPI is installed" ON)
+option(WEIR_UNITY_BUILD "Compile sources in batches, which halves the time of a full build" ON)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Options.cmake)

@@ -41,6 +41,7 @@ function(weir_layer name folder)
   target_compile_options(weir_${name} PRIVATE -fno-semantic-interposition
                                               -fvisibility-inlines-hidden)
   target_link_libraries(weir_${name} PRIVATE ${ARGN})
+  weir_build_in_batches(weir_${name})
   target_link_libraries(weir PRIVATE $<BUILD_INTERFACE:weir_${name}>)
   target_sources(weir_static PRIVATE $<TARGET_OBJECTS:weir_${name}>)
 endfunction()
@@ -49,6 +50,8 @@ weir_layer(core core Threads::Threads)
 weir_layer(scheduler scheduler weir_core)
 weir_layer(backends backends weir_scheduler)
 weir_layer(cpu backends/cpu weir_backends hwy::hwy Threads::Threads)
+# Highway includes a source again for each instruction set.
+set_target_properties(weir_cpu PROPERTIES UNITY_BUILD OFF)
 string(REGEX MATCH "^(x86_64|AMD64|amd64)$" is_x86 "${CMAKE_SYSTEM_PROCESSOR}")
 if(is_x86)
   find_path(WEIR_XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
@@ -85,6 +88,13 @@ endif()
 
 weir_layer(interop interop weir_ops dlpack::dlpack ZLIB::ZLIB)
 weir_layer(stats stats weir_interop)
+
+# The distributions bring in overloads of their own for the operations, so they are a batch apart.
+file(GLOB inference CONFIGURE_DEPENDS stats/*.cc)
+file(GLOB distributions CONFIGURE_DEPENDS stats/distribution*.cc stats/families*.cc stats/support.cc)
+set_source_files_properties(${inference} PROPERTIES UNITY_GROUP inference)
+set_source_files_properties(${distributions} PROPERTIES UNITY_GROUP distributions)
+set_target_properties(weir_stats PROPERTIES UNITY_BUILD_MODE GROUP)
 
 # A library of its own, so that only the programs that ask for it depend on MPI.
 if(WEIR_USE_MPI AND MPI_CXX_FOUND)

@@ -60,11 +60,11 @@ class Array {
   /// An array without values, which only plan() takes.
   Array(const Spec& spec);
 
-  // Only a named array can be assigned to, so that `a[i] = v` does not compile: write update().
   Array(const Array&) = default;
   Array(Array&&) noexcept = default;
   Array& operator=(const Array&) & = default;
   Array& operator=(Array&&) & noexcept = default;
+  void operator=(const Array&) && = delete;  // For x[i] = v, write x = update(std::move(x), i, v).
   ~Array() = default;
 
   /// False for one that is default-made or was moved from.

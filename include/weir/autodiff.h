@@ -81,6 +81,8 @@ template <class F>
 template <class F, class X>
 [[nodiscard]] auto jvp(const F& f, const X& x, const std::type_identity_t<X>& dx,
                        Site site = Site::here()) {
+  static_assert(std::invocable<const F&, X>,
+                "The function takes one argument. Put several in a struct, or capture the rest.");
   std::optional<std::decay_t<std::invoke_result_t<const F&, X>>> y;
   auto [values, slopes] =
       detail::jvp(detail::flat_function(f, x, y), detail::flatten(x), detail::flatten(dx), site);
@@ -108,6 +110,8 @@ class Pullback {
 /// A pair of f(x) and its Pullback.
 template <class F, class X>
 [[nodiscard]] auto vjp(const F& f, const X& x, Site site = Site::here()) {
+  static_assert(std::invocable<const F&, X>,
+                "The function takes one argument. Put several in a struct, or capture the rest.");
   using Y = std::decay_t<std::invoke_result_t<const F&, X>>;
   std::optional<Y> y;
   auto [values, linearised] = detail::vjp(detail::flat_function(f, x, y), detail::flatten(x), site);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <concepts>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -36,6 +37,9 @@ using ArmResult = std::conditional_t<Number<std::decay_t<T>>, Array, std::decay_
 template <class IfTrue, class IfFalse, class... Operands>
 [[nodiscard]] auto cond(const Operand& predicate, const IfTrue& if_true, const IfFalse& if_false,
                         Operands&&... operands) {
+  static_assert(std::invocable<const IfTrue&, std::decay_t<Operands>...> &&
+                    std::invocable<const IfFalse&, std::decay_t<Operands>...>,
+                "Both arms of cond take all of its operands, by value or const&.");
   using Values = std::tuple<std::decay_t<Operands>...>;
   using Result = detail::ArmResult<std::invoke_result_t<const IfTrue&, std::decay_t<Operands>...>>;
   const Values skeleton = detail::rebuild(Values(std::as_const(operands)...), {});

@@ -89,6 +89,20 @@ template <Element T>
   return array(std::span(values.begin(), values.size()), dtype, device, site);
 }
 
+/// A matrix from its rows, as in array({{1.0, 2.0}, {3.0, 4.0}}).
+template <Element T>
+[[nodiscard]] Array array(std::initializer_list<std::initializer_list<T>> rows,
+                          std::optional<DType> dtype = {}, std::optional<Device> device = {},
+                          Site site = Site::here()) {
+  const std::size_t columns = rows.size() > 0 ? rows.begin()->size() : 0;
+  std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values;
+  for (const std::initializer_list<T> row : rows) {
+    if (row.size() != columns) throw ShapeError("array: the rows differ in length.", site);
+    values.insert(values.end(), row);
+  }
+  return array(MemoryView{values.data(), dtype_of<T>, {rows.size(), columns}}, dtype, device, site);
+}
+
 /// x on a device, and in a type. It is converted on the side that leaves fewer bytes to move, and
 /// takes no memory but the result's and bounded staging. If nothing changes, nothing is copied.
 [[nodiscard]] Array to(const Operand& x, Device device, std::optional<DType> dtype = {});

@@ -141,6 +141,8 @@ class Jit {
   [[nodiscard]] auto operator()(Args&&... args) const {
     const auto call = [&]<class... Passed>(Passed&&... passed) {
       using Result = ResultOf<Passed...>;
+      static_assert(!std::is_void_v<Result>,
+                    "A compiled function returns its results, since it cannot change an array.");
       if (compiled_.join_trace()) return Result(f_(std::decay_t<Passed>(passed)...));
       detail::Arguments flat;
       const auto entry = find_or_trace(flat, std::forward<Passed>(passed)...);

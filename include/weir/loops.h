@@ -44,6 +44,12 @@ Leaves scan(const FlatFunction& body, const Arguments& init, const Leaves& xs,
 Leaves while_loop(const FlatFunction& keep_going, const FlatFunction& body, const Arguments& init,
                   const WhileOptions& options, const char* operation, Site site);
 
+template <class F, class Result, class... Args>
+concept Returns = std::convertible_to<std::invoke_result_t<const F&, Args...>, Result>;
+
+template <class F, class... Args>
+concept ReturnsPair = is_a<std::invoke_result_t<const F&, Args...>, std::pair>;
+
 /// A loop's carry, on its way between a struct and leaves.
 template <class Carry>
 class Carried {
@@ -74,6 +80,9 @@ class Carried {
   /// A step of a loop whose counter is its last leaf.
   template <class Body>
   FlatFunction counting(const Body& body) const {
+    static_assert(Returns<Body, Carry, const Array&, Carry>,
+                  "fori_loop's body takes (i, carry), by value or const&, and returns the next "
+                  "carry. i is an Array, not an int.");
     return [&body, this](Leaves leaves) {
       const Array i = leaves.back();
       Leaves results = advance(leaves, [&](Carry carry) { return body(i, std::move(carry)); });
@@ -103,6 +112,9 @@ template <class Body, class Init, class Xs>
                         const ScanOptions& options = {}, Site site = Site::here()) {
   using Carry = std::decay_t<Init>;
   const detail::Carried<Carry> carried(std::forward<Init>(init), "scan", site);
+  static_assert(detail::ReturnsPair<Body, Carry, Xs>,
+                "scan's body takes (carry, x) and returns std::pair(carry, y). Without xs, x is a "
+                "weir::None. Without a y, return weir::none for it.");
   using Y = typename std::invoke_result_t<const Body&, Carry, Xs>::second_type;
   std::optional<Y> y;
   const auto flat = [&](detail::Leaves leaves) {
@@ -126,6 +138,10 @@ template <class KeepGoing, class Body, class Init>
 [[nodiscard]] auto while_loop(const KeepGoing& keep_going, const Body& body, Init&& init,
                               const WhileOptions& options = {}, Site site = Site::here()) {
   const detail::Carried<std::decay_t<Init>> carried(std::forward<Init>(init), "while_loop", site);
+  static_assert(detail::Returns<KeepGoing, Array, std::decay_t<Init>>,
+                "while_loop's condition takes the carry, and returns a boolean Array.");
+  static_assert(detail::Returns<Body, std::decay_t<Init>, std::decay_t<Init>>,
+                "while_loop's body takes the carry, by value or const&, and returns the next.");
   const auto test = [&](detail::Leaves leaves) {
     return detail::Leaves{Array(keep_going(carried.take(leaves)))};
   };

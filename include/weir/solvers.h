@@ -3,6 +3,7 @@
 // for their steps, and so for the calls of the function.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -75,6 +76,8 @@ template <class Rate, class Y>
 [[nodiscard]] Y odeint(const Rate& rate, const Y& y0, const Array& times,
                        const OdeOptions& options = {}, Site site = Site::here()) {
   static_assert(!Number<Y>, "The state is an array, not a C++ number. Write weir::Array(x).");
+  static_assert(std::invocable<const Rate&, Y, const Array&>,
+                "odeint's rate takes (y, t), where t is an Array, and returns dy/dt.");
   const auto flat = [&](detail::Leaves leaves) {
     const Array time = leaves.back();
     return detail::flatten(Y(rate(detail::rebuild(y0, std::move(leaves)), time)));

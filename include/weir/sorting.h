@@ -1,5 +1,7 @@
-// Sorting, which is stable and counts NaN as the greatest value, and distinct values.
+// Sorting, which is stable and counts NaN as the greatest value, quantiles, and distinct values.
 #pragma once
+
+#include <optional>
 
 #include "weir/array.h"
 
@@ -14,6 +16,11 @@ struct SortOptions {
 
 /// The i64 positions that sort x along an axis.
 [[nodiscard]] Array argsort(const Operand& x, int axis = -1, const SortOptions& options = {});
+
+/// The quantiles q along an axis, or by default of all elements, with q's axes in front. They are
+/// interpolated linearly, and are NaN if an element is. A q outside [0, 1] is a CheckError.
+[[nodiscard]] Array quantile(const Operand& x, const Operand& q, std::optional<int> axis = {});
+[[nodiscard]] Array median(const Operand& x, std::optional<int> axis = {});
 
 /// The distinct values of an array. The next two hold some of the same.
 struct Unique {

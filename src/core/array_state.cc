@@ -1,5 +1,7 @@
 #include "core/array_state.h"
 
+#include <atomic>
+
 #include "core/caller.h"
 
 namespace weir {
@@ -39,8 +41,11 @@ std::byte* data(const Array& array) {
   if (auto* scalar = std::get_if<Scalar>(&storage)) return scalar->bytes.data();
   if (auto* tracer = std::get_if<Tracer>(&storage)) {
     fail<TraceError>("the ", state_of(array).type, " made at ", tracer->site,
-                     " is traced and has no value. Choose with weir::where instead of if, or "
-                     "return the array from the function and read it there.");
+                     " is traced and has no value. ",
+                     state_of(array).type.dtype == boolean
+                         ? "Write weir::where or weir::cond for if, weir::while_loop for while, "
+                           "& | ~ for && || !, and weir::maximum for std::max."
+                         : "Return it from the function and read it there, or use weir::callback.");
   }
   fail<ValueError>("a Spec has no values, and can only be given to plan().");
 }
@@ -77,8 +82,14 @@ bool fills_its_allocation(const Array& array) {
 
 bool is_last_handle(const Array& array) {
   const auto* owned = storage_if<Owned>(array);
-  return owned != nullptr && Handles::state(array).use_count() == 1 &&
-         owned->allocation.use_count() == 1;
+  if (owned == nullptr || Handles::state(array).use_count() != 1 ||
+      owned->allocation.use_count() != 1)
+    return false;
+    // Orders the coming writes after the reads of a thread that has just dropped its handle.
+#ifndef __SANITIZE_THREAD__
+  std::atomic_thread_fence(std::memory_order_acquire);
+#endif
+  return true;
 }
 
 }  // namespace core

@@ -2,8 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <charconv>
-#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -41,20 +39,6 @@ int checked_threads(int count) {
 }
 
 }  // namespace
-
-std::optional<std::string> core::environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weir never sets any
-  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
-}
-
-int core::parse_integer(std::string_view text) {
-  int value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) {
-    core::fail<ValueError>('"', text, "\" is not a whole number.");
-  }
-  return value;
-}
 
 std::optional<std::size_t> core::budget_from_environment() {
   return from_environment("WEIR_MEMORY_BUDGET", parse_bytes);

@@ -132,18 +132,13 @@ std::string key_of(const Graph& graph) {
   return key;
 }
 
-std::vector<bool> live_nodes(const Graph& graph) {
+Graph without_dead_nodes(Graph graph) {
   std::vector<bool> live(graph.nodes.size());
   for (const NodeId output : graph.outputs) live[output] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
     if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) live[operand] = true;
   }
-  return live;
-}
-
-Graph without_dead_nodes(Graph graph) {
-  const std::vector<bool> live = live_nodes(graph);
   std::vector<NodeId> renamed(graph.nodes.size());
   Graph kept;
   kept.nodes.reserve(graph.nodes.size());

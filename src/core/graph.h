@@ -269,9 +269,6 @@ std::string name_of(const Op& op);
 void append_key(std::string& key, const Node& node);
 std::string key_of(const Graph& graph);
 
-/// Which nodes the outputs depend on.
-std::vector<bool> live_nodes(const Graph& graph);
-
 Graph without_dead_nodes(Graph graph);
 
 /// How many operands and outputs each node is.

@@ -125,7 +125,7 @@ void Ledger::give_back(Entry entry) noexcept {
   update_free_bytes();
   stats_.cached += entry->bytes;
   // A block that is too large to keep goes to the end, so that it does not flush the others.
-  // So does one from an allocator that has been replaced, and may be about to end.
+  // One from an allocator that has been replaced must go at once, and takes the cache with it.
   const bool is_stale = entry->allocator != allocator_;
   cached_.splice(is_stale || entry->bytes > cache_limit() ? cached_.end() : cached_.begin(), live_,
                  entry);

@@ -4,13 +4,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 #include <locale>
 #include <optional>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "core/caller.h"
 
 namespace weir::core {
 namespace {
@@ -78,6 +82,20 @@ int available_processors(const path& root) {
     if (quota && period && *period > 0) count = std::min(count, (*quota + *period - 1) / *period);
   }
   return static_cast<int>(std::max<std::int64_t>(count, 1));
+}
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): weir never sets any
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
+int parse_integer(std::string_view text) {
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size()) {
+    fail<ValueError>('"', text, "\" is not a whole number.");
+  }
+  return value;
 }
 
 }  // namespace weir::core

@@ -46,6 +46,17 @@ Effect effect_of(const Node& node);
 /// Whether a node is a message between ranks, or a loop with one in it.
 bool communicates(const Node& node);
 
+/// How many first operands a node works in the memory of.
+inline int overwritten_operands(const Node& node) {
+  if (const auto* stream = node.as<Stream>()) return stream->loop->carries;
+  return node.is<Scatter>() ? 1 : 0;
+}
+
+/// Whether a node is a view that reads some axis at other positions than its own.
+inline bool is_slice(const Graph& graph, const Node& node) {
+  return node.is<View>() && axis_map(graph, node).mixed != 0;
+}
+
 /// The points of a node's loop nest. For a Scan, the most that a node in it has, or its work if
 /// its steps are independent.
 double points(const Graph& graph, const Node& node);

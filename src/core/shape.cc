@@ -61,7 +61,8 @@ namespace core {
 
 int resolve_axis(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) {
-    fail<ShapeError>("there is no axis ", axis, " in an array with ", rank, " axes.");
+    fail<ShapeError>("there is no axis ", axis, " in an array with ", rank,
+                     rank == 1 ? " axis." : " axes.");
   }
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }

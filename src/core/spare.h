@@ -58,9 +58,6 @@ struct Spare : Container {
   Spare() : Container(Spares<Container>::take()) {}
   Spare(const Container& other) : Spare() { Container::operator=(other); }
   Spare(const Spare& other) : Spare(static_cast<const Container&>(other)) {}
-  Spare(std::initializer_list<typename Container::value_type> items) : Spare() {
-    this->assign(items);
-  }
   Spare(Spare&&) noexcept = default;
   Spare& operator=(const Spare&) = default;
   Spare& operator=(Spare&&) noexcept = default;

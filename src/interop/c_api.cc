@@ -4,11 +4,11 @@
 #include <string_view>
 
 #include "core/array_state.h"
-#include "core/machine.h"
 #include "core/transfer_guard.h"
 #include "interop/c_api_status.h"
 #include "interop/exports.h"
 #include "interop/foreign_layout.h"
+#include "ops/devices.h"
 #include "ops/transfer.h"
 
 struct weir_array {  // NOLINT(readability-identifier-naming)
@@ -28,14 +28,7 @@ T* required(T* pointer, const char* what) {
 }
 
 Device device_named(const char* text) {
-  if (text == nullptr) return default_device();
-  const std::string_view name = text, kind = name.substr(0, name.find(':'));
-  if (kind != "cpu" && kind != "cuda") {
-    core::fail<DeviceError>("there is no device ", core::in_quotes(name),
-                            R"(. The names are "cpu" and "cuda", and for others "cuda:1".)");
-  }
-  const int index = kind == name ? 0 : core::parse_integer(name.substr(kind.size() + 1));
-  return kind == "cpu" ? cpu(index) : cuda(index);
+  return text != nullptr ? ops::named_device(text) : default_device();
 }
 
 MemoryView memory_at(const void* data, weir_dtype dtype, int rank, const int64_t* shape,

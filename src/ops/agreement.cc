@@ -13,7 +13,6 @@ namespace weir::ops {
 namespace {
 
 using scheduler::Dialogue;
-using scheduler::Plan;
 
 /// FNV-1a, which unlike std::hash is the same in each build. The result can be negated.
 std::int64_t digest(std::string_view bytes, std::uint64_t hash = 0xcbf29ce484222325) {
@@ -21,7 +20,7 @@ std::int64_t digest(std::string_view bytes, std::uint64_t hash = 0xcbf29ce484222
   return static_cast<std::int64_t>(hash >> 1);
 }
 
-const Dialogue& dialogue_of(const Plan& plan) {
+const Dialogue& dialogue_of(const scheduler::Plan& plan) {
   if (!plan.dialogue) core::broken("each plan of a program has its messages");
   return *plan.dialogue;
 }
@@ -32,7 +31,7 @@ struct Poll {
   bool same_plans;
 };
 
-Poll poll(const Plan& plan) {
+Poll poll(const scheduler::Plan& plan) {
   const auto& [ranks, script, slots] = dialogue_of(plan);
   std::int64_t whole = digest(script);
   for (std::size_t k = 0; k < slots.size(); ++k) {
@@ -77,9 +76,9 @@ Poll poll(const Plan& plan) {
 
 }  // namespace
 
-void agree(const Plan& first, const Party& party) {
+void agree(const scheduler::Plan& first, const Party& party) {
   const std::shared_ptr<core::Ranks> ranks = dialogue_of(first).ranks;
-  const Plan* plan = &first;
+  const scheduler::Plan* plan = &first;
   Poll votes = poll(first);
   if (votes.first_refusing == ranks->size() && votes.same_tapes && !votes.same_plans) {
     std::vector<std::int64_t> slots = dialogue_of(first).slots;

@@ -2,6 +2,7 @@
 
 #include "core/caller.h"
 #include "ops/known_traces.h"
+#include "ops/placement.h"
 #include "ops/run.h"
 #include "weir/creation.h"
 

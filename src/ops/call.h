@@ -44,6 +44,12 @@ Array call(const char* name, const Operand& x, const Build& build) {
   return call({name, x.site(), {&x}}, build);
 }
 
+/// An operation on two.
+template <class Build>
+Array call(const char* name, const Operand& a, const Operand& b, const Build& build) {
+  return call({name, a.site(), {&a, &b}}, build);
+}
+
 /// An operation whose graph follows from its operands' types and a variant.
 template <class Build>
 Array call_by_types(const char* name, std::initializer_list<const Operand*> operands,

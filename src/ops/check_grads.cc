@@ -23,7 +23,7 @@ double precision_of(const Leaves& leaves) {
 }
 
 /// The sum of weights * values in f64, over the arrays that are floats.
-Array weighted(const Leaves& weights, const Leaves& values) {
+Array weighted_results(const Leaves& weights, const Leaves& values) {
   Array total = zeros({});
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (is_floating(values[i].dtype())) total += sum(weights[i] * values[i]);
@@ -42,7 +42,7 @@ class Checker {
     Leaves weights;
     for (const Array& leaf : y) weights.push_back(noise(leaf.shape()));
     const FlatFunction scalar = [&](Leaves x) {
-      return Leaves{weighted(weights, f(std::move(x)))};
+      return Leaves{weighted_results(weights, f(std::move(x)))};
     };
     const FlatFunction slopes_of = [&](const Leaves& x) {
       return gradient(scalar, x, false, site_);

@@ -36,6 +36,15 @@ Array mask_for(const Array& mask, const Shape& shape) {
   return broadcast(mask, shape);
 }
 
+Array fitted(const Array& value, const Array& x, bool add) {
+  const DType dtype = x.dtype();
+  if (common_type({with_weakness(x, false), value}) != dtype || (add && dtype == boolean)) {
+    core::fail<TypeError>("a value of ", value.dtype(), " cannot ", add ? "be added to" : "go into",
+                          " an array of ", dtype, ". Convert one with astype.");
+  }
+  return cast(value, dtype);
+}
+
 void check_known(const Array& x, const char* what, const char* remedy) {
   if (core::storage_if<core::Tracer>(x) == nullptr) return;
   core::fail<TraceError>("the result's size depends on the values of ", what, ", but this ",

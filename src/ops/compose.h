@@ -50,6 +50,9 @@ void check_matrices(const Array& x);
 /// A TypeError unless `mask` is boolean, and otherwise `mask` in the shape.
 Array mask_for(const Array& mask, const Shape& shape);
 
+/// `value` in the type of `x`. A TypeError if that narrows it, or if `add` is asked of booleans.
+Array fitted(const Array& value, const Array& x, bool add = false);
+
 /// A TraceError if the values of `x`, on which a result's shape depends, are not known yet.
 void check_known(const Array& x, const char* what, const char* remedy);
 

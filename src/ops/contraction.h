@@ -13,7 +13,6 @@ struct Term {
   Array array;
   std::string labels;
 
-  bool has(char label) const { return labels.find(label) != std::string::npos; }
   std::int64_t size_along(char label) const { return array.shape()[labels.find(label)]; }
 };
 

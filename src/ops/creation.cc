@@ -102,8 +102,8 @@ Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
     const Array low = ops::cast(*start, f64);
     const Array high = ops::cast(*stop, f64);
     const std::int64_t gaps = std::max<std::int64_t>(options.endpoint ? count - 1 : count, 1);
-    return ops::cast(where(index == gaps, high, index * ((high - low) / gaps) + low),
-                     options.dtype);
+    const Array values = where(index == gaps, high, index * ((high - low) / gaps) + low);
+    return ops::cast(is_integer(options.dtype) ? floor(values) : values, options.dtype);
   });
 }
 

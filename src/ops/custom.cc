@@ -15,13 +15,8 @@ using core::CustomRules;
 using ops::Function;
 using ops::joined;
 using ops::slice;
+using ops::specs_of;
 using ops::Subroutine;
-
-Leaves specs_of(const std::vector<core::Type>& types) {
-  Leaves specs;
-  for (const core::Type& type : types) specs.emplace_back(Spec{type.shape, type.dtype});
-  return specs;
-}
 
 /// The first tangents or cotangents, with zeros made explicit.
 Leaves explicit_zeros(const Leaves& given, const std::vector<core::Type>& types) {

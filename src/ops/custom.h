@@ -25,6 +25,12 @@ struct weir::core::CustomRules {
 
 namespace weir::ops {
 
+inline Leaves specs_of(const std::vector<core::Type>& types) {
+  Leaves specs;
+  for (const core::Type& type : types) specs.emplace_back(Spec{type.shape, type.dtype});
+  return specs;
+}
+
 std::vector<core::Type> types_of(const Leaves& arrays);
 std::vector<core::Type> result_types(const Function& function);
 

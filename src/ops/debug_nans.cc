@@ -23,7 +23,7 @@ thread_local bool debugging = false;
 
 // A node's blame counts down from `earliest`, so that the greatest wins.
 constexpr std::int64_t innocent = 0;
-constexpr std::int64_t given = 1;  // The call's arguments already held it.
+constexpr std::int64_t from_arguments = 1;  // The call's arguments already held it.
 constexpr std::int64_t earliest = std::numeric_limits<NodeId>::max();
 
 Array blame(std::int64_t value) { return constant(static_cast<double>(value), {i64, {}}); }
@@ -85,7 +85,7 @@ class Shadow {
           run(*op.body, joined(joined(slice(step, 0, carries), xs), slice(operands, constants)),
               sources);
       for (std::size_t r = carries; r < results; ++r) {
-        both[results + r] = where(step[carries + r] > given, step[carries + r],
+        both[results + r] = where(step[carries + r] > from_arguments, step[carries + r],
                                   maximum(step[carries + r], both[results + r]));
       }
       return joined(joined(slice(both, 0, carries), slice(both, results)),
@@ -106,7 +106,7 @@ Function worst_blame(const Invocation& call) {
   for (const detail::Argument& argument : call.arguments)
     inputs.push_back(trace.parameter(type_of(*argument.array), false));
   Leaves blames;
-  for (const Array& input : inputs) blames.push_back(blame_if_nan(input, blame(given)));
+  for (const Array& input : inputs) blames.push_back(blame_if_nan(input, blame(from_arguments)));
   const Leaves both = Shadow().run(*call.function.program, inputs, blames);
   Array worst = blame(innocent);
   for (const Array& result : slice(both, both.size() / 2)) worst = maximum(worst, result);
@@ -126,7 +126,7 @@ void check_for_nans(const Invocation& call) {
   for (detail::Argument& argument : kept) argument.owner = nullptr;
   const Invocation shadow{function, key, kept, call.options, call.device, call.transfers};
   const auto worst = run(shadow)[0].item<std::int64_t>();
-  if (worst <= given) return;
+  if (worst <= from_arguments) return;
   const core::Origins origins(*call.function.program);
   const core::Origin& origin = origins[static_cast<NodeId>(earliest - worst)];
   const core::CallerScope scope(core::Caller{origin.site, origin.operation});

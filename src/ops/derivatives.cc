@@ -54,7 +54,7 @@ Shape block_shape(Shape y, const Shape& x) {
 
 Leaves gradient_with_aux(const FlatFunction& f, const Leaves& x, Site site) {
   return ops::call_for_leaves({"grad", site}, [&] {
-    const ops::Function function = ops::trace_function(f, x);
+    const ops::Function function = ops::trace_function(f, x, {.forward = 1, .transposed = 1});
     const FlatFunction results_of = replaying(function);
     const auto value_of = [&](Leaves inputs) { return Leaves{results_of(std::move(inputs))[0]}; };
     const Leaves both = gradient(value_of, x, true, site);

@@ -34,21 +34,11 @@ Choice gpu_in_turn() {
   return {device, core::cat("The ", turns.load(), " ranks of this node take its GPUs in turn.")};
 }
 
-Device named_device(std::string_view name) {
-  const core::CallerScope scope(core::Caller{{}, "WEIR_DEVICE"});
-  const std::string_view kind = name.substr(0, name.find(':'));
-  if (kind != "cpu" && kind != "cuda") {
-    core::fail<DeviceError>("there is no device \"", name,
-                            R"(". The names are "cpu" and "cuda", and for others "cuda:1".)");
-  }
-  const int index = kind == name ? 0 : core::parse_integer(name.substr(kind.size() + 1));
-  return kind == "cpu" ? cpu(index) : cuda(index);
-}
-
 const Choice& choice() {
   static const auto* const chosen = new Choice([]() -> Choice {
     if (const auto name = core::environment("WEIR_DEVICE")) {
-      return {named_device(*name), "WEIR_DEVICE names it."};
+      const core::CallerScope scope(core::Caller{{}, "WEIR_DEVICE"});
+      return {ops::named_device(*name), "WEIR_DEVICE names it."};
     }
     try {
       const core::CallerScope nobody(core::Caller{});
@@ -67,6 +57,16 @@ backend::Gpu& gpu(Device device) {
 }
 
 }  // namespace
+
+Device ops::named_device(std::string_view name) {
+  const std::string_view kind = name.substr(0, name.find(':'));
+  if (kind != "cpu" && kind != "cuda") {
+    core::fail<DeviceError>("there is no device ", core::in_quotes(name),
+                            R"(. The names are "cpu" and "cuda", and for others "cuda:1".)");
+  }
+  const int index = kind == name ? 0 : core::parse_integer(name.substr(kind.size() + 1));
+  return kind == "cpu" ? cpu(index) : cuda(index);
+}
 
 Device cuda(int index, Site site) {
   const core::CallerScope scope("cuda", site);

@@ -1,9 +1,14 @@
 // Which device is the default one.
 #pragma once
 
+#include <string_view>
+
 #include "weir/device.h"
 
 namespace weir::ops {
+
+/// From a name such as "cpu" or "cuda:1".
+Device named_device(std::string_view name);
 
 /// Where arithmetic on the host's scalars runs. Asking does not start a GPU's driver.
 Device host_device();

@@ -29,7 +29,7 @@ constexpr double nan = std::numeric_limits<double>::quiet_NaN();
 
 Array keys_for(const Array& key, const Shape& shape) { return hashed(key, ops::positions(shape)); }
 
-Array bits_of(const Array& keys, const Array& counter) {
+Array random_bits(const Array& keys, const Array& counter) {
   return ops::map(core::Fn::threefry, {keys, cast(ops::with_weakness(counter, false), u64)});
 }
 
@@ -107,12 +107,12 @@ Array gamma_slope(const Array& a, const Array& x) {
 /// Marsaglia and Tsang's method, for shapes of 1 or more.
 Pair try_gamma(const Array& keys, const Array& number, const Array& a) {
   const Array d = a - 1.0 / 3;
-  const Array z = ndtri(open_unit(bits_of(keys, 2 * number + 1)));
+  const Array z = ndtri(open_unit(random_bits(keys, 2 * number + 1)));
   const Array step = z / sqrt(9 * d);
   const Array growth = step * (3 + step * (3 + step));  // (1 + step)^3 - 1
   const Array bound = 0.5 * z * z + d * (3 * log1p(step) - growth);
   return {d * pow(1 + step, 3),
-          (log(open_unit(bits_of(keys, 2 * number + 2))) < bound) | ~isfinite(a)};
+          (log(open_unit(random_bits(keys, 2 * number + 2))) < bound) | ~isfinite(a)};
 }
 
 /// A shape below 1 is drawn as gamma(a + 1) u^(1 / a).
@@ -130,14 +130,14 @@ Array log_of_gamma(const Array& key, const Array& given, const Shape& shape) {
     };
     return custom_jvp([&](const Array&) { return draw; }, rule)(at);
   };
-  const Array lowered = where(a < 1, log(open_unit(bits_of(keys, 0))) / a, 0);
+  const Array lowered = where(a < 1, log(open_unit(random_bits(keys, 0))) / a, 0);
   return where(a > 0, log(attached(attached, raised)) + lowered, nan);
 }
 
 /// Hoermann's transformed rejection, for means of 10 or more.
 Pair try_poisson(const Array& keys, const Array& number, const Array& mean) {
-  const Array u = open_unit(bits_of(keys, 2 * number + 1)) - 0.5;
-  const Array v = open_unit(bits_of(keys, 2 * number + 2));
+  const Array u = open_unit(random_bits(keys, 2 * number + 1)) - 0.5;
+  const Array v = open_unit(random_bits(keys, 2 * number + 2));
   const Array edge = 0.5 - abs(u);
   const Array b = 0.931 + 2.53 * sqrt(mean);
   const Array a = 0.02483 * b - 0.059;
@@ -158,7 +158,8 @@ Array small_poisson(const Array& keys, const Array& mean) {
     const Array left = s.left - s.chance;
     return State{left, s.chance * mean * (1 / (k + 1.0)), where(left > 0, s.count + 1, s.count)};
   };
-  return fori_loop(0, 48, step, State{open_unit(bits_of(keys, 0)), exp(-mean), zeros_like(mean)})
+  return fori_loop(0, 48, step,
+                   State{open_unit(random_bits(keys, 0)), exp(-mean), zeros_like(mean)})
       .count;
 }
 
@@ -197,7 +198,7 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
     const Array span = ops::broadcast(cast(last, u64) - cast(first, u64) + 1, shape);
     // The last, incomplete run of `span` values among all the bits would favour the small ones.
     const auto attempt = [](const Array& keys, const Array& number, const Array& count) {
-      const Array bits = bits_of(keys, number);
+      const Array bits = random_bits(keys, number);
       const Array offset = bits % count;
       return Pair(offset, bits - offset <= 0 - count);
     };

@@ -15,12 +15,7 @@ using core::Fn;
 using ops::call;
 using ops::map;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
-
-template <class Build>
-Array binary(const char* name, const Operand& a, const Operand& b, const Build& build) {
-  return call({name, a.site(), {&a, &b}}, build);
-}
+using ops::infinity;
 
 Array apply(const char* name, Fn fn, const Operand& x) {
   return ops::call_by_types(name, {&x}, [&] { return map(fn, {*x}); });
@@ -121,7 +116,7 @@ Array sign(const Operand& x) {
 }
 
 Array pow(const Operand& a, const Operand& b) {
-  return binary("pow", a, b, [&] {
+  return ops::call("pow", a, b, [&] {
     const std::optional<core::Scalar> exponent = ops::number_in(*b);
     const double n = exponent ? exponent->get<double>() : 0.5;
     const DType dtype = ops::common_type({*a, *b});
@@ -159,7 +154,7 @@ Array isneginf(const Operand& x) {
 }
 
 Array isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
-  return binary("isclose", a, b, [&] {
+  return ops::call("isclose", a, b, [&] {
     return ops::in_floats(*a, *b, [&](const Array& x, const Array& y) {
       const Array within = abs(x - y) <= options.atol + options.rtol * abs(y);
       const Array close = (within & isfinite(x) & isfinite(y)) | (x == y);
@@ -169,15 +164,15 @@ Array isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
 }
 
 Array logical_and(const Operand& a, const Operand& b) {
-  return binary("logical_and", a, b, [&] { return truth(a) & truth(b); });
+  return ops::call("logical_and", a, b, [&] { return truth(a) & truth(b); });
 }
 
 Array logical_or(const Operand& a, const Operand& b) {
-  return binary("logical_or", a, b, [&] { return truth(a) | truth(b); });
+  return ops::call("logical_or", a, b, [&] { return truth(a) | truth(b); });
 }
 
 Array logical_xor(const Operand& a, const Operand& b) {
-  return binary("logical_xor", a, b, [&] { return truth(a) ^ truth(b); });
+  return ops::call("logical_xor", a, b, [&] { return truth(a) ^ truth(b); });
 }
 
 Array logical_not(const Operand& x) {

@@ -3,13 +3,10 @@
 #include <atomic>
 #include <mutex>
 
-#include "backends/cpu/pool.h"
 #include "core/caller.h"
-#include "core/device_state.h"
 #include "core/host_routine.h"
 #include "ops/call.h"
-#include "ops/rules.h"
-#include "ops/transforms.h"
+#include "ops/primitives.h"
 #include "weir/indexing.h"
 #include "weir/manipulation.h"
 
@@ -126,60 +123,4 @@ void detail::callback(Callback f, const Leaves& leaves) {
   (void)ops::call({"callback", f.site}, [&] { return ops::emit(op, leaves, {i64, {}}); });
 }
 
-void set_parallel_for(ParallelFor parallel_for) {
-  cpu_backend::use_threads_of(std::move(parallel_for));
-}
-
-void set_allocator(Device device, Allocator allocator) {
-  if (device.is_gpu()) throw DeviceError("set_allocator: " + device.name() + " is not a CPU.");
-  if (!allocator.allocate != !allocator.release) {
-    throw ValueError("set_allocator: it needs both functions, or neither.");
-  }
-  std::shared_ptr<const core::HostAllocator> own;
-  if (allocator.allocate) {
-    own = std::make_shared<const core::HostAllocator>(
-        core::HostAllocator{std::move(allocator.allocate), std::move(allocator.release)});
-  }
-  core::state_of(device).ledger.set_allocator(std::move(own));
-}
-
-namespace ops {
-
-Array rule(const core::Host& op, const Forward& in) {
-  if (const auto& message = op.routine->message; message && message->transposed) {
-    return emit(core::Host{op.routine->droppable()}, in.tangents, in.node.type);
-  }
-  core::fail<TypeError>(core::in_quotes(op.routine->name),
-                        " has no derivative. Give it one with custom_vjp or custom_jvp, or put "
-                        "stop_gradient around its inputs.");
-}
-
-void rule(const core::Host& op, const Backward& in) {
-  if (const auto& message = op.routine->message; message && message->transposed) {
-    return in.add(
-        0, emit(core::Host{message->transposed().droppable()}, {in.cotangent}, in.node.type));
-  }
-  core::fail<TypeError>(core::in_quotes(op.routine->name),
-                        " cannot be run backwards, so a tangent that it computes serves forward "
-                        "mode only. For a gradient, use custom_vjp.");
-}
-
-/// One item after the other, but for a message, which takes all at once.
-Array rule(const core::Host& op, const Batch& in) {
-  if (op.routine->message) return in.lifted(op);
-  Leaves xs;
-  for (std::size_t k = 0; k < in.operands.size(); ++k) {
-    if (in.mapped[k]) xs.push_back(in.operands[k]);
-  }
-  const auto one = [&](const Leaves& items) {
-    Leaves operands = in.operands;
-    for (std::size_t k = 0, next = 0; k < operands.size(); ++k) {
-      if (in.mapped[k]) operands[k] = items[next++];
-    }
-    return Leaves{emit(op, operands, in.node.type)};
-  };
-  return scan(one, {}, xs, {in.size}).front();
-}
-
-}  // namespace ops
 }  // namespace weir

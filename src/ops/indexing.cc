@@ -9,18 +9,8 @@
 namespace weir {
 namespace {
 
+using ops::fitted;
 using ops::Selection;
-
-/// `value` in the type of `x`, if that narrows nothing.
-Array fitted(const Array& value, const Array& x, bool add = false) {
-  const DType dtype = x.dtype();
-  if (ops::common_type({ops::with_weakness(x, false), value}) != dtype ||
-      (add && dtype == boolean)) {
-    core::fail<TypeError>("a value of ", value.dtype(), " cannot ", add ? "be added to" : "go into",
-                          " an array of ", dtype, ". Convert one with astype.");
-  }
-  return ops::cast(value, dtype);
-}
 
 Array fill_for(const Array& x, const Array& given) {
   if (given.has_value()) return fitted(given, x);

@@ -1,11 +1,11 @@
 #include "weir/jit.h"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <mutex>
 
 #include "core/caller.h"
-#include "ops/known_traces.h"
 #include "ops/plan_cache.h"
 #include "ops/run.h"
 
@@ -19,6 +19,15 @@ constexpr std::size_t max_traces = 64;
 std::string parameter_name(const std::string& path) {
   const std::size_t end = std::min(path.find('.', 1), path.size());
   return core::cat("argument ", std::stoul(path.substr(1, end - 1)) + 1, path.substr(end));
+}
+
+/// Appends what a trace may depend on of an array.
+void append_type(std::string& key, const core::ArrayState& state) {
+  const Shape& shape = state.type.shape;
+  std::array<std::int64_t, 1 + max_rank> words;  // NOLINT(*-member-init)
+  words[0] = shape.rank() << 16 | static_cast<int>(state.type.dtype) << 8 | int{state.weak};
+  for (int axis = 0; axis < shape.rank(); ++axis) words[1 + axis] = shape.begin()[axis];
+  key.append(reinterpret_cast<const char*>(words.data()), (1 + shape.size()) * sizeof(words[0]));
 }
 
 }  // namespace
@@ -87,7 +96,12 @@ struct Compiled::State {
   }
 };
 
-Compiled::Compiled(const JitOptions& options, Site site) : state_(new State{options, site}) {}
+Compiled::Compiled(const JitOptions& options, Site site) : state_(new State{options, site}) {
+  if (!(options.max_recomputation >= 1)) {
+    const core::CallerScope scope("jit", site);
+    core::fail<ValueError>("max_recomputation is at least 1, not ", options.max_recomputation, ".");
+  }
+}
 
 bool Compiled::join_trace() const {
   ops::Trace* trace = ops::Trace::current();
@@ -102,8 +116,7 @@ std::shared_ptr<Compiled::Entry> Compiled::find_or_trace(Arguments& arguments,
     core::fail<TraceError>("into() and plan() cannot be used inside a function that is traced.");
   }
   for (const Argument& argument : arguments.leaves) {
-    const core::ArrayState& state = core::state_of(*argument.array);
-    ops::append_type(arguments.key, state);
+    append_type(arguments.key, core::state_of(*argument.array));
   }
   std::shared_ptr<Entry> entry = state_->find(arguments.key);
   if (entry == nullptr) {

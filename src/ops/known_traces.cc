@@ -61,7 +61,7 @@ bool can_be_known(const Call& call) {
   return numbers <= 1;
 }
 
-Key key_of(const Call& call) {
+Key operation_key(const Call& call) {
   const core::Caller caller = core::current_caller();
   Key key{caller.operation, call.name, caller.site.file, caller.site.line,
           call.variant.value_or(0)};
@@ -90,17 +90,9 @@ std::size_t place_of(const Key& key, const Call& call) {
 
 }  // namespace
 
-void append_type(std::string& key, const core::ArrayState& state) {
-  const Shape& shape = state.type.shape;
-  std::array<std::int64_t, 1 + max_rank> words;  // NOLINT(*-member-init)
-  words[0] = shape.rank() << 16 | static_cast<int>(state.type.dtype) << 8 | int{state.weak};
-  for (int axis = 0; axis < shape.rank(); ++axis) words[1 + axis] = shape.begin()[axis];
-  key.append(reinterpret_cast<const char*>(words.data()), (1 + shape.size()) * sizeof(words[0]));
-}
-
 std::optional<Leaves> run_known_trace(const Call& call) {
   if (!can_be_known(call)) return std::nullopt;
-  const Key key = key_of(call);
+  const Key key = operation_key(call);
   std::shared_ptr<KnownTrace> known;
   {
     const std::lock_guard lock(table().mutex);
@@ -136,7 +128,8 @@ void keep_trace(const Call& call, const Function& function, const std::string& g
     return found == call.operands.end() ? -1 : static_cast<int>(found - call.operands.begin());
   };
   const int number = position([](const Operand* x) { return number_in(**x).has_value(); });
-  std::shared_ptr<KnownTrace> known(new KnownTrace{key_of(call), {}, function, graph_key, {}, {}});
+  std::shared_ptr<KnownTrace> known(
+      new KnownTrace{operation_key(call), {}, function, graph_key, {}, {}});
   for (const Operand* operand : call.operands) known->shapes.push_back((*operand)->shape());
   for (Array& capture : known->function.captures) {
     int source = position([&](const Operand* x) { return core::is_same_array(**x, capture); });

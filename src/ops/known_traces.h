@@ -9,9 +9,6 @@
 
 namespace weir::ops {
 
-/// Appends what a trace may depend on of an array.
-void append_type(std::string& key, const core::ArrayState& state);
-
 /// Nothing unless the operation's trace is known.
 std::optional<Leaves> run_known_trace(const Call& call);
 

@@ -212,7 +212,13 @@ Array stack(const std::vector<Array>& parts, int axis, Site site) {
     const DType dtype = ops::common_type(parts);
     std::vector<Array> slices;
     slices.reserve(parts.size());
-    for (const Array& part : parts) slices.push_back(expand_dims(ops::cast(part, dtype), axis));
+    for (const Array& part : parts) {
+      if (part.shape() != parts[0].shape()) {
+        core::fail<ShapeError>("part ", slices.size() + 1, " has the shape ", part.shape(),
+                               ", where the first has ", parts[0].shape(), ".");
+      }
+      slices.push_back(expand_dims(ops::cast(part, dtype), axis));
+    }
     return concatenate(slices, axis);
   });
 }

@@ -10,7 +10,7 @@
 namespace weir {
 namespace {
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+using ops::infinity;
 
 Array power_norm(const Array& x, const Axes& axes, double ord, KeepDims keep) {
   if (std::isnan(ord)) core::fail<ValueError>("ord is NaN.");

@@ -33,11 +33,7 @@ Array constant_for(const Array& x, const PadOptions& options) {
     core::fail<ValueError>("a constant_value needs PadMode::constant.");
   if (value.ndim() != 0)
     core::fail<ShapeError>("the constant_value is ", ops::type_of(value), ", not a scalar.");
-  if (ops::common_type({ops::with_weakness(x, false), value}) != x.dtype()) {
-    core::fail<TypeError>("a value of ", value.dtype(), " cannot go into an array of ", x.dtype(),
-                          ". Convert one with astype.");
-  }
-  return ops::cast(value, x.dtype());
+  return ops::fitted(value, x);
 }
 
 }  // namespace

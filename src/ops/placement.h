@@ -5,6 +5,9 @@
 
 namespace weir::ops {
 
+/// Notes that a program uses a device. A DeviceError if it already uses another.
+void meet(std::optional<Device>& used, Device device);
+
 /// That of its arrays. Scalars, keys and borrowed host memory follow the others, or else the
 /// default.
 Device device_of(const Invocation& call);

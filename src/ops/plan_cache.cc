@@ -53,12 +53,13 @@ class Cache {
                               prepared->signature.inputs.capacity() * sizeof(scheduler::Input) +
                               prepared->signature.outputs.capacity() * sizeof(scheduler::Output);
     std::list<Entry> fresh{{key, std::move(prepared), bytes}};
+    std::list<Entry> dropped;
     const std::lock_guard lock(mutex_);
     index_.emplace(fresh.front().key, fresh.begin());
     bytes_ += fresh.front().bytes;
     entries_.splice(entries_.begin(), fresh);
     // The newest stays even if it is over the limit, or its function would be planned at each call.
-    trim(limit_, 1);
+    dropped = trim(limit_, 1);
   }
 
   PlanCacheStats stats() {
@@ -67,13 +68,15 @@ class Cache {
   }
 
   void set_limit(std::size_t bytes) {
+    std::list<Entry> dropped;
     const std::lock_guard lock(mutex_);
-    trim(limit_ = bytes, 0);
+    dropped = trim(limit_ = bytes, 0);
   }
 
   void clear() {
+    std::list<Entry> dropped;
     const std::lock_guard lock(mutex_);
-    trim(0, 0);
+    dropped = trim(0, 0);
   }
 
  private:
@@ -83,7 +86,10 @@ class Cache {
     std::size_t bytes;
   };
 
-  void trim(std::size_t most_bytes, std::size_t least_entries) {
+  /// What it gives must outlive the lock: a plan owns the user's callbacks, whose destructors may
+  /// compute.
+  [[nodiscard]] std::list<Entry> trim(std::size_t most_bytes, std::size_t least_entries) {
+    std::list<Entry> dropped;
     while (bytes_ > most_bytes && entries_.size() > least_entries) {
       if (most_bytes > 0 && entries_.back().prepared->is_in_demand.exchange(false)) {
         entries_.splice(std::next(entries_.begin()), entries_, std::prev(entries_.end()));
@@ -93,8 +99,9 @@ class Cache {
       while (&*at->second != &entries_.back()) ++at;
       index_.erase(at);
       bytes_ -= entries_.back().bytes;
-      entries_.pop_back();
+      dropped.splice(dropped.end(), entries_, std::prev(entries_.end()));
     }
+    return dropped;
   }
 
   std::mutex mutex_;

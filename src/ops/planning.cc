@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/pool.h"
+#include "backends/floating_point.h"
 #include "core/caller.h"
 #include "core/device_state.h"
 #include "ops/agreement.h"
@@ -43,7 +43,7 @@ class Planner {
     prepared_ = find_plan(key, limits.bytes);
     if (prepared_ != nullptr) return;
 
-    const cpu_backend::DefaultFloatingPoint environment;
+    const backend::DefaultFloatingPoint environment;
     const auto made = std::make_shared<const scheduler::Plan>(schedule(limits));
     // Apart from its count, so that a LastPlan keeps none of it.
     const std::shared_ptr<Prepared> fresh(new Prepared{made, signature_, limits.threads});
@@ -59,7 +59,7 @@ class Planner {
   }
 
   scheduler::Plan schedule(const Limits& limits) const {
-    const cpu_backend::DefaultFloatingPoint environment;
+    const backend::DefaultFloatingPoint environment;
     return scheduler::schedule(call_.function.graph(), signature_, limits);
   }
 

@@ -19,7 +19,8 @@ DType type_for(Fn fn, DType dtype) {
   if (in_domain(dtype, domain)) return dtype;
   if (domain == core::Domain::floats) return f64;
   if (dtype == boolean && is_comparison(fn)) return u8;
-  core::fail<TypeError>("it does not take ", dtype, ". Convert with astype first.");
+  core::fail<TypeError>("it does not take ", dtype, ". ",
+                        fn == Fn::bit_xor ? "For a power, use pow." : "Convert with astype first.");
 }
 
 Shape leading(Shape shape) {
@@ -220,6 +221,14 @@ Array product(const Array& a, const Array& b) {
   const std::int64_t depth = a.shape()[-1];
   const std::int64_t columns = b.shape()[-1];
   const Shape shape = with_matrix(batch, rows, columns);
+  // The loops are the result's axes and one more, which a Shape must hold.
+  if (shape.rank() == max_rank) {
+    const auto stacked = [&](const Array& x) {
+      const Array whole = broadcast(x, with_matrix(batch, x.shape()[-2], x.shape()[-1]));
+      return reshaped(whole, {batch.elements(), x.shape()[-2], x.shape()[-1]});
+    };
+    return reshaped(product(stacked(a), stacked(b)), shape);
+  }
   // A stack times one matrix is one tall product, whose gradient needs no matrix for each item.
   if (a.ndim() > 2 && b.ndim() == 2) {
     return reshaped(product(reshaped(a, {batch.elements() * rows, depth}), b), shape);

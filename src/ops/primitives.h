@@ -3,10 +3,13 @@
 #pragma once
 
 #include <initializer_list>
+#include <limits>
 
 #include "ops/trace.h"
 
 namespace weir::ops {
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 inline const core::Type& type_of(const Array& x) { return core::state_of(x).type; }
 inline bool is_weak(const Array& x) { return core::state_of(x).weak; }
@@ -80,6 +83,11 @@ Array scatter_if(const Array& condition, const core::Scatter& op, const Array& b
 
 /// A product of stacks of matrices whose leading axes are broadcast.
 Array product(const Array& a, const Array& b);
+
+/// The same bits as another type of their size.
+inline Array bitcast(const Array& x, DType dtype) {
+  return emit(core::Map{core::Fn::bitcast}, {x}, {dtype, x.shape()});
+}
 
 /// Swaps the last two axes.
 inline Array swapped(const Array& x) { return moved_axis(x, x.ndim() - 1, x.ndim() - 2); }

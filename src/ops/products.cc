@@ -13,11 +13,6 @@ namespace {
 
 using ops::type_of;
 
-template <class Build>
-Array binary(const char* name, const Operand& a, const Operand& b, const Build& build) {
-  return ops::call({name, a.site(), {&a, &b}}, build);
-}
-
 void check_same_size(const Array& a, std::int64_t of_a, const Array& b, std::int64_t of_b) {
   if (a.shape()[of_a] == b.shape()[of_b]) return;
   core::fail<ShapeError>("axis ", of_a, " of ", type_of(a), " does not match axis ", of_b, " of ",
@@ -53,27 +48,27 @@ Array with_last(const Array& x, int axis) {
 }  // namespace
 
 Array dot(const Operand& a, const Operand& b) {
-  return binary("dot", a, b, [&] {
+  return ops::call("dot", a, b, [&] {
     if (a->ndim() == 0 || b->ndim() == 0) return unpaired(*a, *b);
     return paired(*a, *b, -1, std::max(b->ndim() - 2, 0));
   });
 }
 
 Array inner(const Operand& a, const Operand& b) {
-  return binary("inner", a, b, [&] {
+  return ops::call("inner", a, b, [&] {
     return a->ndim() == 0 || b->ndim() == 0 ? unpaired(*a, *b) : paired(*a, *b, -1, -1);
   });
 }
 
 Array outer(const Operand& a, const Operand& b) {
-  return binary("outer", a, b, [&] {
+  return ops::call("outer", a, b, [&] {
     const DType dtype = ops::common_type({*a, *b});
     return unpaired(reshape(ops::cast(*a, dtype), {-1}), reshape(ops::cast(*b, dtype), {-1}));
   });
 }
 
 Array kron(const Operand& a, const Operand& b) {
-  return binary("kron", a, b, [&] {
+  return ops::call("kron", a, b, [&] {
     // Each axis of the result is one of a and one of b, merged. Those of size 1 are left out
     // until then, so that the axes in between stay within the limit.
     Shape of_a;
@@ -100,7 +95,7 @@ Array kron(const Operand& a, const Operand& b) {
 }
 
 Array vecdot(const Operand& a, const Operand& b, int axis) {
-  return binary("vecdot", a, b, [&] {
+  return ops::call("vecdot", a, b, [&] {
     const Array left = with_last(*a, axis);
     const Array right = with_last(*b, axis);
     check_same_size(*a, axis, *b, axis);
@@ -110,7 +105,7 @@ Array vecdot(const Operand& a, const Operand& b, int axis) {
 }
 
 Array cross(const Operand& a, const Operand& b, int axis) {
-  return binary("cross", a, b, [&] {
+  return ops::call("cross", a, b, [&] {
     const DType dtype = ops::common_type({*a, *b});
     const auto components = [&](const Array& x) {
       if (ops::lanes_of(x, axis).size() != 3)
@@ -125,7 +120,7 @@ Array cross(const Operand& a, const Operand& b, int axis) {
 }
 
 Array tensordot(const Operand& a, const Operand& b, int count) {
-  return binary("tensordot", a, b, [&] {
+  return ops::call("tensordot", a, b, [&] {
     if (count < 0 || count > std::min(a->ndim(), b->ndim())) {
       core::fail<ShapeError>(type_of(*a), " and ", type_of(*b), " do not both have ", count,
                              " axes to sum over.");
@@ -137,7 +132,7 @@ Array tensordot(const Operand& a, const Operand& b, int count) {
 }
 
 Array tensordot(const Operand& a, const Operand& b, const Axes& of_a, const Axes& of_b) {
-  return binary("tensordot", a, b, [&] { return paired(*a, *b, of_a, of_b); });
+  return ops::call("tensordot", a, b, [&] { return paired(*a, *b, of_a, of_b); });
 }
 
 }  // namespace weir

@@ -24,10 +24,6 @@ void check_key(const Array& key) {
   }
 }
 
-Array as_float(const Array& bits, DType dtype) {
-  return ops::emit(core::Map{core::Fn::bitcast}, {bits}, {dtype, bits.shape()});
-}
-
 }  // namespace
 
 Array hashed(const Array& key, const Array& counters) {
@@ -37,7 +33,7 @@ Array hashed(const Array& key, const Array& counters) {
 }
 
 Array fraction(const Array& bits) {
-  return as_float(right_shift(bits, 12) | std::bit_cast<std::uint64_t>(1.0), f64) - 1;
+  return ops::bitcast(right_shift(bits, 12) | std::bit_cast<std::uint64_t>(1.0), f64) - 1;
 }
 
 void check_floating(DType dtype) {
@@ -73,7 +69,7 @@ Array uniform(const Operand& key, const Shape& shape, DType dtype) {
     const Array top = dtype == f32   ? right_shift(word, 9)
                       : dtype == f16 ? left_shift(word & 0xffc0, 7)
                                      : left_shift(word & 0xfe, 15);
-    return cast(as_float(top | std::bit_cast<std::uint32_t>(1.0F), f32) - 1, dtype);
+    return cast(ops::bitcast(top | std::bit_cast<std::uint32_t>(1.0F), f32) - 1, dtype);
   });
 }
 

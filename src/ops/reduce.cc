@@ -17,7 +17,7 @@ using ops::cast;
 using ops::floating;
 using ops::sum_type;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+using ops::infinity;
 
 /// The result has the accumulator type, so that the caller rounds it once.
 Array reduced(Monoid monoid, const Array& x, const Axes& axes, KeepDims keep) {

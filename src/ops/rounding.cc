@@ -5,6 +5,7 @@
 #include "ops/call.h"
 #include "ops/formula.h"
 #include "weir/elementwise.h"
+#include "weir/type_info.h"
 
 namespace weir {
 namespace {
@@ -14,18 +15,8 @@ using ops::call;
 using ops::in_floats;
 using ops::map;
 
-Array bitcast(const Array& x, DType dtype) {
-  return ops::emit(core::Map{Fn::bitcast}, {x}, {dtype, x.shape()});
-}
-
 /// The bits of an f32 or an f64, as a signed integer.
-Array bits_of(const Array& x) { return bitcast(x, x.dtype() == f32 ? i32 : i64); }
-
-double largest(DType dtype) {
-  if (dtype == f16) return 0x1.ffcp15;
-  if (dtype == bf16) return 0x1.fep127;
-  return dtype == f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
-}
+Array bits_of(const Array& x) { return ops::bitcast(x, x.dtype() == f32 ? i32 : i64); }
 
 /// From `whole` upwards each number is an integer, so adding it rounds to one.
 Array nearest_integer(const Array& x) {
@@ -56,10 +47,10 @@ Array floored_remainder(const Array& a, const Array& b) {
 Array neighbour(const Array& x, const Array& outwards, DType dtype) {
   const int unit = dtype == f16 ? 1 << 13 : dtype == bf16 ? 1 << 16 : 1;
   const Array bits = bits_of(abs(x));
-  Array size = bitcast(where(outwards, bits + unit, bits - unit), x.dtype());
+  Array size = ops::bitcast(where(outwards, bits + unit, bits - unit), x.dtype());
   if (dtype == f16) {  // Its range is not that of f32.
     const Array evenly = where(outwards, abs(x) + 0x1p-24, abs(x) - 0x1p-24);
-    size = where(abs(x) <= 0x1p-14, evenly, where(isinf(x), largest(f16), size));
+    size = where(abs(x) <= 0x1p-14, evenly, where(isinf(x), finfo(f16).max, size));
   }
   return size;
 }
@@ -83,7 +74,7 @@ Array round(const Operand& x, int decimals) {
   return call("round", x, [&] {
     if (!is_floating(x->dtype()) && decimals >= 0) return *x;
     if (decimals == 0) return in_floats(*x, nearest_integer);
-    const double scale = std::fmin(std::pow(10, std::fabs(decimals)), largest(f64));
+    const double scale = std::fmin(std::pow(10, std::fabs(decimals)), finfo(f64).max);
     const auto to_decimals = [&](const Array& v) {
       if (decimals < 0) return nearest_integer(v / scale) * scale;
       // A number that overflows when it is scaled has no such digits to lose.
@@ -146,7 +137,7 @@ Array nextafter(const Operand& from, const Operand& towards) {
 Array nan_to_num(const Operand& x, const NanToNumOptions& options) {
   return call("nan_to_num", x, [&] {
     if (!is_floating(x->dtype())) return *x;
-    const double most = largest(x->dtype());
+    const double most = finfo(x->dtype()).max;
     const Array bounded = where(isposinf(*x), options.posinf.value_or(most),
                                 where(isneginf(*x), options.neginf.value_or(-most), *x));
     return where(isnan(*x), options.nan, bounded);

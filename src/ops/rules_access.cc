@@ -10,10 +10,6 @@ namespace {
 using core::Access;
 using core::Coordinate;
 
-Leaves from(const Leaves& operands, std::ptrdiff_t first) {
-  return {operands.begin() + first, operands.end()};
-}
-
 /// The view that undoes one that only reorders the elements of `array`, if that is all it does.
 std::optional<Access> inverse(const Access& access, const Shape& array, const Shape& space) {
   if (array.elements() != space.elements() || array.elements() == 0) return std::nullopt;
@@ -34,8 +30,8 @@ bool may_repeat(const Access& access, Shape space) {
 }
 
 /// The mean of the tangents of what ties for each maximum or minimum, the base included.
-Array extreme_tangent(const core::Scatter& op, const Forward& in) {
-  const Leaves indices = from(in.primals, 2);
+Array scattered_extreme_tangent(const core::Scatter& op, const Forward& in) {
+  const Leaves indices = slice(in.primals, 2);
   const Array base_ties = in.primals[0] == in.result;
   const Array ties = in.primals[1] == gather(in.result, op.access, indices, in.primals[1].shape());
   const auto total = [&](const Array& base, const Array& values) {
@@ -87,7 +83,7 @@ void rule(const core::Reshape& op, const Backward& in) {
 Array rule(const core::Reshape& op, const Batch& in) { return in.lifted(op); }
 
 Array rule(const core::Gather& op, const Forward& in) {
-  return gather(in.tangents[0], op.access, from(in.primals, 1), in.node.type.shape);
+  return gather(in.tangents[0], op.access, slice(in.primals, 1), in.node.type.shape);
 }
 
 /// A few values are added in place, so that reading one element at each step of a loop costs that
@@ -101,7 +97,7 @@ void rule(const core::Gather& op, const Backward& in) {
   }
   const bool few = in.cotangent.size() * 4 <= in.type(0).shape.elements();
   const Array base = or_zeros(few ? std::move(in.total(0)) : Array(), in.type(0));
-  in.add(0, scatter({op.access, core::Monoid::sum}, base, in.cotangent, from(in.known, 1)));
+  in.add(0, scatter({op.access, core::Monoid::sum}, base, in.cotangent, slice(in.known, 1)));
 }
 
 Array rule(const core::Gather& op, const Batch& in) {
@@ -110,13 +106,13 @@ Array rule(const core::Gather& op, const Batch& in) {
 }
 
 Array rule(const core::Scatter& op, const Forward& in) {
-  if (op.monoid && !op.adds()) return extreme_tangent(op, in);
+  if (op.monoid && !op.adds()) return scattered_extreme_tangent(op, in);
   if (op.adds() && !in.tangents[1].has_value()) return in.tangents[0];
-  return scatter(op, in.tangent(0), in.tangent(1), from(in.primals, 2));
+  return scatter(op, in.tangent(0), in.tangent(1), slice(in.primals, 2));
 }
 
 void rule(const core::Scatter& op, const Backward& in) {
-  const Leaves indices = from(in.known, 2);
+  const Leaves indices = slice(in.known, 2);
   const core::Type& values = in.type(1);
   if (in.is_linear(1)) {
     Array part = gather(in.cotangent, op.access, indices, values.shape);

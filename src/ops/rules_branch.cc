@@ -14,7 +14,7 @@ using core::Fn;
 using core::Node;
 using core::NodeId;
 
-Leaves masked(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped) {
+Leaves masked_arm(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped) {
   const core::Graph& graph = op.body->graph;
   std::vector<bool> updates_carry(graph.nodes.size());
   std::vector<bool> in_place(op.carries);
@@ -67,8 +67,8 @@ bool can_mask(const core::Scan& op) {
 
 Leaves masked_items(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped,
                     std::int64_t size) {
-  return for_items([&](const Leaves& item) { return masked(op, item, mapped); }, operands, mapped,
-                   size);
+  return for_items([&](const Leaves& item) { return masked_arm(op, item, mapped); }, operands,
+                   mapped, size);
 }
 
 }  // namespace weir::ops

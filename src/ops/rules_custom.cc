@@ -12,9 +12,7 @@ using core::CustomRules;
 using Mask = std::vector<bool>;
 
 Function traced_body(const CustomRules& rules, Pending more) {
-  Leaves like;
-  for (const core::Type& type : rules.operands) like.emplace_back(Spec{type.shape, type.dtype});
-  return trace_function(rules.body, like, more);
+  return trace_function(rules.body, specs_of(rules.operands), more);
 }
 
 /// A rule for each item, where the second list has the items if `second_mapped` says so.

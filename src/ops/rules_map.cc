@@ -14,7 +14,7 @@ namespace {
 using core::Fn;
 
 Array times(const Array& a, const Array& b) { return map(Fn::times, {a, b}); }
-Array step(const Array& a, const Array& b) { return map(Fn::step, {a, b}); }
+Array heaviside(const Array& a, const Array& b) { return map(Fn::step, {a, b}); }
 Array over(const Array& a, const Array& b) { return map(Fn::over, {a, b}); }
 
 /// The operands a and b, the result y, and the tangent t of one operand.
@@ -27,9 +27,7 @@ struct At {
 using Term = Array (*)(At);
 
 /// exp(a - y), and 0 where both are -inf.
-Array weight(const Array& a, const Array& y) {
-  return exp(a - where(y == -std::numeric_limits<double>::infinity(), 0, y));
-}
+Array weight(const Array& a, const Array& y) { return exp(a - where(y == -infinity, 0, y)); }
 
 /// x / (a^2 + b^2), which does not overflow on the way, and is 0 at infinity.
 Array over_squares(const Array& x, const Array& a, const Array& b) {
@@ -48,7 +46,7 @@ struct Row {
 };
 
 // clang-format off
-constexpr std::array table = {
+constexpr std::array slopes = {
     Row{Fn::copy,     [](At p) { return p.t; }},
     Row{Fn::convert,  [](At p) { return cast(p.t, p.y.dtype()); }},
     Row{Fn::negate,   [](At p) { return -p.t; }},
@@ -75,10 +73,10 @@ constexpr std::array table = {
     Row{Fn::subtract, [](At p) { return p.t; },            [](At p) { return -p.t; }},
     Row{Fn::multiply, [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
     Row{Fn::times,    [](At p) { return times(p.t, p.b); }, [](At p) { return times(p.t, p.a); }},
-    Row{Fn::maximum,  [](At p) { return times(p.t, step(p.a, p.b)); },
-                      [](At p) { return times(p.t, step(p.b, p.a)); }},
-    Row{Fn::minimum,  [](At p) { return times(p.t, step(p.b, p.a)); },
-                      [](At p) { return times(p.t, step(p.a, p.b)); }},
+    Row{Fn::maximum,  [](At p) { return times(p.t, heaviside(p.a, p.b)); },
+                      [](At p) { return times(p.t, heaviside(p.b, p.a)); }},
+    Row{Fn::minimum,  [](At p) { return times(p.t, heaviside(p.b, p.a)); },
+                      [](At p) { return times(p.t, heaviside(p.a, p.b)); }},
     Row{Fn::logaddexp, [](At p) { return times(p.t, weight(p.a, p.y)); },
                        [](At p) { return times(p.t, weight(p.b, p.y)); }},
     Row{Fn::pow,      [](At p) { return times(p.t, times(p.b, pow(p.a, p.b - 1))); },
@@ -104,8 +102,8 @@ Array rule(const core::Map& op, const Forward& in) {
     return over(db.has_value() ? Backward::plus(da, -times(db, in.result)) : da, b);
   }
   const auto* row =
-      std::find_if(table.begin(), table.end(), [&](const Row& r) { return r.fn == op.fn; });
-  if (row == table.end()) return {};
+      std::find_if(slopes.begin(), slopes.end(), [&](const Row& r) { return r.fn == op.fn; });
+  if (row == slopes.end()) return {};
   Array first = da.has_value() ? row->first({a, b, in.result, da}) : Array();
   if (row->second == nullptr || !db.has_value()) return first;
   return Backward::plus(first, row->second({a, b, in.result, db}));

@@ -29,9 +29,6 @@ struct Invocation {
   LastPlan* last = nullptr;
 };
 
-/// Notes that a program uses a device. A DeviceError if it already uses another.
-void meet(std::optional<Device>& used, Device device);
-
 /// Plans and allocates first, and only then consumes the arguments that were moved in.
 Leaves run(const Invocation& call);
 

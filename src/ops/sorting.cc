@@ -1,6 +1,7 @@
 #include "weir/sorting.h"
 
 #include "ops/compose.h"
+#include "weir/control.h"
 #include "weir/creation.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
@@ -33,6 +34,33 @@ Array argsort(const Operand& x, int axis, const SortOptions& options) {
 
 Array sort(const Operand& x, int axis, const SortOptions& options) {
   return ops::call("sort", x, [&] { return permuted_along(*x, argsort(*x, axis, options), axis); });
+}
+
+Array quantile(const Operand& x, const Operand& q, std::optional<int> axis) {
+  return ops::call("quantile", x, q, [&] {
+    const DType dtype = ops::floating(x->dtype());
+    const ops::Lanes lanes = ops::lanes_of(ops::strong(*x, dtype), axis);
+    if (lanes.size() == 0) core::fail<ShapeError>("it needs one element or more along the axis.");
+    check((*q >= 0) & (*q <= 1), "a quantile is from 0 to 1");
+    const Array sorted = sort(ops::moved_axis(lanes.array, lanes.axis, 0), 0);
+    const Array position = ops::strong(*q, f64) * (lanes.size() - 1);
+    const auto at_position = [&](const Array& whole) {
+      const IndexOptions nearest{.out_of_range = OutOfRange::clamp};
+      return ops::cast(take(sorted, ops::cast(whole, i64), 0, nearest), f64);
+    };
+    const Array below = at_position(floor(position)), above = at_position(ceil(position));
+    Shape spread = position.shape();
+    while (spread.rank() < below.ndim()) spread.push_back(1);
+    const Array fraction = ops::reshaped(position - floor(position), spread);
+    // Unlike below + fraction (above - below), this keeps an infinity and cannot overflow.
+    const Array between = where(fraction == 0, below, (1 - fraction) * below + fraction * above);
+    const Array last = sorted[-1];
+    return where(isnan(last), last, ops::cast(between, dtype));
+  });
+}
+
+Array median(const Operand& x, std::optional<int> axis) {
+  return ops::call("median", x, [&] { return quantile(*x, 0.5, axis); });
 }
 
 Unique unique_all(const Operand& x) {

@@ -16,7 +16,7 @@ using ops::call;
 using ops::in_floats;
 using ops::map;
 
-constexpr double infinity = std::numeric_limits<double>::infinity();
+using ops::infinity;
 constexpr double log_root_two_pi = 0.91893853320467274178;
 
 /// max(x, 0) + log1p(exp(-|x|)). At 0, the slopes of maximum and abs would not add up to a half.

@@ -15,7 +15,7 @@ using core::NodeId;
 
 bool has_value(const Array& x) { return x.has_value(); }
 
-Leaves strong(Leaves inputs) {
+Leaves with_own_types(Leaves inputs) {
   for (Array& input : inputs) {
     if (input.has_value()) input = with_weakness(input, false);
   }
@@ -40,7 +40,7 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
     }
   }
   Leaves values;
-  replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
+  replay(program, with_own_types(inputs), values, [&](NodeId id, const Node& node) {
     const Leaves primals = pick(values, node.operands);
     const Leaves given = pick(slopes, node.operands);
     if (node.is<core::Scan, core::Custom>()) {
@@ -64,7 +64,7 @@ Leaves map_items(const core::Program& program, const Leaves& inputs,
                  const std::vector<bool>& mapped, std::int64_t size) {
   const std::vector<bool> marked = dependents(program.graph, mapped);
   Leaves values;
-  replay(program, strong(inputs), values, [&](NodeId id, const Node& node) {
+  replay(program, with_own_types(inputs), values, [&](NodeId id, const Node& node) {
     const Leaves operands = pick(values, node.operands);
     const std::vector<bool> flags = pick(marked, node.operands);
     if (node.is<core::Scan, core::Custom>()) {
@@ -117,7 +117,7 @@ Leaves for_items(const detail::FlatFunction& f, const Leaves& arguments,
 
 Known evaluate_known(const core::Program& program, const Leaves& inputs) {
   Known known;
-  replay(program, strong(inputs), known.values, [&](NodeId id, const Node& node) {
+  replay(program, with_own_types(inputs), known.values, [&](NodeId id, const Node& node) {
     const Leaves operands = pick(known.values, node.operands);
     if (const auto* op = node.as<core::Scan>()) {
       const Leaves results = scan_known(*op, operands, known.tapes[id]);

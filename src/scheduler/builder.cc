@@ -137,9 +137,9 @@ Values Builder::loop(const core::Steps& steps, const Parts& operands, const Body
   return results;
 }
 
-Values Builder::loop(const core::Scan& scan, const Values& operands, const Graph* graph) {
+Values Builder::loop(const core::Scan& scan, const Values& operands) {
   return loop(scan, Parts::of(scan, operands), [&](Builder& body, const Parts& step) {
-    return body.call(graph != nullptr ? *graph : scan.body->graph, step.all());
+    return body.call(scan.body->graph, step.all());
   });
 }
 

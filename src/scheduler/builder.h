@@ -70,8 +70,8 @@ class Builder {
 
   Values loop(const core::Steps& steps, const Parts& operands, const Body& body);
 
-  /// A copy of a loop, whose body is `graph` if one is given.
-  Values loop(const core::Scan& scan, const Values& operands, const core::Graph* graph = nullptr);
+  /// A copy of a loop.
+  Values loop(const core::Scan& scan, const Values& operands);
 
   Value map(core::Fn fn, const Values& operands);
   Value integer(std::int64_t value);

@@ -24,12 +24,11 @@ using core::Fn;
 using core::Graph;
 using core::NodeId;
 using Parts = Builder::Parts;
-using Value = Builder::Value;
 
 struct Stack {
-  Value top;
-  Value steps;    ///< The step at which each snapshot was taken.
-  Values states;  ///< For each carry.
+  Builder::Value top;
+  Builder::Value steps;  ///< The step at which each snapshot was taken.
+  Values states;         ///< For each carry.
 
   static Stack of(const Values& all) { return {all[0], all[1], slice(all, 2)}; }
   Values all() const { return joined({top, steps}, states); }
@@ -37,8 +36,8 @@ struct Stack {
 
 /// A run of forward steps that takes snapshots.
 struct Sweep {
-  Value step;
-  Value due;
+  Builder::Value step;
+  Builder::Value due;
   Stack stack;
 
   static Sweep of(const Values& all) { return {all[0], all[1], Stack::of(slice(all, 2))}; }
@@ -57,7 +56,7 @@ class Reversal {
     given_ = Parts::of(forward_, operands);
     stack_ = first_stack(b);
     if (!forward_.is_fixed()) return b.loop(forward_, operands);
-    const Value last = b.integer(forward_.length);
+    const Builder::Value last = b.integer(forward_.length);
     const Sweep first{b.integer(0), due_after(b, b.integer(0), last, stack_.top), stack_};
     const std::size_t count = given_.carries.size();
     const Parts parts{joined(given_.carries, first.all()), given_.xs, given_.constants};
@@ -75,11 +74,11 @@ class Reversal {
 
   Values backward(Builder& b, const Values& operands) const {
     Parts parts = Parts::of(backward_, operands);
-    const Value length = backward_.is_fixed() ? b.integer(backward_.length) : operands[0];
+    const Builder::Value length = backward_.is_fixed() ? b.integer(backward_.length) : operands[0];
     const std::size_t count = parts.carries.size();
     parts.carries = joined(joined(parts.carries, {length}), stack_.all());
     Values results = b.loop(backward_, parts, [&](Builder& in, Parts step) {
-      const Value i = in.map(Fn::subtract, {step.carries[count], in.integer(1)});
+      const Builder::Value i = in.map(Fn::subtract, {step.carries[count], in.integer(1)});
       Stack stack = Stack::of(slice(step.carries, count + 1));
       step.carries.resize(count);
       const Values taped = forward_step(in, taped_part(), restore(in, stack, i, length), i, length);
@@ -87,7 +86,7 @@ class Reversal {
       for (std::size_t k = 0; k < inputs.size(); ++k) {
         if (tape.results[k] >= 0) inputs[k] = taped[tape.results[k]];
       }
-      const Value spent = in.map(Fn::equal, {in.item(stack.steps, stack.top), i});
+      const Builder::Value spent = in.map(Fn::equal, {in.item(stack.steps, stack.top), i});
       stack.top = in.map(Fn::subtract, {stack.top, as_count(in, spent)});
       const Values next = in.call(backward_.body->graph, inputs);
       return joined(joined(slice(next, 0, count), joined({i}, stack.all())), slice(next, count));
@@ -98,7 +97,7 @@ class Reversal {
   const Tape tape;
 
  private:
-  static Value as_count(Builder& b, Value condition) {
+  static Builder::Value as_count(Builder& b, Builder::Value condition) {
     return b.add(core::Map{Fn::convert}, {condition}, {i64, {}});
   }
 
@@ -112,32 +111,33 @@ class Reversal {
   }
 
   Stack first_stack(Builder& b) const {
-    const Value zero = b.integer(0);
-    const auto stack_of = [&](Value first) {
+    const Builder::Value zero = b.integer(0);
+    const auto stack_of = [&](Builder::Value first) {
       core::Type type = first.type();
       type.shape.insert(0, checkpoints_.slots);
       return b.with_item(b.add(core::Literal{{type.dtype}, true}, {}, type), zero, first);
     };
     Stack stack{zero, stack_of(zero), {}};
-    for (const Value carry : given_.carries) stack.states.push_back(stack_of(carry));
+    for (const Builder::Value carry : given_.carries) stack.states.push_back(stack_of(carry));
     attribute(b, stack);
     return stack;
   }
 
   /// When the snapshot after the one at `step` is due, on the way to state `last`.
-  Value due_after(Builder& b, Value step, Value last, Value top) const {
-    const Value states = b.map(Fn::add, {b.map(Fn::subtract, {last, step}), b.integer(1)});
-    const Value slots = b.map(Fn::subtract, {b.integer(checkpoints_.slots), top});
+  Builder::Value due_after(Builder& b, Builder::Value step, Builder::Value last,
+                           Builder::Value top) const {
+    const Builder::Value states = b.map(Fn::add, {b.map(Fn::subtract, {last, step}), b.integer(1)});
+    const Builder::Value slots = b.map(Fn::subtract, {b.integer(checkpoints_.slots), top});
     return b.map(Fn::add, {step, b.map(Fn::revolve, {states, slots})});
   }
 
   /// Pushes the state if it is due, and counts the step.
-  Sweep passed(Builder& b, Sweep sweep, const Values& state, Value last) const {
+  Sweep passed(Builder& b, Sweep sweep, const Values& state, Builder::Value last) const {
     core::Steps if_due = core::Steps::at_most_one();
     const auto length = static_cast<double>(forward_.length);
     if_due.mean = length / (length + checkpoints_.repeated);
-    const Value is_due = as_count(b, b.map(Fn::equal, {sweep.step, sweep.due}));
-    const Value step = sweep.step;
+    const Builder::Value is_due = as_count(b, b.map(Fn::equal, {sweep.step, sweep.due}));
+    const Builder::Value step = sweep.step;
     sweep.step = is_due;  // The control.
     sweep = Sweep::of(b.loop(if_due, {sweep.all()}, [&](Builder& in, const Parts& parts) {
       Stack stack = Sweep::of(parts.carries).stack;
@@ -163,21 +163,21 @@ class Reversal {
   }
 
   /// A forward body's outputs at step j.
-  Values forward_step(Builder& b, const Graph& body, const Values& state, Value j,
-                      Value length) const {
-    const Value position =
+  Values forward_step(Builder& b, const Graph& body, const Values& state, Builder::Value j,
+                      Builder::Value length) const {
+    const Builder::Value position =
         forward_.reverse ? b.map(Fn::subtract, {b.map(Fn::subtract, {length, j}), b.integer(1)})
                          : j;
     Parts step{state, {}, given_.constants};
-    for (const Value x : given_.xs) step.xs.push_back(b.item(x, position));
+    for (const Builder::Value x : given_.xs) step.xs.push_back(b.item(x, position));
     return b.call(body, step.all());
   }
 
   /// State i, from the top snapshot.
-  Values restore(Builder& b, Stack& stack, Value i, Value length) const {
-    const Value from = b.item(stack.steps, stack.top);
+  Values restore(Builder& b, Stack& stack, Builder::Value i, Builder::Value length) const {
+    const Builder::Value from = b.item(stack.steps, stack.top);
     Values carries{b.map(Fn::subtract, {i, from})};
-    for (const Value states : stack.states) carries.push_back(b.item(states, stack.top));
+    for (const Builder::Value states : stack.states) carries.push_back(b.item(states, stack.top));
     const std::size_t end = carries.size();
     carries = joined(carries, Sweep{from, due_after(b, from, i, stack.top), stack}.all());
     const double mean = checkpoints_.repeated / static_cast<double>(forward_.length);

@@ -101,6 +101,10 @@ Graph fix_messages(Graph graph) {
   return with_fixed(std::move(graph), live);
 }
 
+Graph keep_effects(const Graph& graph, const Origins& origins) {
+  return origins.empty() ? graph : with_token(graph, origins);
+}
+
 Graph prune_keeping_effects(const Graph& graph) {
   Graph pruned = prune(graph);
   Origins unread;

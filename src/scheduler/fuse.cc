@@ -216,10 +216,7 @@ class Fuser {
                       Layout::dense(node.type)};
       }
       if (node.is<core::Scatter>()) homes_[node.operands[0]] = homes_[id];
-      const auto* stream = node.as<core::Stream>();
-      const int overwrites =
-          stream != nullptr ? stream->loop->carries : int{node.is<core::Scatter>()};
-      for (int k = 0; k < overwrites; ++k) is_overwritten_[node.operands[k]] = true;
+      for (int k = 0; k < overwritten_operands(node); ++k) is_overwritten_[node.operands[k]] = true;
       if (const auto* result = node.as<core::Result>()) {
         const Node& loop = graph[node.operands[0]];
         if (result->index < loop.as<core::Stream>()->loop->carries)

@@ -95,8 +95,4 @@ std::vector<std::size_t> host_offsets(const HostStep& call);
 /// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
 void reserve_scratch(Block& block, std::size_t limit);
 
-/// The graph with an upload after each input that is in the host's memory, so that it is streamed
-/// like any large intermediate. Conversions go to the side that leaves fewer bytes on the bus.
-core::Graph with_uploads(const core::Graph& graph, const Signature& signature);
-
 }  // namespace weir::scheduler::gpu

@@ -66,8 +66,8 @@ std::vector<int> stages_of(const Resolved& resolved, const std::vector<Edge>& ed
   return stages;
 }
 
-/// A bound on the kernel values that a node adds: itself and its store, and for each operand a
-/// load and a conversion, or the arithmetic of an index.
+/// A bound on the kernel values that a node adds: itself and a gather's conversion, and for each
+/// operand a load and a conversion, or the arithmetic of an index.
 std::size_t values_bound(const Resolved& resolved, const Node& node) {
   std::size_t bound = node.is<core::Map>() ? 1 : 2 + 7 * node.operands.size();
   for (const NodeId id : node.operands) {

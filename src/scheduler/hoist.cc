@@ -16,7 +16,6 @@ namespace {
 using core::Graph;
 using core::Node;
 using core::NodeId;
-using Value = Builder::Value;
 
 /// A hoisted value lives through the loop. Up to this size that never matters.
 constexpr std::size_t negligible_bytes = 256;
@@ -30,7 +29,7 @@ class Hoister {
         operands_(operands),
         outside_(body_.nodes.size()),
         given_(body_.nodes.size()) {
-    for (const Value operand : operands) {
+    for (const Builder::Value operand : operands) {
       if (roomy) most_bytes_ = std::max(most_bytes_, operand.type().bytes());
     }
   }
@@ -61,9 +60,9 @@ class Hoister {
     return parameter != nullptr && std::cmp_equal(parameter->index, carry);
   }
 
-  Value parameter_outside(const Node& node, std::size_t k) {
-    const Value operand = operands_[k];
-    if (scan_.is_carry(k)) return is_unchanged(k) ? operand : Value{};
+  Builder::Value parameter_outside(const Node& node, std::size_t k) {
+    const Builder::Value operand = operands_[k];
+    if (scan_.is_carry(k)) return is_unchanged(k) ? operand : Builder::Value{};
     if (!scan_.is_x(k)) return operand;
     const Node stacked = operand.node();
     if (stacked.is<core::Literal>()) return outer_.add(stacked.op, {}, node.type);
@@ -92,7 +91,7 @@ class Hoister {
     }
     const Values operands = pick(outside_, node.operands);
     // A check stays, since a loop may take no step.
-    if (!std::all_of(operands.begin(), operands.end(), [](Value x) { return bool(x); }) ||
+    if (!std::all_of(operands.begin(), operands.end(), [](Builder::Value x) { return bool(x); }) ||
         node.is<core::Scan, core::Result>() || node.applies(core::Fn::copy) ||
         effect_of(node) != core::Effect::pure || node.is<core::Host>()) {
       return;
@@ -101,8 +100,7 @@ class Hoister {
     if (!free && !(scan_.length == 1 ? narrows(node) : node.type.bytes() <= most_bytes_)) return;
     outside_[id] = outer_.clone(node, operands);
     // The body keeps its free nodes, but for slices, which would stop a cut through the loop.
-    const bool is_slice = node.is<core::View>() && axis_map(body_, node).mixed != 0;
-    if (!free || is_slice) given_[id] = outside_[id];
+    if (!free || is_slice(body_, node)) given_[id] = outside_[id];
   }
 
   Builder& outer_;

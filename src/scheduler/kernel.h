@@ -76,4 +76,19 @@ struct Kernel {
   bool is_idle() const { return only_copies() && std::get<Load>(values[0].definition).overwritten; }
 };
 
+/// Pointers to the strides of each load, position and store, which are const if the kernel is.
+template <class AnyKernel>
+auto strides_of(AnyKernel& kernel) {
+  std::vector<decltype(&kernel.stores[0].to.layout.strides)> all;
+  for (auto& value : kernel.values) {
+    if (auto* load = std::get_if<Load>(&value.definition)) {
+      all.push_back(&load->from.layout.strides);
+    } else if (auto* position = std::get_if<Position>(&value.definition)) {
+      all.push_back(&position->layout.strides);
+    }
+  }
+  for (auto& store : kernel.stores) all.push_back(&store.to.layout.strides);
+  return all;
+}
+
 }  // namespace weir::scheduler

@@ -22,13 +22,13 @@ Linearity linearity(const Graph& graph, const Node& node, std::size_t operand) {
   }
   if (node.is<core::Library>()) return only(operand == 1, Linearity::factor);
   if (node.is<core::Matmul>()) return Linearity::factor;
-  if (node.is<core::Host>()) return Linearity::none;
   if (const auto* reduce = node.as<core::Reduce>()) {
     // The shares of a narrower integer could wrap where their total does not.
     const bool is_exact =
         is_floating(node.type.dtype) || graph[node.operands[0]].type.dtype == node.type.dtype;
     return only(reduce->monoid == core::Monoid::sum && is_exact, Linearity::term);
   }
+  if (!node.is<core::Map>()) return Linearity::none;
   switch (node.as<core::Map>()->fn) {
     case Fn::copy:
     case Fn::negate:

@@ -1,7 +1,8 @@
-// The scheduler's passes, in the order in which they run. Each has a file of its own.
+// The scheduler's passes. schedule.cc runs them.
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <vector>
 
 #include "core/graph.h"
@@ -39,8 +40,15 @@ std::optional<Dialogue> dialogue_of(const core::Graph& graph);
 /// merging or dropping those. What they would fold depends on a rank's own numbers and sizes.
 core::Graph fix_messages(core::Graph graph);
 
-/// Prunes a graph, but keeps each node with an effect, by way of a further scalar output.
+/// Makes a further scalar output depend on the nodes with effects that have these origins.
+core::Graph keep_effects(const core::Graph& graph, const std::set<core::NodeId>& origins);
+
+/// Prunes a graph, but keeps each node with an effect in that way.
 core::Graph prune_keeping_effects(const core::Graph& graph);
+
+/// The graph with an upload after each input that is in the host's memory, so that it is streamed
+/// like any large intermediate. Conversions go to the side that leaves fewer bytes on the bus.
+core::Graph with_uploads(const core::Graph& graph, const Signature& signature);
 
 /// Moves out of each loop what its steps do not change: with `roomy`, large values too.
 core::Graph hoist(const core::Graph& graph, bool roomy);

@@ -73,21 +73,6 @@ void pack(Block& block) {
 
 }  // namespace
 
-std::vector<Span> arena_spans(const Block& block) {
-  std::vector<int> first(block.buffers.size(), static_cast<int>(block.steps.size()));
-  for (const Buffer& buffer : block.buffers) {
-    first[buffer.storage] = std::min(first[buffer.storage], buffer.first);
-  }
-  std::vector<Span> spans;
-  for (BufferId id = 0; id < std::ssize(block.buffers); ++id) {
-    const Buffer& buffer = block.buffers[id];
-    if (buffer.is_external() || buffer.storage != id || buffer.type.bytes() == 0) continue;
-    spans.push_back(
-        {id, first[id], buffer.last, buffer.offset, core::aligned(buffer.type.bytes())});
-  }
-  return spans;
-}
-
 void place(Block& block, int workers, bool inward) {
   for (Step& step : block.steps) {
     if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {

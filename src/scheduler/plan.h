@@ -278,4 +278,7 @@ std::vector<Span> arena_spans(const Block& block);
 /// Kernels and library calls, without those of remainders.
 std::size_t kernel_count(const Block& block);
 
+/// Whether a call allocates this result. On the CPU, a scalar is held in its handle.
+bool takes_new_memory(const Block& block, const Signature& signature, int result, bool gpu);
+
 }  // namespace weir::scheduler

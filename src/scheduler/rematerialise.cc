@@ -11,6 +11,7 @@
 // when it reaches memory, so that equal shifts stay equal on the way and are computed once.
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -54,7 +55,7 @@ class Rematerialiser {
       renamed_.push_back(moved ? *moved : new_.add(std::move(plain)));
     }
     for (const NodeId output : old_.outputs) new_.outputs.push_back(renamed_[output]);
-    return without_dead_nodes(std::move(new_));
+    return without_dead_nodes(keep_effects(new_, moved_checks_));
   }
 
  private:
@@ -147,6 +148,7 @@ class Rematerialiser {
     } else if (effect_of(node) == core::Effect::pure || within.access == read.access) {
       allowance_ -= node.is<core::Map>() ? info(node.as<core::Map>()->fn).cost : 1;
       if (allowance_ >= 0) made = computed(id, read);
+      if (made && effect_of(node) != core::Effect::pure) moved_checks_.insert(node.origin);
     }
     if (made) known_[key] = *made;
     return made;
@@ -282,6 +284,7 @@ class Rematerialiser {
   Graph new_;
   std::vector<NodeId> renamed_;
   std::unordered_map<std::string, NodeId> known_;
+  std::set<NodeId> moved_checks_;  // A read may cover a part of one, and all of it must still run.
   NodeId origin_ = -1;
   int allowance_ = 0;  // The work for each element that the current read may still repeat.
 };

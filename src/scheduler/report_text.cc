@@ -15,7 +15,7 @@ using core::cat;
 
 // JSON and HTML have all of them.
 constexpr std::size_t most_holdings = 12;
-constexpr std::size_t most_notes = 12;
+constexpr std::size_t most_notes_shown = 12;
 
 std::string holdings_text(const std::vector<Summary::Holding>& holdings) {
   const std::size_t shown = std::min(holdings.size(), most_holdings);
@@ -42,11 +42,11 @@ std::string holdings_text(const std::vector<Summary::Holding>& holdings) {
 
 std::string explanation(const Report& report, const Summary& summary) {
   std::string text = cat(summary.headline, '\n', holdings_text(summary.holdings));
-  for (std::size_t i = 0; i < std::min(summary.notes.size(), most_notes); ++i) {
+  for (std::size_t i = 0; i < std::min(summary.notes.size(), most_notes_shown); ++i) {
     text += summary.notes[i] + '\n';
   }
-  if (summary.notes.size() > most_notes)
-    text += cat(summary.notes.size() - most_notes, " more notes.\n");
+  if (summary.notes.size() > most_notes_shown)
+    text += cat(summary.notes.size() - most_notes_shown, " more notes.\n");
   if (summary.attempts.size() > 1 || !report.plan->fits)
     text += cat("Tried:", core::indented(summary.attempts), '\n');
   if (report.memory.in_use > 0) {
@@ -62,7 +62,8 @@ std::string refusal_text(const Report& report) {
   const std::size_t peak = report.plan->peak_bytes();
   std::string remedy;
   if (peak > report.memory_limit) remedy = cat("a memory_limit of ", peak, " bytes");
-  if (report.memory.in_use + peak > report.memory.budget) {
+  // Another thread may have made room since the refusal.
+  if (remedy.empty() || report.memory.in_use + peak > report.memory.budget) {
     remedy +=
         cat(remedy.empty() ? "" : " and ", "a budget of ", report.memory.in_use + peak, " bytes");
   }

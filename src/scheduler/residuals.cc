@@ -25,7 +25,7 @@ using core::Graph;
 using core::Node;
 using core::NodeId;
 
-constexpr double infinite = std::numeric_limits<double>::infinity();
+constexpr double uncuttable = std::numeric_limits<double>::infinity();
 constexpr NodeId most_nodes = 4000;  // Beyond this, finding a cut takes too long.
 
 /// The part of a backward body that its forward loop could compute.
@@ -145,13 +145,13 @@ class Repeated {
     Network network(needed(body_.size()));
     for (NodeId id = 0; id < body_.size(); ++id) {
       if (!is_candidate(id)) continue;
-      if (read[id]) network.connect(Network::source, needed(id), infinite);
+      if (read[id]) network.connect(Network::source, needed(id), uncuttable);
       network.connect(needed(id), computed(id), cost_of_saving(id));
       network.connect(
           computed(id), Network::sink,
-          body_[id].is<core::Parameter>() ? infinite : weight_of_work * cost_of_repeating(id));
+          body_[id].is<core::Parameter>() ? uncuttable : weight_of_work * cost_of_repeating(id));
       for (const NodeId operand : body_[id].operands) {
-        if (is_candidate(operand)) network.connect(computed(id), needed(operand), infinite);
+        if (is_candidate(operand)) network.connect(computed(id), needed(operand), uncuttable);
       }
     }
     const auto [cost, with_source] = std::move(network).min_cut();

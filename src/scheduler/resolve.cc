@@ -11,12 +11,6 @@ using core::Layout;
 using core::Node;
 using core::NodeId;
 
-/// How many first operands a node works in the memory of.
-int overwritten_operands(const Node& node) {
-  if (const auto* stream = node.as<core::Stream>()) return stream->loop->carries;
-  return node.is<core::Scatter>() ? 1 : 0;
-}
-
 /// The nodes in an order in which each update comes after all that need not wait for it.
 std::vector<NodeId> updates_last(const core::Graph& graph) {
   std::vector<int> updates(graph.nodes.size());  // The most on any path to a node.

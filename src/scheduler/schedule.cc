@@ -48,16 +48,16 @@ std::vector<Strategy> strategies_for(const Limits& limits) {
   return list;
 }
 
-void place(Plan& plan, int workers, bool inward = false) {
+void place_plan(Plan& plan, int workers, bool inward = false) {
   plan.gpu ? place_on_gpu(plan.main, workers) : place(plan.main, workers, inward);
 }
 
 std::size_t new_result_bytes(const Block& block, const Signature& signature, bool gpu) {
   std::size_t bytes = 0;
   for (int r = 0; r < block.result_count; ++r) {
-    const core::Type& type = block.buffers[block.result(r)].type;
-    const bool supplied = signature.outputs[r].strides || block.donors[r] >= 0;
-    if (!supplied && (gpu || !type.shape.empty())) bytes += core::aligned(type.bytes());
+    if (takes_new_memory(block, signature, r, gpu)) {
+      bytes += core::aligned(block.buffers[block.result(r)].type.bytes());
+    }
   }
   return bytes;
 }
@@ -82,7 +82,7 @@ double mark_large(const Block& block, std::size_t chunk_bytes, std::vector<bool>
 /// A graph as it is before it is streamed: with its loops hoisted, and their tapes chosen.
 core::Graph with_tapes(const core::Graph& simple, bool roomy) {
   if (!has_loops(simple)) return simple;
-  return simplify(choose_residuals(simplify(hoist(simple, roomy)), roomy));
+  return simplify(choose_residuals(prune_keeping_effects(fold(hoist(simple, roomy))), roomy));
 }
 
 /// The plans of one graph under one strategy.
@@ -112,8 +112,8 @@ class Planner {
     }
   }
 
-  /// With as many snapshots as fit, given the smallest plan, which does, and a peak that does not.
-  /// The peak is close to linear in their bytes, so a few interpolations find that many.
+  /// With as many snapshots as fit, given the smallest plan, which does, and the fastest, which
+  /// does not. The peak is close to linear in their bytes, so a few interpolations find that many.
   Plan between(Plan low, const Plan& fastest) const {
     const std::size_t least_arena = low.main.arena_bytes;
     const auto peak = [](const Plan& plan) { return static_cast<double>(plan.peak_bytes()); };
@@ -162,7 +162,7 @@ class Planner {
     padded.outputs.resize(streamed.outputs.size());
     plan.main = lower(streamed, padded, strategy_);
     plan.gpu = limits_.gpu;
-    place(plan, 1);
+    place_plan(plan, 1);
     plan.result_bytes = new_result_bytes(plan.main, padded, plan.gpu);
     plan.recomputation = std::max(core::work(streamed) / work_once_, 1.0);
     return plan;
@@ -209,7 +209,7 @@ class Planner {
 void add_workers(Plan& plan, const Limits& limits) {
   const std::size_t with_one = plan.main.arena_bytes;
   const auto fits = [&](int workers, bool inward) {
-    place(plan, workers, inward);
+    place_plan(plan, workers, inward);
     plan.main.arena_bytes = std::max(plan.main.arena_bytes, with_one);
     if (plan.peak_bytes() > limits.bytes)
       plan.best_below = std::min(plan.best_below, plan.peak_bytes());
@@ -229,7 +229,7 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
   core::verify(traced);
   core::NodeId origin_count = 0;
   core::Graph simple = fix_messages(sequence_callbacks(core::numbered(traced, origin_count)));
-  if (limits.gpu) simple = gpu::with_uploads(simple, signature);
+  if (limits.gpu) simple = with_uploads(simple, signature);
   simple = prune_keeping_effects(fold(simple));
   core::verify(simple);
   const double work_once = std::max(core::work(simple), 1.0);
@@ -266,17 +266,6 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
   refused.fits = false;
   refused.attempts = std::move(attempts);
   return refused;
-}
-
-std::size_t kernel_count(const Block& block) {
-  std::size_t count = 0;
-  for (const Step& step : block.steps) {
-    const auto* loop = std::get_if<ChunkLoop>(&step.action);
-    const auto* kernel = std::get_if<Kernel>(&step.action);
-    if (kernel != nullptr && kernel->is_idle()) continue;
-    count += loop != nullptr ? kernel_count(loop->bodies.front()) : 1;
-  }
-  return count;
 }
 
 }  // namespace weir::scheduler

@@ -15,7 +15,6 @@ namespace {
 using core::Graph;
 using core::Node;
 using core::NodeId;
-using Value = Builder::Value;
 
 constexpr int segment_depth = 32;
 
@@ -28,9 +27,9 @@ std::vector<int> segments_of(const Graph& graph, const Strategy& strategy) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     for (const NodeId operand : node.operands) depths[id] = std::max(depths[id], depths[operand]);
-    const bool is_slice = node.is<core::View>() && axis_map(graph, node).mixed != 0;
     const bool mixes =
-        is_slice || (!is_free(graph, node) && !node.is<core::Map, core::Parameter, core::Result>());
+        is_slice(graph, node) ||
+        (!is_free(graph, node) && !node.is<core::Map, core::Parameter, core::Result>());
     const bool is_large = points(graph, node) >= large_points(strategy);
     if (mixes && is_large) ++depths[id];
     anchored[id] = !is_free(graph, node) && (mixes || !is_large || node.is<core::Result>());
@@ -95,17 +94,17 @@ class Splitter {
   }
 
  private:
-  using Local = std::unordered_map<NodeId, Value>;
+  using Local = std::unordered_map<NodeId, Builder::Value>;
 
   /// Free nodes are repeated in each segment that reads them.
-  Value read(Builder& builder, Local& local, NodeId id) const {
+  Builder::Value read(Builder& builder, Local& local, NodeId id) const {
     std::vector<NodeId> chain;
     for (; !local.contains(id) && is_free(graph_, graph_[id]) && !graph_[id].operands.empty();
          id = graph_[id].operands[0]) {
       chain.push_back(id);
     }
     if (!local.contains(id)) local[id] = whole_[id] ? whole_[id] : builder.clone(graph_[id], {});
-    Value value = local[id];
+    Builder::Value value = local[id];
     for (auto link = chain.rbegin(); link != chain.rend(); ++link)
       value = local[*link] = builder.clone(graph_[*link], {value});
     return value;

@@ -20,7 +20,6 @@ namespace {
 using core::Graph;
 using core::Node;
 using core::NodeId;
-using Value = Builder::Value;
 
 constexpr std::int64_t shortest_block = 16;
 constexpr std::int64_t longest_block = 1024;
@@ -86,7 +85,7 @@ class BlockBuilder {
       const auto* parameter = node.as<core::Parameter>();
       if (!node.operands.empty() || (parameter != nullptr && scan_.is_carry(parameter->index)))
         continue;
-      const Value value =
+      const Builder::Value value =
           parameter != nullptr ? operands[parameter->index] : builder_.clone(node, {});
       const bool is_x = parameter != nullptr && scan_.is_x(parameter->index);
       stacked_[id] = is_x ? value : builder_.repeated(value, length_);

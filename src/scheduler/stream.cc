@@ -146,7 +146,7 @@ PassSize size_pass(const Topology& topology, const Region& region, int pass,
 }
 
 /// The loop nest that a cut goes through, and its axis. For a Scan, the first operand that it cuts.
-std::pair<Shape, int> space_of(const Topology& topology, NodeId seed, int loop) {
+std::pair<Shape, int> iteration_space(const Topology& topology, NodeId seed, int loop) {
   const Node& node = topology.graph[seed];
   for (std::size_t k = 0; k < node.operands.size() && node.is<core::Scan>(); ++k) {
     const int axis = core::AxisMap::axis_of(topology.maps[seed].operands[k], loop);
@@ -158,7 +158,7 @@ std::pair<Shape, int> space_of(const Topology& topology, NodeId seed, int loop) 
 Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t units,
                    const Strategy& strategy) {
   Candidate candidate{Region(topology, seed, loop, units, strategy)};
-  const auto [loops, axis] = space_of(topology, seed, loop);
+  const auto [loops, axis] = iteration_space(topology, seed, loop);
   double before = 1;
   double after = static_cast<double>(loops[axis]) / static_cast<double>(units);
   for (int i = 0; i < loops.rank(); ++i) {

@@ -133,10 +133,8 @@ class Summariser {
   void list_results() {
     const Block& block = plan_.main;
     for (int r = 0; r < std::ssize(report_.signature.outputs); ++r) {
-      const Buffer& result = block.buffers[block.result(r)];
-      const bool is_new = !report_.signature.outputs[r].strides && block.donors[r] < 0;
-      if (is_new && (plan_.gpu || !result.type.shape.empty()))
-        hold(result, 1, cat("result ", r + 1));
+      if (takes_new_memory(block, report_.signature, r, plan_.gpu))
+        hold(block.buffers[block.result(r)], 1, cat("result ", r + 1));
     }
   }
 

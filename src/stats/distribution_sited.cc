@@ -22,10 +22,10 @@ DType float_type(const std::vector<Array>& arrays, Site site) {
 }
 
 std::optional<double> known(const Array& x) {
-  if (!x.has_value() || x.ndim() != 0) return std::nullopt;
+  if (!x.has_value() || x.ndim() != 0 || x.is_traced()) return std::nullopt;
   try {
     return x.item<double>();
-  } catch (const Error&) {
+  } catch (const TransferError&) {
     return std::nullopt;
   }
 }

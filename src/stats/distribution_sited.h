@@ -9,11 +9,11 @@
 #include <initializer_list>
 #include <limits>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "stats/message.h"
 #include "weir/creation.h"
 #include "weir/diagonals.h"
 #include "weir/elementwise.h"
@@ -148,17 +148,10 @@ Shape joined(Shape front, const Shape& back);
 /// `shape` without its last `count` axes.
 Shape leading_axes(Shape shape, int count);
 
-template <class... Parts>
-std::string text(const Parts&... parts) {
-  std::ostringstream out;
-  (out << ... << parts);
-  return out.str();
-}
-
 /// Throws an E that reads "model.cc:41: who: parts".
 template <class E, class... Parts>
 [[noreturn]] void fail(Site site, std::string_view who, const Parts&... parts) {
-  throw E(text(who, ": ", parts...), site);
+  throw E(message(who, ": ", parts...), site);
 }
 
 }  // namespace weir::stats::sited

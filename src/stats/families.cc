@@ -28,7 +28,7 @@ Parametric::Parametric(const Traits& traits, std::initializer_list<const Operand
                        " needs a last axis that is not empty.");
     }
     batches.push_back(leading_axes(shape, own_axes));
-    shapes += text(shapes.empty() ? "" : " and ", shape);
+    shapes += message(shapes.empty() ? "" : " and ", shape);
     parameters_.push_back(**parameter);
   }
   const auto batch = joint_shape(batches);

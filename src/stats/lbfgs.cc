@@ -75,7 +75,7 @@ std::optional<Trial> descend(const ValueAndGradient& evaluate, const InverseHess
     const auto [value, gradient] = evaluate(x);
     return Trial{step, value.item<double>(), dot(gradient, direction), x, gradient};
   };
-  return line_search(at, origin, 1);
+  return line_search(at, origin);
 }
 
 /// Moves `here` downhill until there is a reason to stop, which it returns.
@@ -100,7 +100,7 @@ LbfgsStatus iterate(const ValueAndGradient& evaluate, const LbfgsOptions& option
   return LbfgsStatus::converged;
 }
 
-void check(const LbfgsOptions& options, Site site) {
+void check_options(const LbfgsOptions& options, Site site) {
   if (options.history < 1) throw ValueError("lbfgs: history must be at least 1.", site);
   if (options.max_iterations < 0) {
     throw ValueError("lbfgs: max_iterations must not be negative.", site);
@@ -124,7 +124,7 @@ std::string_view describe(LbfgsStatus status) {
 
 LbfgsResult<Array> detail::lbfgs(const std::function<Array(const Array&)>& objective,
                                  const Array& start, const LbfgsOptions& options, Site site) {
-  check(options, site);
+  check_options(options, site);
   if (!is_floating(start.dtype())) {
     throw TypeError("lbfgs: the start holds no floating-point array. Convert it with astype.",
                     site);

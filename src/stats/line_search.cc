@@ -41,11 +41,11 @@ double step_between(const Trial& low, const Trial& high) {
 }  // namespace
 
 std::optional<Trial> line_search(const std::function<Trial(double step)>& evaluate,
-                                 const Trial& origin, double first_step) {
+                                 const Trial& origin) {
   const double noise = rounding * std::abs(origin.value);
   Trial low = origin;
   std::optional<Trial> high;
-  double step = first_step;
+  double step = 1;
   for (int count = 0; count < max_trials; ++count) {
     Trial trial = evaluate(step);
     const double needed = origin.value + sufficient_decrease * step * origin.slope;

@@ -19,6 +19,6 @@ struct Trial {
 /// A step from `origin`, whose slope is negative, at which the value is lower and the slope
 /// flatter. Failing that, the lowest trial, and nothing if none was lower than the origin.
 std::optional<Trial> line_search(const std::function<Trial(double step)>& evaluate,
-                                 const Trial& origin, double first_step);
+                                 const Trial& origin);
 
 }  // namespace weir::stats

@@ -40,7 +40,7 @@ auto members_of_chains(C& c) {
 }
 
 /// In the order of tree_leaves(record).
-std::vector<std::string> names_of(const Record& record) {
+std::vector<std::string> value_names(const Record& record) {
   std::vector<std::string> names;
   for (const auto& [name, array] : record.values) names.push_back(name);
   names.insert(names.end(), {"log_density__", "acceptance__", "step_size__", "depth__", "steps__",
@@ -138,7 +138,7 @@ void RunFolder::restore(Run& run, Seconds& seconds) {
 
   const std::int64_t done = run.chains.iteration[0].item<std::int64_t>() - options_.warmup;
   if (done > options_.draws) refuse("already holds ", done, " draws a chain. Ask for no fewer.");
-  const std::vector<std::string> names = names_of(run.record);
+  const std::vector<std::string> names = value_names(run.record);
   std::vector<Array> rows = tree_leaves(run.record);
   run.record = weir::detail::rebuild(std::move(run.record), {});
   for (std::int64_t first = 0; first < done;) {
@@ -164,7 +164,7 @@ void RunFolder::check_same_density(const Chain& chains) const {
     const Array now = log_density(chains.point.position[chain]);
     const Array then = chains.point.log_density[chain];
     if (!allclose(now, then, {.rtol = 1e-6, .atol = 1e-6})) {
-      refuse("holds a run of another model or other data: the log density of chain ", chain,
+      refuse("holds a run of another model or other data: the log density of chain ", chain + 1,
              " was ", then, ", and at the same point is now ", now, ".");
     }
   }
@@ -177,7 +177,7 @@ void RunFolder::save(const Run& run, const Seconds& seconds, std::int64_t first,
     const auto to_host = [&](const Array& x) { return copy(x[{all, Slice{first, end}}], cpu()); };
     block = tree_map(to_host, run.record);
     Members draws{{"format_version__", format_version}};
-    const std::vector<std::string> names = names_of(block);
+    const std::vector<std::string> names = value_names(block);
     const std::vector<Array> leaves = tree_leaves(block);
     for (std::size_t k = 0; k < names.size(); ++k) draws[names[k]] = leaves[k];
     save_npz(draws_file(first), draws, site_);

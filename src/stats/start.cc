@@ -68,7 +68,7 @@ std::vector<Point> find_starts(const Target& target, const Array& key, const Nut
       if (attempt == attempts) {
         const bool has_value = std::isfinite(first.log_density.item<double>());
         throw ValueError(
-            message("nuts: chain ", chain, " has no start, after ", attempts,
+            message("nuts: chain ", chain + 1, " has no start, after ", attempts,
                     " tries. At the first, ",
                     has_value ? fault_of_gradient(target, first) : fault_of_value(target, first)),
             site);

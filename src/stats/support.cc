@@ -123,8 +123,8 @@ Sited from_simplex(In x) {
 Sited every(In mask) { return {all(mask, -1), mask.site}; }
 
 std::string bound_text(const Array& bound) {
-  if (const auto value = known(bound)) return text(*value);
-  return bound.ndim() == 0 ? "a traced bound" : text("bounds of shape ", bound.shape());
+  if (const auto value = known(bound)) return message(*value);
+  return bound.ndim() == 0 ? "a traced bound" : message("bounds of shape ", bound.shape());
 }
 
 Array unless_infinite(const Array& bound, Side side) {

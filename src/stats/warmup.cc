@@ -36,8 +36,8 @@ Array variances(const Array& scale) {
   return scale.ndim() == 1 ? square(scale) : sum(square(scale), 1);
 }
 
-/// Ends a window. Correlations are shrunk a little, and variances towards a thousandth of the last
-/// ones, which unlike a constant suits parameters of any size.
+/// Ends a window. Correlations are shrunk a little, and each variance gains a trace of the last
+/// one, which unlike a constant suits parameters of any size.
 Warmup with_mass(const Warmup& warmup) {
   const auto& [count, mean, spread] = warmup.moments;
   const Array trust = count / (count + 5), covariance = spread / (count - 1);

@@ -37,7 +37,7 @@ lint() {
   check shellcheck shellcheck --external-sources
 
   # A folder of its own, which is never built, so that every source has a compile command.
-  configure build/lint -DBUILD_TESTING=ON -DWEIR_BUILD_BENCHMARKS=ON >/dev/null
+  configure build/lint -DBUILD_TESTING=ON -DWEIR_BUILD_BENCHMARKS=ON -DWEIR_UNITY_BUILD=OFF >/dev/null
   list_files '*.cc'
   check clang-tidy "$tools/python" tools/dev/tidy.py --build build/lint --jobs "${cores:?}" \
     --clang-tidy "$(llvm_tool clang-tidy)" --clang "$(llvm_tool clang++)" "$@"

@@ -1,6 +1,7 @@
 // Minimisation by limited-memory BFGS.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <string_view>
 #include <type_traits>
@@ -52,6 +53,8 @@ template <class F, class X>
 [[nodiscard]] LbfgsResult<X> lbfgs(const F& objective, const X& start,
                                    const LbfgsOptions& options = {}, Site site = Site::here()) {
   static_assert(!Number<X>, "The start is an array, not a C++ number. Write weir::Array(x).");
+  static_assert(std::invocable<const F&, X>,
+                "The objective takes one argument, like the start. Capture the data in a lambda.");
   const auto of_flat = [&](const Array& flat) { return Array(objective(unravel(flat, start))); };
   const auto found = detail::lbfgs(of_flat, ravel(start, site), options, site);
   return {unravel(found.minimum, start),

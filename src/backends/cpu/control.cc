@@ -1,4 +1,5 @@
 // Routines for the functions that steer a program. They see few elements, and are not vectorised.
+// Also the search for any function's routine.
 #include "backends/cpu/registers.h"
 #include "backends/cpu/routines.h"
 #include "core/caller.h"

@@ -20,11 +20,6 @@ Matrix from(Matrix m, Size row, Size column) {
   return m;
 }
 
-Matrix transposed(Matrix m) {
-  std::swap(m.row_stride, m.column_stride);
-  return m;
-}
-
 Size first_half(Size n) { return (n / 2 + small - 1) / small * small; }
 
 template <class T>

@@ -30,12 +30,6 @@ template <class D>
 constexpr Index lanes_of = static_cast<Index>(hn::MaxLanes(D()));
 
 // Throughout, T is the type computed in and S the type that an operand is stored in.
-enum class F16 : std::uint16_t {};
-enum class Bf16 : std::uint16_t {};
-
-template <class T>
-constexpr DType dtype_of = std::is_same_v<T, float> ? DType::f32 : DType::f64;
-
 template <class S>
 struct View {
   S* data;
@@ -54,8 +48,8 @@ View<S> view(const Matrix& x) {
 template <class T, class F>
 HWY_INLINE void with_view(const Matrix& x, F f) {
   if (x.dtype == dtype_of<T>) return f(view<const T>(x));
-  if (x.dtype == DType::f16) return f(view<const F16>(x));
-  if (x.dtype == DType::bf16) return f(view<const Bf16>(x));
+  if (x.dtype == DType::f16) return f(view<const Float16>(x));
+  if (x.dtype == DType::bf16) return f(view<const BFloat16>(x));
   f(view<const float>(x));
 }
 
@@ -65,7 +59,7 @@ HWY_INLINE hn::Vec<D> load(D d, const S* from) {
     return hn::LoadU(d, from);
   } else if constexpr (std::is_same_v<hn::TFromD<D>, double>) {
     return hn::PromoteTo(d, load(hn::Rebind<float, D>(), from));
-  } else if constexpr (std::is_same_v<S, F16>) {
+  } else if constexpr (std::is_same_v<S, Float16>) {
     return math::LoadF16(d, reinterpret_cast<const std::uint16_t*>(from));
   } else {
     return math::LoadBf16(d, reinterpret_cast<const std::uint16_t*>(from));
@@ -211,10 +205,6 @@ HWY_NOINLINE void pack(const Matrix& x, Index row, Index column, const Panels<T>
     const bool by_columns = from.row_stride == 1 && from.column_stride != 1;
     pack_rows(from, to, by_columns ? pack_columns(from, to) : 0);
   });
-}
-
-inline Matrix transposed(const Matrix& x) {
-  return {x.data, x.dtype, x.column_stride, x.row_stride};
 }
 
 }  // namespace weir::cpu_backend::HWY_NAMESPACE::product

@@ -16,6 +16,10 @@ struct Matrix {
   std::int64_t row_stride, column_stride;
 };
 
+inline Matrix transposed(const Matrix& x) {
+  return {x.data, x.dtype, x.column_stride, x.row_stride};
+}
+
 // c[m,n] = a[m,k] b[k,n]. Overwrites c; k may be 0.
 //
 // c is f32 or f64, is the type computed in, and overlaps neither itself nor anything else. a and b

@@ -11,19 +11,6 @@ namespace {
 using scheduler::Kernel;
 using scheduler::Store;
 
-std::vector<const core::Strides*> strides_of(const Kernel& kernel) {
-  std::vector<const core::Strides*> all;
-  for (const scheduler::Value& value : kernel.values) {
-    if (const auto* load = std::get_if<scheduler::Load>(&value.definition)) {
-      all.push_back(&load->from.layout.strides);
-    } else if (const auto* position = std::get_if<scheduler::Position>(&value.definition)) {
-      all.push_back(&position->layout.strides);
-    }
-  }
-  for (const Store& store : kernel.stores) all.push_back(&store.to.layout.strides);
-  return all;
-}
-
 /// Roughly the cycles that a point takes with rows of this length along this axis.
 double row_cost(const Kernel& kernel, const std::vector<const core::Strides*>& accesses, int axis,
                 std::int64_t length) {

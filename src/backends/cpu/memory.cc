@@ -191,6 +191,9 @@ HWY_INLINE void store_from(std::size_t first, const Instruction& instruction, Ti
       const C old = convert<C>(read<T>(at));
       const bool is_nan = std::is_floating_point_v<C> && std::isnan(static_cast<double>(old));
       if (is_nan || (Combine == Fn::maximum ? old > value : old < value)) continue;
+      // -0 counts as less than +0.
+      if (old == value && std::signbit(static_cast<double>(old)) == (Combine == Fn::minimum))
+        continue;
     } else if constexpr (Combine == Fn::add && std::is_floating_point_v<C>) {
       value += convert<C>(read<T>(at));
     } else if constexpr (Combine == Fn::add) {

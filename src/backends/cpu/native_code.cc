@@ -18,9 +18,10 @@ std::shared_ptr<const NativeCode> NativeCode::of(std::span<const std::uint8_t> b
       mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) return nullptr;
   auto code = std::make_shared<const NativeCode>(static_cast<std::byte*>(pages), bytes.size());
-  ++count;
   std::memcpy(pages, bytes.data(), bytes.size());
-  return mprotect(pages, bytes.size(), PROT_READ | PROT_EXEC) == 0 ? code : nullptr;
+  if (mprotect(pages, bytes.size(), PROT_READ | PROT_EXEC) != 0) return nullptr;
+  ++count;
+  return code;
 }
 
 NativeCode::~NativeCode() { munmap(pages_, bytes_); }

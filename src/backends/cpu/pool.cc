@@ -17,6 +17,8 @@
 #include <xmmintrin.h>
 #endif
 
+#include "backends/floating_point.h"
+
 namespace weir::cpu_backend {
 namespace {
 
@@ -59,7 +61,7 @@ class Pool {
   }
 
   [[noreturn]] void work() {
-    const DefaultFloatingPoint environment;
+    const backend::DefaultFloatingPoint environment;
     for (;;) {
       int ticket = await_tickets();
       if (!tickets_.compare_exchange_strong(ticket, ticket - 1)) continue;
@@ -130,7 +132,7 @@ bool run_on_host_threads(int workers, void (*task)(const void*, int), const void
     return true;
   }
   (*parallel_for)(workers, [task, context](int worker) {
-    const DefaultFloatingPoint environment;
+    const backend::DefaultFloatingPoint environment;
     const bool outer = std::exchange(inside, true);
     task(context, worker);
     inside = outer;
@@ -159,16 +161,5 @@ void relax(std::uint32_t& rounds) {
   _mm_pause();
 #endif
 }
-
-#ifdef __x86_64__
-DefaultFloatingPoint::DefaultFloatingPoint() : saved_(_mm_getcsr()) { _mm_setcsr(_MM_MASK_MASK); }
-DefaultFloatingPoint::~DefaultFloatingPoint() { _mm_setcsr(saved_); }
-#else
-DefaultFloatingPoint::DefaultFloatingPoint() {
-  std::fegetenv(&saved_);
-  std::fesetenv(FE_DFL_ENV);
-}
-DefaultFloatingPoint::~DefaultFloatingPoint() { std::fesetenv(&saved_); }
-#endif
 
 }  // namespace weir::cpu_backend

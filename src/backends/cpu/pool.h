@@ -1,7 +1,6 @@
-// The process's worker threads, and the floating-point state that kernels run in.
+// The process's worker threads.
 #pragma once
 
-#include <cfenv>
 #include <cstdint>
 #include <functional>
 
@@ -17,22 +16,5 @@ void use_threads_of(std::function<void(int, const std::function<void(int)>&)> pa
 
 /// One round of a busy wait, which yields the processor once the wait has become long.
 void relax(std::uint32_t& rounds);
-
-/// Rounds to nearest, keeps subnormals and traps nothing, until the end of the scope. The host's
-/// settings and flags are then as they were.
-class DefaultFloatingPoint {
- public:
-  DefaultFloatingPoint();
-  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
-  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
-  ~DefaultFloatingPoint();
-
- private:
-#ifdef __x86_64__
-  unsigned saved_;
-#else
-  std::fenv_t saved_{};
-#endif
-};
 
 }  // namespace weir::cpu_backend

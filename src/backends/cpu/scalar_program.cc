@@ -1,6 +1,5 @@
 #include "backends/cpu/scalar_program.h"
 
-#include <bit>
 #include <cmath>
 #include <cstring>
 

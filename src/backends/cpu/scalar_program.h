@@ -66,7 +66,7 @@ enum class Code : std::uint8_t {
 
 struct ScalarInstruction {
   Code code;
-  DType stored = f64;  ///< Of a narrow load or store.
+  DType stored = f64;  ///< Of a load or store.
   Register out = 0;
   std::array<Register, 3> in{};
   std::int64_t immediate = 0;

@@ -42,25 +42,26 @@ int attribute(CUdevice device, CUdevice_attribute which) {
 
 }  // namespace
 
-Card::Entry::Entry(Card& card) : card_(card) {
+Card::Current::Current(const Card& card) {
   if (is_forked()) {
     core::fail<DeviceError>(
         "a forked process cannot use its parent's GPU. Fork first, or use cpu().");
   }
-  lock_ = std::unique_lock(card.mutex_);
-  if (card.depth_ == 0) {
-    driver().cuCtxPushCurrent(card.context_);
-    // A capture that the host program has begun would otherwise forbid allocation.
-    (void)driver().cuThreadExchangeStreamCaptureMode.raw(&mode_);
-  }
-  ++card.depth_;
+  driver().cuCtxPushCurrent(card.context_);
+  // A capture that the host program has begun would otherwise forbid allocation.
+  (void)driver().cuThreadExchangeStreamCaptureMode.raw(&mode_);
 }
 
-Card::Entry::~Entry() {
-  if (--card_.depth_ > 0) return;
+Card::Current::~Current() {
   (void)driver().cuThreadExchangeStreamCaptureMode.raw(&mode_);
   CUcontext popped = nullptr;
   (void)driver().cuCtxPopCurrent.raw(&popped);
+}
+
+Card::Entry::Entry(Card& card) : card_(card), current_(card), lock_(card.mutex_) { ++card.depth_; }
+
+Card::Entry::~Entry() {
+  if (--card_.depth_ > 0) return;
   const std::vector<Pending> finished = std::exchange(card_.finished_, {});
   lock_.unlock();
 }
@@ -130,7 +131,7 @@ int count() {
 }
 
 std::byte* Card::allocate(std::size_t bytes) {
-  const Entry entry(*this);
+  const Current current(*this);
   CUdeviceptr address = 0;
   const CUresult result = driver().cuMemAlloc.raw(&address, std::max<std::size_t>(bytes, 1));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
@@ -140,8 +141,14 @@ std::byte* Card::allocate(std::size_t bytes) {
 
 void Card::release(std::byte* data) noexcept {
   try {
-    const Entry entry(*this);
-    drain();
+    const Current current(*this);
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock) {
+      drain();
+    } else {
+      const Event done = make_event();
+      driver().cuEventRecord(done.get(), stream_.load());
+      driver().cuEventSynchronize(done.get());
+    }
     driver().cuMemFree(device_address(data));
   } catch (const std::exception&) {
     // The GPU is lost or belongs to the parent process, and so does its memory.
@@ -219,14 +226,14 @@ void Card::sleep(CUevent event) {
 
 // It is waited for, or it might wipe out a cancel that is sent later.
 void Card::clear_status() {
-  driver().cuMemsetD32Async(status(), 0U, sizeof(Status) / 4, stream_);
-  driver().cuEventRecord(objects_->done.get(), stream_);
+  driver().cuMemsetD32Async(status(), 0U, sizeof(Status) / 4, stream_.load());
+  driver().cuEventRecord(objects_->done.get(), stream_.load());
   driver().cuEventSynchronize(objects_->done.get());
 }
 
 void Card::drain() {
   if (!busy_) return;
-  driver().cuEventRecord(objects_->done.get(), stream_);
+  driver().cuEventRecord(objects_->done.get(), stream_.load());
   sleep(objects_->done.get());
   busy_ = false;
   if (staging_) staging_->reset();
@@ -266,13 +273,13 @@ void Card::wait() {
 
 void* Card::stream() {
   const Entry entry(*this);
-  return stream_;
+  return stream_.load();
 }
 
 void Card::use_stream(void* stream) {
   const Entry entry(*this);
   auto* const next = stream != nullptr ? static_cast<CUstream>(stream) : objects_->own_stream.get();
-  driver().cuEventRecord(objects_->done.get(), stream_);
+  driver().cuEventRecord(objects_->done.get(), stream_.load());
   driver().cuStreamWaitEvent(next, objects_->done.get(), 0U);
   stream_ = next;
 }

@@ -1,6 +1,7 @@
 // One GPU: its context, its stream, and the calls that have not been waited for.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <map>
@@ -20,8 +21,20 @@ namespace weir::cuda_backend {
 
 class Card final : public backend::Gpu {
  public:
-  /// While this lives, the thread has the card to itself, and the primary context is current. The
-  /// host program's own context and capture mode are put back afterwards.
+  /// While this lives, the primary context is current. The host program's own context and capture
+  /// mode are put back afterwards.
+  class Current {
+   public:
+    explicit Current(const Card& card);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  };
+
+  /// The same, and the thread has the card to itself.
   class Entry {
    public:
     explicit Entry(Card& card);
@@ -31,13 +44,15 @@ class Card final : public backend::Gpu {
 
    private:
     Card& card_;
+    Current current_;
     std::unique_lock<std::recursive_mutex> lock_;
-    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
   };
 
   /// A card that has been opened is never closed, so that a static array may outlive all else.
   static Device open(int index);
 
+  // The ledger calls these under its lock, for which host code that has entered the card may be
+  // waiting. So they never wait for an Entry.
   std::byte* allocate(std::size_t bytes) override;
   void release(std::byte* data) noexcept override;
 
@@ -129,7 +144,7 @@ class Card final : public backend::Gpu {
   std::unique_ptr<Objects> objects_;
   std::optional<Staging> staging_;
   std::optional<Blas> blas_;
-  CUstream stream_ = nullptr;
+  std::atomic<CUstream> stream_ = nullptr;
   bool busy_ = false;  // Work has been queued since the last wait.
   bool cancel_sent_ = false;
   std::string refusal_;

@@ -1,5 +1,6 @@
-// A program is one graph, unless it uploads from the host: then the stretches between the uploads
-// are. Where the driver refuses a graph, and while profiling, the host starts each kernel itself.
+// A program is one graph, unless it uploads from the host or runs host code: then the stretches
+// between those are. Where the driver refuses a graph, and while profiling, the host starts each
+// kernel itself.
 #include "backends/cuda/executable.h"
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <utility>
 
 #include "backends/cuda/compiler.h"
+#include "backends/floating_point.h"
 #include "core/caller.h"
 #include "core/host_routine.h"
 #include "core/machine.h"
@@ -207,7 +209,14 @@ void Executable::load(const Program& program) {
 
 void Executable::run(backend::Call& call) {
   const Program& program = compile();
+  const backend::DefaultFloatingPoint environment;
   const Card::Entry entry(card_);
+  // A run keeps its addresses in the module's globals, which a second one would overwrite.
+  if (std::exchange(is_running_, true)) {
+    core::fail<DeviceError>("on a GPU, host code cannot call the program that it is a part of.");
+  }
+  const std::unique_ptr<bool, void (*)(bool*)> reset(&is_running_,
+                                                     [](bool* flag) { *flag = false; });
   if (!loaded_) load(program);
   const Card::Admission admission(card_, call, shared_from_this());
   Run(*this, *loaded_, program, call, admission.serial()).run(program.nodes);

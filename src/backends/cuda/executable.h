@@ -46,6 +46,7 @@ class Executable final : public backend::GpuExecutable,
   // These belong to whoever has entered the card.
   std::unique_ptr<Loaded> loaded_;
   bool uses_graphs_;
+  bool is_running_ = false;
 };
 
 }  // namespace weir::cuda_backend

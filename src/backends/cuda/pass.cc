@@ -59,21 +59,8 @@ void drop_unused_values(Kernel& kernel) {
   kernel.values = std::move(kept);
 }
 
-std::vector<core::Strides*> all_strides(Kernel& kernel) {
-  std::vector<core::Strides*> all;
-  for (scheduler::Value& value : kernel.values) {
-    if (auto* load = std::get_if<Load>(&value.definition))
-      all.push_back(&load->from.layout.strides);
-    if (auto* position = std::get_if<scheduler::Position>(&value.definition)) {
-      all.push_back(&position->layout.strides);
-    }
-  }
-  for (Store& store : kernel.stores) all.push_back(&store.to.layout.strides);
-  return all;
-}
-
 void tidy_axes(Kernel& kernel, bool may_reorder) {
-  const std::vector<core::Strides*> all = all_strides(kernel);
+  const std::vector<core::Strides*> all = strides_of(kernel);
   std::vector<int> order;
   for (int axis = 0; axis < kernel.space.rank(); ++axis) {
     if (kernel.space[axis] != 1) order.push_back(axis);

@@ -2,8 +2,8 @@
 // loads coalesce. In a reduction a block is a tile of results by lanes, and the lanes of a result
 // are combined in a fixed order at the end:
 //
-//   last axis reduced:  thread = result * lanes + lane       last axis kept:  lane * results +
-//   result
+//   last axis reduced:  thread = result * lanes + lane
+//   last axis kept:     thread = lane * results + result
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -159,8 +159,6 @@ class PassPrinter {
     const auto operand = [&](int k) { return name(apply.operands[k]); };
     const std::string type = type_name(value.dtype);
     switch (apply.fn) {
-      case Fn::copy:
-      case Fn::stop_gradient: return operand(0);
       case Fn::convert: return cat("to<", type, ">(", operand(0), ")");
       case Fn::bitcast: return cat("from_bits<", type, ">(bits_of(", operand(0), "))");
       case Fn::select: return cat(operand(0), " ? ", operand(1), " : ", operand(2));

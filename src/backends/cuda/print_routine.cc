@@ -13,10 +13,11 @@ using Routine = core::Library::Routine;
 using scheduler::LibraryCall;
 using scheduler::Ref;
 
-constexpr std::int64_t most_blocks = 4096;
+constexpr std::int64_t most_routine_blocks = 4096;
 
 std::int64_t blocks_for(std::int64_t threads) {
-  return std::clamp<std::int64_t>((threads + block_threads - 1) / block_threads, 1, most_blocks);
+  return std::clamp<std::int64_t>((threads + block_threads - 1) / block_threads, 1,
+                                  most_routine_blocks);
 }
 
 /// Prints call(threads of its team) for each position of `items`, where an item has `size`
@@ -33,7 +34,7 @@ std::int64_t for_each_item(Code& code, const Shape& items, std::int64_t size, Te
   print_point(code, "item", items);
   code.line(call(alone ? 1 : block_threads), ";");
   code.close();
-  return alone ? blocks_for(items.elements()) : std::min(items.elements(), most_blocks);
+  return alone ? blocks_for(items.elements()) : std::min(items.elements(), most_routine_blocks);
 }
 
 /// The address of an item, which `items` gives a size of 1 along its own axes.
@@ -131,8 +132,8 @@ std::int64_t sort_pairs(const LibraryCall& call) {
 
 std::int64_t print_sort_stage(Code& code, const LibraryCall& call, const Buffers& buffers) {
   const std::int64_t pairs = sort_pairs(call), total = items_of(call).elements() * pairs;
-  code.open("for (i64 job = i64(blockIdx.x) * 256 + threadIdx.x; job < ", total,
-            "; job += i64(gridDim.x) * 256)");
+  code.open("for (i64 job = i64(blockIdx.x) * ", block_threads, " + threadIdx.x; job < ", total,
+            "; job += i64(gridDim.x) * ", block_threads, ")");
   print_point(code, cat("job / ", pairs), items_of(call));
   code.line("sort_pair(", sorted_of(call, buffers), ", job % ", pairs,
             ", args.at[0], args.at[1]);");
@@ -142,15 +143,15 @@ std::int64_t print_sort_stage(Code& code, const LibraryCall& call, const Buffers
 
 std::int64_t print_column(Code& code, const LibraryCall& call, const Buffers& buffers) {
   print_point(code, "blockIdx.x", items_of(call));
-  code.line(method_of(call, buffers), ".finish_column<256>(args.at[0]);");
+  code.line(method_of(call, buffers), ".finish_column<", block_threads, ">(args.at[0]);");
   return items_of(call).elements();
 }
 
 std::int64_t print_elimination(Code& code, const LibraryCall& call, const Buffers& buffers) {
   const std::int64_t each = blocks_for(call.shape[-2] * call.shape[-2] / 8);
   print_point(code, cat("blockIdx.x / ", each), items_of(call));
-  code.line("eliminate(", method_of(call, buffers), ", args.at[0], blockIdx.x % ", each,
-            " * 256 + threadIdx.x, ", each * block_threads, ");");
+  code.line("eliminate(", method_of(call, buffers), ", args.at[0], blockIdx.x % ", each, " * ",
+            block_threads, " + threadIdx.x, ", each * block_threads, ");");
   return items_of(call).elements() * each;
 }
 

@@ -23,8 +23,6 @@ namespace gpu = scheduler::gpu;
 /// A look at the status is a trip to memory, so a loop takes one only every so many steps.
 constexpr int steps_between_looks = 64;
 
-bool is_narrow(const Step& step) { return gpu::width(step) <= gpu::thread_width; }
-
 }  // namespace
 
 std::vector<Address> windows_of(const ChunkLoop& loop, const Buffers& outer,

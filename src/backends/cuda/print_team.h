@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cuda/pass.h"
+#include "scheduler/gpu.h"
 
 namespace weir::cuda_backend {
 
@@ -16,6 +17,11 @@ struct LoopState {
   std::string taken;  ///< The chunks before this one.
   int id = -1;        ///< For a loop that the host can follow.
 };
+
+/// Whether one thread takes the step alone.
+inline bool is_narrow(const scheduler::Step& step) {
+  return scheduler::gpu::width(step) <= scheduler::gpu::thread_width;
+}
 
 /// The inputs and results of a loop's body.
 std::vector<Address> windows_of(const scheduler::ChunkLoop& loop, const Buffers& outer,

@@ -3,13 +3,11 @@
 #include "backends/cuda/program.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "backends/cuda/module_text.h"
 #include "backends/cuda/print_routine.h"
 #include "backends/cuda/print_team.h"
-#include "core/ledger.h"
 
 namespace weir::cuda_backend {
 namespace {
@@ -69,9 +67,7 @@ class GridPrinter {
 
   void add_small_steps() {
     const auto first = block_.steps.begin() + steps_.first;
-    const bool narrow =
-        std::all_of(first, first + (steps_.last - steps_.first + 1),
-                    [](const Step& step) { return gpu::width(step) <= gpu::thread_width; });
+    const bool narrow = std::all_of(first, first + (steps_.last - steps_.first + 1), is_narrow);
     Code code;
     TeamPrinter printer(code, narrow ? Team::thread : Team::block);
     printer.print(block_, steps_.first, steps_.last, buffers_);
@@ -109,8 +105,8 @@ class GridPrinter {
     if (to.layout.strides != core::dense_strides(kernel.space)) {
       upload.unpack = launch_of([&](Code& code) {
         const std::string type = stored_name(to.layout.stored);
-        code.open(
-            "for (i64 k = blockIdx.x * 256 + threadIdx.x; k < args.at[2]; k += gridDim.x * 256)");
+        code.open("for (i64 k = blockIdx.x * ", block_threads,
+                  " + threadIdx.x; k < args.at[2]; k += gridDim.x * ", block_threads, ")");
         print_point(code, "args.at[1] + k", kernel.space);
         code.line("((", type, "*)(", target.text, "))[", position_text(to.layout.strides), "] = ((",
                   type, "*)args.at[0])[k];");
@@ -147,9 +143,8 @@ class GridPrinter {
   }
 
   void add(const scheduler::LibraryCall& call) {
-    using Routine = core::Library::Routine;
     if (const auto memory = gpu::blas_memory(call)) {
-      const bool unit = call.op.routine == Routine::solve_unit_lower;
+      const bool unit = call.op.routine == core::Library::Routine::solve_unit_lower;
       return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, *memory,
                       call.shape, call.scratch, &call.in[1]);
     }
@@ -163,7 +158,7 @@ class GridPrinter {
     };
     if (!is_staged(call)) {
       push(launch_of([&](Code& code) { return print_routine(code, call, buffers_, Team::grid); }));
-    } else if (call.op.routine == Routine::argsort) {
+    } else if (call.op.routine == core::Library::Routine::argsort) {
       const Launch compare = stage(print_sort_stage);
       for (std::int64_t run = 2; run <= 2 * sort_pairs(call); run *= 2) {
         for (std::int64_t distance = run / 2; distance > 0; distance /= 2)
@@ -210,7 +205,7 @@ class GridPrinter {
     Shape batch = shape;
     batch[-1] = batch[-2] = 1;
     push(launch_of([&](Code& code) {
-      code.line("const i64 item = i64(blockIdx.x) * 256 + threadIdx.x;");
+      code.line("const i64 item = i64(blockIdx.x) * ", block_threads, " + threadIdx.x;");
       code.line("if (item >= ", memory.batch, ") return;");
       print_point(code, "item", batch);
       for (std::size_t k = 0; k < refs.size(); ++k) {

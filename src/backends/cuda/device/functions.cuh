@@ -21,8 +21,15 @@ template <class T> T divide(T a, T b) { return a / b; }
 template <class T> T times(T a, T b) { return a == 0 || b == 0 ? T(0) : a * b; }
 template <class T> T over(T a, T b) { return a == 0 ? T(0) : a / b; }
 template <class T> T step(T a, T b) { return a == b ? T(0.5) : T(a > b); }
-template <class T> T maximum(T a, T b) { return a > b || a != a ? a : b; }
-template <class T> T minimum(T a, T b) { return a < b || a != a ? a : b; }
+// Equal floats differ at most in the sign of a zero, and -0 counts as less than +0.
+template <class T> T maximum(T a, T b) {
+  if constexpr (is_float<T>) if (a == b) return from_bits<T>(bits_of(a) & bits_of(b));
+  return a > b || a != a ? a : b;
+}
+template <class T> T minimum(T a, T b) {
+  if constexpr (is_float<T>) if (a == b) return from_bits<T>(bits_of(a) | bits_of(b));
+  return a < b || a != a ? a : b;
+}
 template <class T> bool equal(T a, T b) { return a == b; }
 template <class T> bool not_equal(T a, T b) { return a != b; }
 template <class T> bool less(T a, T b) { return a < b; }
