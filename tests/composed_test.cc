@@ -1,6 +1,7 @@
 // What the table of operations cannot show of the composed ones: their sizes, costs and errors.
 #include <algorithm>
 #include <functional>
+#include <limits>
 #include <numeric>
 
 #include "tests/support/helpers.h"
@@ -132,6 +133,43 @@ TEST(Composed, ErrorsNameTheLineAndTheCause) {
   EXPECT_REFUSAL(TypeError, softmax(x, 1, {.where = x}), "softmax: a mask is boolean");
   EXPECT_REFUSAL(ValueError, cumulative_sum(x), "it needs an axis");
   EXPECT_REFUSAL(ValueError, meshgrid({x}, {"yx"}), "indexing is");
+}
+
+TEST(Composed, QuantilesAreNumPys) {
+  const Array x = array({{10, 7, 4}, {3, 2, 1}});
+  EXPECT_THAT(values(median(x)), ElementsAre(3.5));
+  EXPECT_THAT(values(median(x, 0)), ElementsAre(6.5, 4.5, 2.5));
+  const Array quartiles = quantile(x, array({0.0, 0.25, 1.0}), -1);
+  EXPECT_EQ(quartiles.shape(), (Shape{3, 2}));
+  EXPECT_THAT(values(quartiles), ElementsAre(4, 1, 5.5, 1.5, 10, 3));
+  EXPECT_EQ(median(astype(x, f32)).dtype(), f32);
+  const auto middle = [](const Array& a) { return median(a); };
+  EXPECT_THAT(values(grad(middle)(array({4.0, 1.0, 3.0, 2.0}))), ElementsAre(0, 0, 0.5, 0.5));
+  EXPECT_THAT(values(vmap(middle)(x)), ElementsAre(7, 2));
+
+  const double inf = std::numeric_limits<double>::infinity();
+  EXPECT_THAT(values(quantile(array({1.0, inf}), array({0.0, 0.5, 1.0}))),
+              ElementsAre(1, inf, inf));
+  EXPECT_TRUE(isnan(median(array({1.0, 2.0, inf - inf, 3.0, 4.0}))));
+  EXPECT_THROW((void)quantile(x, 50), CheckError);
+  EXPECT_THROW((void)median(zeros({0})), ShapeError);
+}
+
+TEST(Composed, WholeNumbersFromLinspaceAreRoundedDown) {
+  EXPECT_THAT(values(linspace(0, -1, 3, i64)), ElementsAre(0, -1, -1));
+}
+
+TEST(Composed, MessagesSpeakOfWhatWasWritten) {
+  const Array x = ones({3});
+  EXPECT_THAT(message_of<ShapeError>([&] {
+                return stack({x, ones({3, 2})});
+              }),
+              HasSubstr("part 2 has the shape [3,2], where the first has [3]."));
+  EXPECT_THAT(message_of<TypeError>([&] { return x ^ 2; }), HasSubstr("use pow"));
+  EXPECT_THAT(message_of<ShapeError>([] {
+                return array({{1, 2}, {3}});
+              }),
+              HasSubstr("rows differ"));
 }
 
 }  // namespace

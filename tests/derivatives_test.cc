@@ -142,5 +142,27 @@ TEST(CheckGrads, SuitsItsStepToTheTypeAndFailsOnNan) {
   EXPECT_THROW((void)check_grads(f, ones({1}), {.order = 0}), ValueError);
 }
 
+TEST(HasAux, KeepsTheDerivativesThatFunctionsBring) {
+  const auto steep =
+      custom_jvp([](const Array& x) { return x; },
+                 [](const Array& x, const Array& dx) { return std::pair(x, 7 * dx); });
+  const auto damped = custom_vjp([](const Array& x) { return x; },
+                                 [](const Array& x) { return std::pair(x, none); },
+                                 [](None, const Array& g) { return g / 4; });
+  const auto decayed = [](const Array& k) {
+    return odeint([&](const Array& y, const Array&) { return -k * y; }, Array(1.0),
+                  array({0.0, 1.0}))[1];
+  };
+  const auto slope_of = [](const auto& f) {
+    const auto with_aux = [&](const Array& x) { return std::pair(f(x), f(x) + 1); };
+    const auto [slope, aux] = grad(with_aux, has_aux)(Array(1.0));
+    EXPECT_NEAR(values(aux)[0], values(f(Array(1.0)))[0] + 1, 1e-5);
+    return values(slope)[0];
+  };
+  EXPECT_EQ(slope_of(steep), 7);
+  EXPECT_EQ(slope_of(damped), 0.25);
+  EXPECT_NEAR(slope_of(decayed), -std::exp(-1), 1e-5);
+}
+
 }  // namespace
 }  // namespace weir::test

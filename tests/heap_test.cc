@@ -154,5 +154,24 @@ TEST(Heap, AFailureAtAnyPointLeaksAndConsumesNothing) {
   EXPECT_GT(point, 1000);
 }
 
+TEST(Heap, AMillionCallsOfEachKindLevelOff) {
+  const Array x = noise(1, {5});
+  const auto slope = jit(grad([](const Array& y) { return sum(sin(y)); }));
+  const auto calls = [&](int count) {
+    Array key = random::key(0), y = x;
+    for (int call = 0; call < count; ++call) {
+      y = slope(y * 0.5);
+      if (call % 100 == 0) key = random::fold_in(key, call);
+      if (call % 1000 == 0) y = grad([](const Array& z) { return sum(z * z); })(y);
+    }
+    return std::pair(other_bytes.load(), cpu().memory().in_use);
+  };
+  (void)calls(2000);
+  const auto early = calls(2000);
+  const auto late = calls(1'000'000);
+  EXPECT_LT(late.first - early.first, 16 * 1024);
+  EXPECT_EQ(late.second, early.second);
+}
+
 }  // namespace
 }  // namespace weir::test

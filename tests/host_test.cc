@@ -1,4 +1,5 @@
 // The host program's code inside a program. These run on a GPU too.
+#include <memory>
 #include <numeric>
 #include <stdexcept>
 #include <thread>
@@ -206,6 +207,18 @@ TEST_F(Callback, RunsOnceAStepInTheGradientOfAWhileLoop) {
   };
   (void)jit(grad(loss))(noise(1, {50}), Array(9));
   EXPECT_EQ(seen, count_to(9));
+}
+
+TEST_F(Callback, MayOwnWhatComputesAsItEnds) {
+  double total = 0;
+  {
+    const std::shared_ptr<double> log(&total, [](double* out) {
+      *out = values(sum(ones({17, 3})))[0];
+    });
+    callback([log](const Array&) {}, ones({2}));
+  }
+  release_caches();
+  EXPECT_EQ(total, 51);
 }
 
 }  // namespace

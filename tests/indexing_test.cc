@@ -82,5 +82,28 @@ TEST(Update, MayReadTheArrayThatItOverwrites) {
   EXPECT_THAT(values(x[Slice{14, 19}]), ElementsAre(13, 14, 15, 17, 18));
 }
 
+TEST(IndexErrors, OutliveASliceOfWhatIsGathered) {
+  const auto head = jit([](const Array& x, const Array& i) { return x[i][Slice{0, 10}]; });
+  const Array x = counting({5});
+  for (const int size : {2000, 1 << 20}) {
+    const Array good = ones({size}, i64);
+    EXPECT_EQ(sum(head(x, good)).item<double>(), 10);
+    EXPECT_THROW((void)head(x, update(good, 1000, 5)), IndexError) << size;
+    EXPECT_LT(head.plan(x, good).peak_bytes(), 2 * MiB);
+  }
+}
+
+TEST(IndexErrors, OutliveAChoiceThatALoopFolds) {
+  const auto total = jit([](const Array& x, const Array& is) {
+    const Array on = full({}, false);
+    const auto step = [&](const Array& c, const Array& i) {
+      return std::pair(c + where(on, x[i], 1.0), none);
+    };
+    return scan(step, Array(0.0), is).first;
+  });
+  EXPECT_EQ(total(counting({3}), array({0, 2})).item<double>(), 2);
+  EXPECT_THROW((void)total(counting({3}), array({0, 3})), IndexError);
+}
+
 }  // namespace
 }  // namespace weir::test

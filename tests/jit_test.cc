@@ -1,5 +1,6 @@
 // Tracing, structs of arrays, donation and into().
 #include <array>
+#include <limits>
 #include <map>
 #include <optional>
 #include <thread>
@@ -213,6 +214,24 @@ TEST(Into, RefusesWhatCannotTakeTheResult) {
   EXPECT_THAT(message_of<ValueError>([&] { twice.into(table[0], ones({4})); }), HasSubstr("lost"));
   Array narrow = ones({4}, f32);
   EXPECT_THAT(message_of<ShapeError>([&] { twice.into(narrow, ones({4})); }), HasSubstr("f32[4]"));
+}
+
+TEST(Jit, RefusesALimitThatNoPlanMeets) {
+  for (const double limit : {0.5, std::numeric_limits<double>::quiet_NaN()}) {
+    const auto make = [&] {
+      return jit([](const Array& x) { return x; }, {.max_recomputation = limit});
+    };
+    EXPECT_THAT(message_of<ValueError>(make), HasSubstr("max_recomputation is at least 1"));
+  }
+}
+
+TEST(Jit, SaysWhatToWriteForAnOperatorThatReads) {
+  const auto both = jit([](const Array& x) {
+    EXPECT_TRUE(x.is_traced());
+    return Array(x > 0 && x < 1);
+  });
+  EXPECT_FALSE(ones({2}).is_traced());
+  EXPECT_THAT(message_of<TraceError>([&] { return both(0.5); }), HasSubstr("& | ~ for && || !"));
 }
 
 // NOLINTEND(bugprone-use-after-move)

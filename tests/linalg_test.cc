@@ -121,5 +121,20 @@ TEST(Segments, AtTheirEdges) {
   EXPECT_THROW((void)segment_max(x, ids, 3), IndexError);
 }
 
+TEST(Segments, CountMinusZeroAsLess) {
+  const Array zeros = array({0.0, -0.0, -0.0, 0.0}), ids = array({0, 0, 1, 1});
+  EXPECT_THAT(values(signbit(segment_max(zeros, ids, 2))), ElementsAre(0, 0));
+  EXPECT_THAT(values(signbit(segment_min(zeros, ids, 2))), ElementsAre(1, 1));
+}
+
+TEST(Matmul, TakesTheMostAxes) {
+  const Array a = noise(1, {2, 64, 64});
+  Shape shape = a.shape();
+  while (shape.rank() < max_rank) shape.insert(1, 1);
+  const Array product = matmul(reshape(a, shape), reshape(a, shape));
+  EXPECT_EQ(product.shape(), shape);
+  EXPECT_THAT(values(product), near(values(matmul(a, a))));
+}
+
 }  // namespace
 }  // namespace weir::test

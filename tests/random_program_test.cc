@@ -1,4 +1,5 @@
-// Random programs, at each budget down to the least that weir accepts. WEIR_TEST_SEEDS runs more.
+// Random programs, at each budget down to the least that weir accepts. WEIR_TEST_SEEDS says how
+// many, and WEIR_TEST_FIRST_SEED which.
 #include "tests/support/random_program.h"
 
 #include <cstdlib>
@@ -13,9 +14,9 @@ namespace {
 
 constexpr int shards = 8;
 
-int seed_count() {
-  const char* text = std::getenv("WEIR_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::stoi(text) : 240;
+int setting(const char* name, int otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? std::stoi(text) : otherwise;
 }
 
 void expect_agreement(const Arrays& results, const std::vector<Tensor>& expected) {
@@ -38,7 +39,9 @@ class RandomPrograms : public testing::TestWithParam<int> {
 
   template <class Check>
   void for_each_seed(Check check) {
-    for (int seed = GetParam(); seed < seed_count() && !HasFailure(); seed += shards) {
+    const int first = setting("WEIR_TEST_FIRST_SEED", 0),
+              end = first + setting("WEIR_TEST_SEEDS", 240);
+    for (int seed = first + GetParam(); seed < end && !HasFailure(); seed += shards) {
       SCOPED_TRACE(testing::Message() << "seed " << seed);
       check(seed, random_program(seed));
     }

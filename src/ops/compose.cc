@@ -3,7 +3,10 @@
 namespace weir::ops {
 
 std::vector<Index> on_axis(const Array& x, int axis, const Index& index) {
-  std::vector<Index> list(core::resolve_axis(axis, x.ndim()), all);
+  const int before = core::resolve_axis(axis, x.ndim());
+  std::vector<Index> list;
+  list.reserve(before + 1);
+  for (int k = 0; k < before; ++k) list.emplace_back(all);
   list.push_back(index);
   return list;
 }

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "core/properties.h"
+
 namespace weir::scheduler {
 namespace {
 

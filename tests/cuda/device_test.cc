@@ -1,4 +1,7 @@
 // Placement, transfers and errors on a GPU.
+#include <cfenv>
+#include <chrono>
+#include <functional>
 #include <thread>
 
 #include "tests/io_fixture.h"
@@ -170,6 +173,57 @@ TEST(GpuNuts, TakesTheStepsOfTheCpu) {
   EXPECT_EQ(expected.draws["z"].device(), cpu());
   EXPECT_EQ(values(found.transitions.steps), values(expected.transitions.steps));
   EXPECT_THAT(values(found.draws["z"]), near(values(expected.draws["z"]), 1e-4));
+}
+
+TEST(GpuArithmetic, CountsMinusZeroAsLess) {
+  const Array a = array({0.0, -0.0}), b = array({-0.0, 0.0});
+  EXPECT_THAT(values(signbit(maximum(a, b))), ElementsAre(0, 0));
+  EXPECT_THAT(values(signbit(minimum(a, b))), ElementsAre(1, 1));
+}
+
+TEST(GpuHostCode, RoundsToNearestAndCannotEnterItsOwnProgram) {
+  std::function<void()> inside;
+  const Array x = ones({3});
+  const auto f = jit([&](const Array& y) {
+    callback([&](const Array&) { inside(); }, y);
+    return y + 1;
+  });
+  inside = [&] { (void)f(x); };
+  EXPECT_THAT(message_of<DeviceError>([&] { return f(x); }), HasSubstr("that it is a part of"));
+
+  float third = 0;
+  inside = [&] {
+    const volatile float three = 3;
+    third = 1 / three;
+  };
+  std::fesetround(FE_DOWNWARD);
+  const Array y = f(x);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(third, 0x1.555556p-2F);
+  EXPECT_THAT(values(y), ElementsAre(2, 2, 2));
+}
+
+TEST(GpuHostCode, ComputesWhileAnotherThreadAllocates) {
+  const Array x = ones({3});
+  cuda(0).release_cached_memory();
+  std::thread other;
+  double inner = 0, outer = 0;
+  const auto meddle = [&](const Array& seen) {
+    other = std::thread([&] { outer = values(sum(ones({4321})))[0]; });
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));  // For it to reach the card.
+    inner = values(sum(seen))[0];
+  };
+  callback(meddle, x);
+  other.join();
+  EXPECT_EQ(inner, 3);
+  EXPECT_EQ(outer, 4321);
+}
+
+TEST(GpuErrors, AreNotLostToADistributionThatReadsItsBounds) {
+  const auto bounded = [] {
+    return stats::Support::interval(0.0, sum(take(ones({3}), array({0, 7}))));
+  };
+  EXPECT_THROW(bounded(), IndexError);
 }
 
 }  // namespace

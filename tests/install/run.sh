@@ -40,8 +40,7 @@ check_library() {
 }
 
 check_find_package() {
-  # shellcheck disable=SC2016  # The backquotes are Markdown's.
-  sed -n '/^```cpp$/,/^```$/{/^```/!p}' "$root/README.md" >first.cc
+  cp "$weir_build/tests/manual/blocks/readme/weir.cc" first.cc
   build "$here" user -DFIRST="$scratch/first.cc" -Dhwy_DIR="$hwy_dir"
   user/first | grep '^Peak '
   user/first_static | grep '^Peak '
