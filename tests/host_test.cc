@@ -217,6 +217,7 @@ TEST_F(Callback, MayOwnWhatComputesAsItEnds) {
     });
     callback([log](const Array&) {}, ones({2}));
   }
+  default_device().synchronize();
   release_caches();
   EXPECT_EQ(total, 51);
 }
