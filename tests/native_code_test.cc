@@ -1,6 +1,7 @@
 // Runs of machine code against the routines that they stand in for.
 #include "backends/cpu/native_code.h"
 
+#include <hwy/targets.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -17,12 +18,18 @@ namespace {
 
 using core::Fn;
 
-class NativeRuns : public testing::Test {
+class NativeRuns : public testing::TestWithParam<std::int64_t> {
  protected:
   void SetUp() override {
-    if (!cpu_backend::translates_runs()) GTEST_SKIP() << "This processor has no AVX-512.";
+    if ((hwy::SupportedTargets() & GetParam()) == 0) GTEST_SKIP() << "This processor lacks it.";
+    hwy::SetSupportedTargetsForTest(GetParam());
+    release_caches();
+    ASSERT_TRUE(cpu_backend::translates_runs());
   }
-  void TearDown() override { use_routines(false); }
+  void TearDown() override {
+    hwy::SetSupportedTargetsForTest(0);
+    use_routines(false);
+  }
 
   static void use_routines(bool only) {
     cpu_backend::forbid_native_code(only);
@@ -49,7 +56,7 @@ class NativeRuns : public testing::Test {
   }
 };
 
-TEST_F(NativeRuns, ApplyEachFunctionAndConversion) {
+TEST_P(NativeRuns, ApplyEachFunctionAndConversion) {
   for (const DType dtype : dtypes) {
     SCOPED_TRACE(dtype);
     const auto everything = [&](bool widens) {
@@ -77,7 +84,7 @@ TEST_F(NativeRuns, ApplyEachFunctionAndConversion) {
   }
 }
 
-TEST_F(NativeRuns, TakeZeroTimesASignallingNanAsZero) {
+TEST_P(NativeRuns, TakeZeroTimesASignallingNanAsZero) {
   const std::vector<double> nans(70, std::bit_cast<double>(0x7ff00000000007a2));
   const auto f = [](const Array& a, const Array& b) {
     return ops::map(Fn::times, {a, b}) + ops::map(Fn::times, {b, a}) + ops::map(Fn::over, {a, b});
@@ -85,7 +92,7 @@ TEST_F(NativeRuns, TakeZeroTimesASignallingNanAsZero) {
   EXPECT_THAT(values(jit(f)(copy(zeros({70})), array(nans))), testing::Each(0.0));
 }
 
-TEST_F(NativeRuns, HaveMoreValuesThanRegisters) {
+TEST_P(NativeRuns, HaveMoreValuesThanRegisters) {
   for (const DType dtype : {f32, f64}) {
     Arrays in;
     for (int k = 0; k < 12; ++k) in.push_back(noise(k, {3, 333}, dtype));
@@ -107,7 +114,7 @@ TEST_F(NativeRuns, HaveMoreValuesThanRegisters) {
   }
 }
 
-TEST_F(NativeRuns, WrapAroundAnywhereInARow) {
+TEST_P(NativeRuns, WrapAroundAnywhereInARow) {
   for (const DType dtype : {f32, f64, i32}) {
     for (const int length : {16, 23, 40, 1030, 2100}) {
       SCOPED_TRACE(testing::Message() << dtype << " x " << length);
@@ -122,7 +129,7 @@ TEST_F(NativeRuns, WrapAroundAnywhereInARow) {
   }
 }
 
-TEST_F(NativeRuns, TouchNothingPastTheirArrays) {
+TEST_P(NativeRuns, TouchNothingPastTheirArrays) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   auto* pages = static_cast<std::byte*>(
       mmap(nullptr, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -151,7 +158,7 @@ TEST_F(NativeRuns, TouchNothingPastTheirArrays) {
   munmap(pages, 4 * page);
 }
 
-TEST_F(NativeRuns, ReadWhatTheyOverwriteFirst) {
+TEST_P(NativeRuns, ReadWhatTheyOverwriteFirst) {
   const Array x = noise(1, {1000}), y = noise(2, {1000});
   const auto f =
       jit([](const Array& a, const Array& b) { return std::pair(b + 1, exp(sin(b) + a) * a); });
@@ -162,7 +169,7 @@ TEST_F(NativeRuns, ReadWhatTheyOverwriteFirst) {
   EXPECT_EQ(values(b), values(second));
 }
 
-TEST_F(NativeRuns, ReportTheFirstIndexThatIsOutOfRange) {
+TEST_P(NativeRuns, ReportTheFirstIndexThatIsOutOfRange) {
   const auto f = jit([](const Array& table, const Array& at) { return 2 * table[at + 1]; });
   const Array table = counting({10}), at = arange(203) % 20 - 11;
   EXPECT_EQ(values(f(table, at)), values(2 * (arange(203) % 10)));
@@ -178,6 +185,10 @@ TEST_F(NativeRuns, ReportTheFirstIndexThatIsOutOfRange) {
   const auto beyond = jit([](const Array& x, const Array& i) { return x[i + 100] + 1; });
   EXPECT_EQ(values(beyond(table, copy(full({67}, -100, i64)))), std::vector(67, 1.0));
 }
+
+INSTANTIATE_TEST_SUITE_P(On, NativeRuns, testing::Values(HWY_AVX3, HWY_AVX2), [](const auto& test) {
+  return test.param == HWY_AVX3 ? "AVX512" : "AVX2";
+});
 
 }  // namespace
 }  // namespace weir::test

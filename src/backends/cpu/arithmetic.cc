@@ -222,7 +222,7 @@ Routine for_booleans(Fn fn) {
 
 }  // namespace
 
-bool is_avx512() { return HWY_ARCH_X86 && HWY_TARGET == HWY_AVX3; }
+int bytes_on_x86() { return HWY_ARCH_X86 ? HWY_MAX_BYTES : 0; }
 
 Routine find_arithmetic(core::Fn fn, DType dtype) {
   switch (dtype) {
@@ -243,9 +243,9 @@ HWY_AFTER_NAMESPACE();
 namespace weir::cpu_backend {
 
 HWY_EXPORT(find_arithmetic);
-HWY_EXPORT(is_avx512);
+HWY_EXPORT(bytes_on_x86);
 
-bool uses_avx512() { return HWY_DYNAMIC_DISPATCH(is_avx512)(); }
+int x86_vector_bytes() { return HWY_DYNAMIC_DISPATCH(bytes_on_x86)(); }
 
 Routine arithmetic_routine(core::Fn fn, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(find_arithmetic)(fn, dtype);

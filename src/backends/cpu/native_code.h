@@ -39,7 +39,7 @@ class NativeCode {
 /// Gives a scalar program its native step, if it can.
 void translate(ScalarProgram& program);
 
-/// Whether runs become machine code on this processor, which takes AVX-512.
+/// Whether runs become machine code on this processor, which takes AVX2 or AVX-512.
 bool translates_runs();
 
 bool has_translation(const Operation& operation);

@@ -9,8 +9,8 @@
 
 namespace weir::cpu_backend {
 
-/// Whether the routines are those for AVX-512.
-bool uses_avx512();
+/// The width of the routines' vectors: 64 with AVX-512, 32 with AVX2, and 0 on other processors.
+int x86_vector_bytes();
 
 // These give null for a function that is not theirs.
 Routine arithmetic_routine(core::Fn fn, DType dtype);

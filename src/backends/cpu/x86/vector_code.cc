@@ -18,9 +18,7 @@ namespace {
 
 using Kind = Operation::Kind;
 using Xbyak::Label;
-using Xbyak::Opmask;
 using Xbyak::RegExp;
-using Xbyak::Zmm;
 using namespace Xbyak::util;  // NOLINT(google-build-using-namespace): the registers' names
 
 /// How far ahead memory is asked for, at least. The hardware loses track of a stream while other
@@ -45,13 +43,13 @@ class RunTranslator {
       return size_of(operation.from) == 8 ||
              (size_of(operation.to) == 8 && operation.kind != Kind::sum);
     };
-    a_.lanes = std::ranges::any_of(run_.operations, is_wide) ? 8 : 16;
+    a_.lanes = a_.machine.vector_bytes / (std::ranges::any_of(run_.operations, is_wide) ? 8 : 4);
     describe_values();
 
     // The frame's size is known last, so the function starts below.
     const Label body = a_.L();
     a_.mov(rdi, qword[rsi + offsetof(Tile, slots)]);
-    a_.set_fixed_vectors();
+    a_.begin_function();
     for (std::size_t i = 0; i < streams_.size(); ++i) locate(i);
     pin_registers();
     write_loop();
@@ -63,7 +61,7 @@ class RunTranslator {
 
     const std::size_t entry = a_.enter();
     a_.mov(rbp, rsp);
-    a_.sub(rsp, static_cast<std::uint32_t>(registers_.frame_bytes()));
+    a_.sub(rsp, static_cast<std::uint32_t>(a_.frame_bytes()));
     a_.and_(rsp, static_cast<std::uint32_t>(-64));
     a_.jmp(body);
     return entry;
@@ -76,7 +74,7 @@ class RunTranslator {
     RegExp record;  ///< The pointer, the element at which a wrapped load wraps, and its period.
   };
 
-  /// Eight lanes of a sum.
+  /// A vector of a sum's lanes.
   struct Total {
     RegExp state;
     int number = -1;  ///< Of its register, or else it is added to where it lies.
@@ -113,7 +111,7 @@ class RunTranslator {
     const Operation& operation = run_.operations[i];
     const Instruction& instruction = operation.instruction;
     if (!operation.is_load() && operation.kind != Kind::store) return;
-    Stream& stream = streams_[i] = {std::nullopt, registers_.reserve(24)};
+    Stream& stream = streams_[i] = {std::nullopt, a_.reserve(24)};
     const int size = static_cast<int>(stored_size(operation));
     a_.mov(rdx, qword[rsi + offsetof(Tile, start)]);
     if (operation.kind == Kind::load_wrapped) {
@@ -156,7 +154,7 @@ class RunTranslator {
     for (int i = 0; i < std::ssize(run_.operations); ++i)
       made_at[run_.operations[i].instruction.out] = i;
     for (const auto& [id, value] : registers_.values) {
-      if (value.dtype == boolean || value.uses.empty() || is_uniform(value)) continue;
+      if (registers_.is_mask(value) || value.uses.empty() || is_uniform(value)) continue;
       ++change[made_at.contains(id) ? made_at[id] : value.uses.back()];
       --change[value.uses.front() + 1];
     }
@@ -172,14 +170,15 @@ class RunTranslator {
   /// The registers that are left over go to sums, and then to the uniform values that are read
   /// most.
   void pin_registers() {
-    int room = VectorAssembler::spare_vector - pressure() - 3;
+    int room = a_.machine.spare_vector - pressure() - 3;
+    const int each = a_.machine.vector_bytes / 8;
     for (std::size_t i = 0; i < totals_.size(); ++i) {
       const Operation& operation = run_.operations[i];
-      for (int lane = 0; operation.kind == Kind::sum && lane < a_.lanes; lane += 8) {
+      for (int lane = 0; operation.kind == Kind::sum && lane < a_.lanes; lane += each) {
         Total& total = totals_[i].emplace_back(Total{slot(operation.instruction.out) + 8 * lane});
         if (room-- <= 0) continue;
         total.number = registers_.pin();
-        a_.vmovapd(Zmm(total.number), Zmm(VectorAssembler::zero_vector));
+        a_.vmovapd(a_.whole(total.number), a_.whole(a_.machine.zero_vector));
       }
     }
     std::vector<VectorRegisters::Value*> uniform;
@@ -202,46 +201,67 @@ class RunTranslator {
 
   void add_to_state(const Total& total) {
     if (total.number < 0) return;
-    a_.vaddpd(Zmm(total.number), Zmm(total.number), ptr[total.state]);
-    a_.vmovupd(ptr[total.state], Zmm(total.number));
-  }
-
-  /// Sets a mask to its first rdx lanes, which are at most a granule, and none if that is negative.
-  void first_lanes(const Opmask& mask) {
-    a_.xor_(eax, eax);
-    a_.test(rdx, rdx);
-    a_.cmovs(rdx, rax);
-    a_.dec(eax);
-    a_.bzhi(eax, eax, edx);
-    a_.kmovw(mask, eax);
+    a_.vaddpd(a_.whole(total.number), a_.whole(total.number), ptr[total.state]);
+    a_.vmovupd(ptr[total.state], a_.whole(total.number));
   }
 
   void write_loop() {
-    const Opmask within(VectorAssembler::tile_mask);
-    const RegExp end = registers_.reserve(8);
+    const RegExp end = a_.reserve(8);
     a_.imul(rax, qword[rsi + offsetof(Tile, granules)], granule);
     a_.mov(qword[end], rax);
     a_.mov(r9, qword[rsi + offsetof(Tile, count)]);
     a_.sub(r9, a_.lanes);
-    a_.mov(eax, (1U << a_.lanes) - 1);
-    a_.kmovw(within, eax);
+    a_.use_all_lanes();
     a_.xor_(ecx, ecx);
     a_.xor_(r8d, r8d);
-    const Label top = a_.L();
-    a_.cmp(rcx, r9);
-    detour([this, within] {
+    const auto limit_lanes = [this] {
       a_.mov(rdx, qword[rsi + offsetof(Tile, count)]);
       a_.sub(rdx, rcx);
-      first_lanes(within);
-    });
+      a_.use_first_lanes();
+    };
+    Label done;
+    if (!a_.machine.has_masks()) {
+      write_whole_vectors();
+      a_.cmp(rcx, qword[end]);
+      a_.jae(done);
+    }
+    const Label top = a_.L();
+    if (a_.machine.has_masks()) {
+      a_.cmp(rcx, r9);
+      detour(limit_lanes);
+    } else {
+      limit_lanes();
+    }
+    write_step();
+    a_.cmp(rcx, qword[end]);
+    a_.jb(top);
+    a_.L(done);
+  }
+
+  /// A first loop that needs no masks, and leaves the end of the tile to the second.
+  void write_whole_vectors() {
+    const auto before = registers_.values;
+    Label done;
+    a_.cmp(rcx, r9);
+    a_.jg(done);
+    const Label top = a_.L();
+    write_step();
+    a_.cmp(rcx, r9);
+    a_.jle(top);
+    a_.L(done);
+    registers_.values = before;
+    a_.is_tail = true;
+  }
+
+  void write_step() {
     for (std::size_t i = 0; i < run_.operations.size(); ++i) {
       write(i, run_.operations[i]);
       registers_.end_operation(run_.operations[i]);
     }
     a_.add(rcx, a_.lanes);
-    a_.add(r8, a_.lanes / 8);
-    a_.cmp(rcx, qword[end]);
-    a_.jb(top);
+    if (a_.lanes >= 8) return a_.add(r8, a_.lanes / 8);
+    a_.mov(r8, rcx);
+    a_.shr(r8, 3);
   }
 
   /// If the last comparison found "greater", runs rare code in place of the usual.
@@ -279,8 +299,6 @@ class RunTranslator {
       const RegExp home = registers_.values[operands.back().id].home.value();
       const Xbyak::AddressFrame frame(a_.vector(0, operation.from).getBit());
       a_.compute(operation, {result, in, frame[home]});
-    } else if (operation.from == boolean) {
-      a_.compute(operation, {result, in, Opmask(last)});
     } else {
       a_.compute(operation, {result, in, a_.vector(last, operation.from)});
     }
@@ -296,13 +314,10 @@ class RunTranslator {
     a_.L(back);
     out_of_line_.emplace_back([=, this, &refused, &back, origin = operation.instruction.origin] {
       const RegExp record = rsi + offsetof(Tile, refused);
-      const Opmask mask(VectorAssembler::spare_mask);
       a_.L(refused);
       a_.cmp(qword[record + offsetof(RefusedIndex, size)], 0);
       a_.jge(back);
-      a_.vpcompressq(Zmm(VectorAssembler::spare_vector) | mask, Zmm(index));
-      a_.vmovq(qword[record + offsetof(RefusedIndex, index)],
-               Xbyak::Xmm(VectorAssembler::spare_vector));
+      a_.store_refused(qword[record + offsetof(RefusedIndex, index)], index);
       a_.mov(rax, qword[size]);
       a_.mov(qword[record + offsetof(RefusedIndex, size)], rax);
       a_.mov(dword[record + offsetof(RefusedIndex, origin)], origin);
@@ -315,10 +330,10 @@ class RunTranslator {
       const bool is_upper = &total != totals_[i].data();
       const DType dtype = run_.operations[i].from;
       if (total.number >= 0) {
-        a_.add_lanes(total.number, Zmm(total.number), value, dtype, is_upper);
+        a_.add_lanes(total.number, a_.whole(total.number), value, dtype, is_upper);
       } else {
-        a_.add_lanes(VectorAssembler::spare_vector, ptr[total.state], value, dtype, is_upper);
-        a_.vmovupd(ptr[total.state], Zmm(VectorAssembler::spare_vector));
+        a_.add_lanes(a_.machine.spare_vector, ptr[total.state], value, dtype, is_upper);
+        a_.vmovupd(ptr[total.state], a_.whole(a_.machine.spare_vector));
       }
     }
   }
@@ -327,7 +342,7 @@ class RunTranslator {
     const Operation& operation = run_.operations[i];
     const auto usual = [&] {
       const RegExp from = element(i);
-      a_.load(result, operation.from, ptr[from], Opmask(VectorAssembler::tile_mask));
+      a_.load(result, operation.from, ptr[from]);
       const std::uint16_t row = operation.instruction.row;
       if (prefetched_[row] || program_.rows[row].base.value().external < 0) return;
       prefetched_[row] = true;
@@ -344,20 +359,15 @@ class RunTranslator {
   void wrap_around(std::size_t i, int result) {
     const Stream& stream = streams_[i];
     const DType dtype = run_.operations[i].from;
-    const Opmask mask(VectorAssembler::spare_mask), within(VectorAssembler::tile_mask);
+    const auto from = [&] { return element(i); };
     a_.mov(rdx, qword[stream.record + 8]);
     a_.add(rdx, a_.lanes);
     a_.sub(rdx, rcx);
-    first_lanes(mask);
-    a_.kandw(mask, mask, within);
-    a_.load(result, dtype, ptr[element(i)], mask);
+    a_.load_first(result, dtype, from);
     a_.mov(rax, qword[stream.record + 16]);
     stream.pointer ? a_.sub(*stream.pointer, rax) : a_.sub(qword[stream.record], rax);
     a_.mov(qword[stream.record + 8], std::numeric_limits<std::int32_t>::max());
-    a_.kandnw(mask, mask, within);
-    a_.load(VectorAssembler::spare_vector, dtype, ptr[element(i)], mask);
-    const Xbyak::Xmm both = a_.vector(result, dtype);
-    a_.vpord(both, both, a_.vector(VectorAssembler::spare_vector, dtype));
+    a_.load_others(result, dtype, from);
   }
 
   VectorAssembler& a_;
@@ -372,20 +382,23 @@ class RunTranslator {
   std::vector<std::function<void()>> out_of_line_;
 };
 
+const InstructionSet& instruction_set() { return x86_vector_bytes() == 64 ? avx512 : avx2; }
+
 }  // namespace
 
-bool translates_runs() { return uses_avx512(); }
+bool translates_runs() { return x86_vector_bytes() >= 32; }
+bool has_translation(const Operation& operation) { return instruction_set().translates(operation); }
 
 bool translate(const std::vector<Run>& runs, TileProgram& program) {
-  VectorAssembler assembler;
+  const std::unique_ptr<VectorAssembler> assembler = instruction_set().assembler();
   std::vector<bool> prefetched(program.rows.size());
   std::vector<std::size_t> entries(runs.size());
   for (std::size_t r = 0; r < runs.size(); ++r) {
     if (runs[r].is_native)
-      entries[r] = RunTranslator(assembler, program, runs[r], prefetched).translate();
+      entries[r] = RunTranslator(*assembler, program, runs[r], prefetched).translate();
   }
-  assembler.write_constants();
-  program.code = assembler.finish();
+  assembler->write_constants();
+  program.code = assembler->finish();
   for (std::size_t r = 0; r < runs.size() && program.code != nullptr; ++r) {
     if (runs[r].is_native) program.each_tile[r].run = program.code->entry<Routine>(entries[r]);
   }

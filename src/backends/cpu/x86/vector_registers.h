@@ -6,11 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/x86/vector_operations.h"
+#include "backends/cpu/x86/vector_assembler.h"
 
 namespace weir::cpu_backend {
 
-/// When none is free, the value that is next needed last gives way. Booleans have mask registers.
+/// When none is free, the value that is next needed last gives way.
 class VectorRegisters {
  public:
   struct Value {
@@ -24,10 +24,6 @@ class VectorRegisters {
 
   std::map<std::uint16_t, Value> values;
 
-  /// Room in the frame, aligned for a vector.
-  Xbyak::RegExp reserve(std::size_t bytes);
-  std::size_t frame_bytes() const { return frame_bytes_; }
-
   /// A vector register for the whole loop.
   int pin() { return --pinned_from_; }
 
@@ -38,17 +34,21 @@ class VectorRegisters {
   /// Whether the last operand of an operation is better read from its home.
   bool stays_home(std::uint16_t id) const;
 
+  /// Whether a value goes in a mask register.
+  bool is_mask(const Value& value) const {
+    return value.dtype == boolean && assembler_.machine.has_masks();
+  }
+
   void write_home(std::uint16_t id);
   void end_operation(const Operation& operation);
 
  private:
-  int take(bool is_mask);
+  int take(bool wants_mask);
 
   VectorAssembler& assembler_;
   std::vector<std::uint16_t> held_;  // The values in registers that are not pinned.
   std::vector<std::uint16_t> locked_;
-  int pinned_from_ = VectorAssembler::spare_vector;
-  std::size_t frame_bytes_ = 0;
+  int pinned_from_ = assembler_.machine.spare_vector;
 };
 
 }  // namespace weir::cpu_backend

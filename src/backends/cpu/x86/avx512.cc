@@ -1,8 +1,5 @@
-#include "backends/cpu/x86/vector_operations.h"
-
-#include <algorithm>
-#include <utility>
-
+// Booleans are in mask registers, and so are the lanes that are within the tile.
+#include "backends/cpu/x86/vector_assembler.h"
 #include "core/type.h"
 
 namespace weir::cpu_backend {
@@ -13,20 +10,7 @@ using Kind = Operation::Kind;
 using Xbyak::Opmask;
 using Xbyak::Xmm;
 
-// Predicates of the comparisons. Only "not equal" holds for NaN.
-constexpr std::uint8_t if_equal = 0, if_less = 1, if_less_equal = 2, if_not_equal = 4;
-constexpr std::uint8_t if_not_less = 5, if_greater = 14;
-
-std::uint8_t predicate(Fn fn) {
-  switch (fn) {
-    case Fn::equal: return if_equal;
-    case Fn::less: return if_less;
-    case Fn::less_equal: return if_less_equal;
-    default: return if_not_equal;
-  }
-}
-
-bool is_among(Fn fn, std::initializer_list<Fn> list) { return std::ranges::count(list, fn) > 0; }
+constexpr std::uint8_t if_equal = 0, if_not_less = 5, if_greater = 14;
 
 bool can_apply(Fn fn, DType dtype) {
   if (fn == Fn::copy || fn == Fn::select) return true;
@@ -46,9 +30,7 @@ bool can_convert(DType from, DType to) {
   return is_integer(from) && size_of(from) != size_of(to);
 }
 
-}  // namespace
-
-bool has_translation(const Operation& operation) {
+bool translates(const Operation& operation) {
   switch (operation.kind) {
     case Kind::apply:
       return operation.fn == Fn::check_index ? operation.instruction.in[1].step == 0
@@ -62,48 +44,98 @@ bool has_translation(const Operation& operation) {
   }
 }
 
-std::span<const Instruction::Operand> value_operands(const Operation& operation) {
-  const int count = operation.kind == Kind::apply ? info(operation.fn).arity : !operation.is_load();
-  return std::span(operation.instruction.in).first(count);
-}
+class Avx512 final : public VectorAssembler {
+ public:
+  Avx512() : VectorAssembler({64, spare_vector, zero_vector, spare_mask}) {}
 
-Xmm VectorAssembler::vector(int number, DType dtype) const {
-  const bool is_full = lanes * size_of(dtype) == 64;
-  return {is_full ? Xbyak::Operand::ZMM : Xbyak::Operand::YMM, number};
-}
+  void use_all_lanes() override {
+    mov(eax, (1U << lanes) - 1);
+    kmovw(within_, eax);
+  }
 
-Xbyak::Address VectorAssembler::constant(const core::Scalar& value) {
-  const auto same = [&](const auto& known) { return known.first.bytes == value.bytes; };
-  auto found = std::ranges::find_if(constants_, same);
-  if (found == constants_.end()) found = constants_.insert(found, {value, Xbyak::Label()});
-  return ptr_b[rip + found->second];
-}
+  void use_first_lanes() override { first_lanes(within_); }
+  void compute(const Operation& operation, const Arguments& arguments) override;
 
-Xbyak::Address VectorAssembler::number(double value, DType dtype) {
-  return constant(core::Scalar::of(value).as(dtype));
-}
+  /// Leaves the lanes that are out of range in the spare mask.
+  void check_index(int out, int index, const Xbyak::Operand& size,
+                   const Xbyak::Label& refused) override;
+
+  void store_refused(const Xbyak::Address& to, int index) override {
+    vpcompressq(Xbyak::Zmm(spare_vector) | Opmask(spare_mask), Xbyak::Zmm(index));
+    vmovq(to, Xmm(spare_vector));
+  }
+
+  void load(int out, DType stored, const Xbyak::Address& from) override {
+    load_lanes(out, stored, from, within_);
+  }
+
+  void store(const Xbyak::Address& to, DType stored, int value) override;
+
+  void load_first(int out, DType dtype, const Source& from) override {
+    const Opmask mask(spare_mask);
+    first_lanes(mask);
+    kandw(mask, mask, within_);
+    load_lanes(out, dtype, ptr[from()], mask);
+  }
+
+  void load_others(int out, DType dtype, const Source& from) override {
+    const Opmask mask(spare_mask);
+    kandnw(mask, mask, within_);
+    load_lanes(spare_vector, dtype, ptr[from()], mask);
+    vpord(vector(out, dtype), vector(out, dtype), vector(spare_vector, dtype));
+  }
+
+  void read_booleans(int number, const Xbyak::RegExp& home) override {
+    lanes == 8 ? kmovb(Opmask(number), ptr[home]) : kmovw(Opmask(number), ptr[home]);
+  }
+
+  void write_booleans(const Xbyak::RegExp& home, int number) override {
+    lanes == 8 ? kmovb(ptr[home], Opmask(number)) : kmovw(ptr[home], Opmask(number));
+  }
+
+  void add_lanes(int out, const Xbyak::Operand& total, int value, DType dtype,
+                 bool upper_half) override;
+
+ private:
+  static constexpr int spare_vector = 29, zeroing_vector = 30, zero_vector = 31;
+  static constexpr int spare_mask = 6, tile_mask = 7;
+
+  void set_fixed_vectors() override;
+
+  /// Repeated along the vector.
+  Xbyak::Address number(double value, DType dtype) {
+    const core::Scalar scalar = core::Scalar::of(value).as(dtype);
+    return ptr_b[constant({core::read<std::uint64_t>(scalar.bytes.data())})];
+  }
+
+  /// Sets a mask to its first rdx lanes, which are at most a granule, and none if that is negative.
+  void first_lanes(const Opmask& mask) {
+    xor_(eax, eax);
+    test(rdx, rdx);
+    cmovs(rdx, rax);
+    dec(eax);
+    bzhi(eax, eax, edx);
+    kmovw(mask, eax);
+  }
+
+  void load_lanes(int out, DType stored, const Xbyak::Address& from, const Opmask& mask);
+  void on_floats(Fn fn, DType dtype, const Arguments& arguments);
+  void on_integers(Fn fn, DType dtype, const Arguments& arguments);
+  void on_masks(Fn fn, const Arguments& arguments);
+  void convert(DType from, DType to, const Arguments& arguments);
+
+  const Opmask within_{tile_mask};
+};
 
 /// With the zeroing table, vfixupimm gives +0 where its operand is a zero, and changes nothing
 /// else.
-void VectorAssembler::set_fixed_vectors() {
+void Avx512::set_fixed_vectors() {
   vpxord(Xbyak::Zmm(zero_vector), zmm0, zmm0);
   mov(eax, 0x800);
   vpbroadcastd(Xbyak::Zmm(zeroing_vector), eax);
 }
 
-void VectorAssembler::write_constants() {
-  while (getSize() % 8 != 0) int3();
-  for (auto& [value, label] : constants_) {
-    L(label);
-    dq(core::read<std::uint64_t>(value.bytes.data()));
-  }
-}
-
-// The instruction for the width of `dtype`.
-#define WEIR_FLOAT(name, ...) (size_of(dtype) == 4 ? name##ps(__VA_ARGS__) : name##pd(__VA_ARGS__))
-#define WEIR_WHOLE(name, ...) (size_of(dtype) == 4 ? name##d(__VA_ARGS__) : name##q(__VA_ARGS__))
-
-void VectorAssembler::compute(const Operation& operation, const Arguments& arguments) {
+void Avx512::compute(const Operation& operation, const Arguments& arguments) {
   const DType dtype = operation.from;
   const auto& [out, in, last] = arguments;
   if (operation.kind == Kind::convert) return convert(dtype, operation.to, arguments);
@@ -117,7 +149,7 @@ void VectorAssembler::compute(const Operation& operation, const Arguments& argum
                      : on_integers(operation.fn, dtype, arguments);
 }
 
-void VectorAssembler::on_floats(Fn fn, DType dtype, const Arguments& arguments) {
+void Avx512::on_floats(Fn fn, DType dtype, const Arguments& arguments) {
   const Xbyak::Operand& b = arguments.last;
   const Xmm out = vector(arguments.out, dtype), a = vector(arguments.in[0], dtype);
   const Xmm zero = vector(zero_vector, dtype), spare = vector(spare_vector, dtype);
@@ -157,11 +189,11 @@ void VectorAssembler::on_floats(Fn fn, DType dtype, const Arguments& arguments) 
       WEIR_FLOAT(vmax, out, a, spare);
       WEIR_FLOAT(vmax, spare, spare, a);
       return WEIR_WHOLE(vpternlog, out, spare, number(-0.0, dtype), 0xd4);  // And for the sign, or.
-    default: return WEIR_FLOAT(vcmp, Opmask(arguments.out), a, b, predicate(fn));
+    default: return WEIR_FLOAT(vcmp, Opmask(arguments.out), a, b, predicate_of(fn));
   }
 }
 
-void VectorAssembler::on_integers(Fn fn, DType dtype, const Arguments& arguments) {
+void Avx512::on_integers(Fn fn, DType dtype, const Arguments& arguments) {
   const Xbyak::Operand& b = arguments.last;
   const Xmm out = vector(arguments.out, dtype), a = vector(arguments.in[0], dtype);
   switch (fn) {
@@ -175,12 +207,12 @@ void VectorAssembler::on_integers(Fn fn, DType dtype, const Arguments& arguments
     case Fn::bit_or: return vpord(out, a, b);
     case Fn::bit_xor: return vpxord(out, a, b);
     default:
-      return is_unsigned(dtype) ? WEIR_WHOLE(vpcmpu, Opmask(arguments.out), a, b, predicate(fn))
-                                : WEIR_WHOLE(vpcmp, Opmask(arguments.out), a, b, predicate(fn));
+      return is_unsigned(dtype) ? WEIR_WHOLE(vpcmpu, Opmask(arguments.out), a, b, predicate_of(fn))
+                                : WEIR_WHOLE(vpcmp, Opmask(arguments.out), a, b, predicate_of(fn));
   }
 }
 
-void VectorAssembler::on_masks(Fn fn, const Arguments& arguments) {
+void Avx512::on_masks(Fn fn, const Arguments& arguments) {
   const Opmask out(arguments.out), a(arguments.in[0]), last(arguments.last.getIdx());
   switch (fn) {
     case Fn::bit_and: return kandw(out, a, last);
@@ -194,7 +226,7 @@ void VectorAssembler::on_masks(Fn fn, const Arguments& arguments) {
   }
 }
 
-void VectorAssembler::convert(DType from, DType to, const Arguments& arguments) {
+void Avx512::convert(DType from, DType to, const Arguments& arguments) {
   const Xbyak::Operand& x = arguments.last;
   const Xmm out = vector(arguments.out, to);
   if (from == boolean) {
@@ -210,8 +242,8 @@ void VectorAssembler::convert(DType from, DType to, const Arguments& arguments) 
   vpmovqd(out, vector(spare_vector, from));
 }
 
-void VectorAssembler::check_index(int out, int index, const Xbyak::Operand& size,
-                                  const Xbyak::Label& refused) {
+void Avx512::check_index(int out, int index, const Xbyak::Operand& size,
+                         const Xbyak::Label& refused) {
   const Xbyak::Zmm result(out), given(index);
   const Opmask mask(spare_mask);
   vpsraq(result, given, 63);
@@ -223,7 +255,7 @@ void VectorAssembler::check_index(int out, int index, const Xbyak::Operand& size
   jnz(refused);
 }
 
-void VectorAssembler::load(int out, DType stored, const Xbyak::Address& from, const Opmask& mask) {
+void Avx512::load_lanes(int out, DType stored, const Xbyak::Address& from, const Opmask& mask) {
   const DType dtype = core::compute_type(stored);
   if (stored == boolean) {
     vmovdqu8(Xmm(spare_vector) | mask | T_z, from);
@@ -236,7 +268,7 @@ void VectorAssembler::load(int out, DType stored, const Xbyak::Address& from, co
   vpslld(to, to, 16);
 }
 
-void VectorAssembler::store(const Xbyak::Address& to, DType stored, int value) {
+void Avx512::store(const Xbyak::Address& to, DType stored, int value) {
   const Opmask mask(tile_mask);
   if (stored != boolean) {
     return size_of(stored) == 4 ? vmovups(to | mask, vector(value, stored))
@@ -247,8 +279,8 @@ void VectorAssembler::store(const Xbyak::Address& to, DType stored, int value) {
   vmovdqu8(to | mask, Xmm(spare_vector));
 }
 
-void VectorAssembler::add_lanes(int out, const Xbyak::Operand& total, int value, DType dtype,
-                                bool upper_half) {
+void Avx512::add_lanes(int out, const Xbyak::Operand& total, int value, DType dtype,
+                       bool upper_half) {
   const Xbyak::Zmm spare(spare_vector);
   const Opmask mask(tile_mask);
   if (upper_half) {
@@ -264,5 +296,10 @@ void VectorAssembler::add_lanes(int out, const Xbyak::Operand& total, int value,
   }
   vaddpd(Xbyak::Zmm(out), spare, total);
 }
+
+}  // namespace
+
+const InstructionSet avx512{
+    translates, []() -> std::unique_ptr<VectorAssembler> { return std::make_unique<Avx512>(); }};
 
 }  // namespace weir::cpu_backend
