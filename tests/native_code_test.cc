@@ -137,7 +137,7 @@ TEST_P(NativeRuns, TouchNothingPastTheirArrays) {
             0);
   const auto f =
       jit([](const Array& x) { return astype(2 * x + roll(x, -1, 0) + x[0], x.dtype()); });
-  for (const DType dtype : {boolean, bf16, f32, f64}) {
+  for (const DType dtype : {boolean, f16, bf16, f32, f64}) {
     for (int length = 64; length <= 81; ++length) {
       for (const int step : {1, 3}) {
         const auto at_end = [&](std::size_t which, int stride) {

@@ -1,4 +1,6 @@
 // With four lanes, a boolean's are 64 bits wide whatever it is compared from or selects.
+#include <utility>
+
 #include "backends/cpu/x86/vector_assembler.h"
 #include "core/type.h"
 
@@ -31,14 +33,14 @@ bool can_convert(DType from, DType to) {
   return is_integer(from) && size_of(from) != size_of(to);
 }
 
-/// Only elements of 32 bits or more have masked loads and stores.
+/// Only elements of 32 bits or more have masked loads and stores. Narrower ones are loaded singly.
 bool translates(const Operation& operation) {
   switch (operation.kind) {
     case Kind::apply:
       return operation.fn == Fn::check_index ? operation.instruction.in[1].step == 0
                                              : can_apply(operation.fn, operation.from);
     case Kind::convert: return can_convert(operation.from, operation.to);
-    case Kind::load:
+    case Kind::load: return operation.from != i8 && operation.from != u8;
     case Kind::load_wrapped: return size_of(operation.from) >= 4;
     case Kind::store: return size_of(operation.to) >= 4;
     case Kind::sum: return is_floating(operation.from);
@@ -110,6 +112,7 @@ class Avx2 final : public VectorAssembler {
   }
 
   void load(int out, DType stored, const Xbyak::Address& from) override {
+    if (size_of(stored) < 4) return load_narrow(out, stored, from);
     const Xmm to = vector(out, stored);
     if (!is_tail) return vmovups(to, from);
     vmovups(to, within(stored));
@@ -203,13 +206,40 @@ class Avx2 final : public VectorAssembler {
     neg(rdx);
   }
 
+  void load_narrow(int out, DType stored, const Xbyak::Address& from) {
+    const Xmm gathered(out), to = vector(out, core::compute_type(stored));
+    if (is_tail) load_each(gathered, stored, from.getRegExp());
+    const Xbyak::Operand& source = is_tail ? static_cast<const Xbyak::Operand&>(gathered) : from;
+    if (stored == f16) return vcvtph2ps(to, source);
+    if (stored == bf16) {
+      vpmovzxwd(to, source);
+      return vpslld(to, to, 16);
+    }
+    lanes == 8 ? vpmovzxbd(to, source) : vpmovzxbq(to, source);
+    lanes == 8 ? vpcmpgtd(to, to, zero_) : vpcmpgtq(to, to, zero_);
+  }
+
+  /// The tile's lanes, one at a time, and zeros after them.
+  void load_each(const Xmm& out, DType stored, const RegExp& first) {
+    Xbyak::Label done;
+    vpxor(out, out, out);
+    for (std::size_t k = 0; std::cmp_less(k, lanes); ++k) {
+      cmp(dword[frame_ + 4 * k], 0);
+      je(done);
+      const auto lane = static_cast<std::uint8_t>(k);
+      stored == boolean ? vpinsrb(out, out, ptr[first + k], lane)
+                        : vpinsrw(out, out, ptr[first + 2 * k], lane);
+    }
+    L(done);
+  }
+
   /// Sets edx to where in their byte four lanes' bits start.
   void find_half_byte() {
     mov(edx, ecx);
     and_(edx, 4);
   }
 
-  Xbyak::Address repeated(std::uint64_t word) { return ptr[constant({word, word, word, word})]; }
+  Xbyak::Address repeated(std::uint64_t bits) { return ptr[constant({bits, bits, bits, bits})]; }
 
   Xbyak::Address number(double value, DType dtype) {
     const core::Scalar scalar = core::Scalar::of(value).as(dtype);

@@ -54,7 +54,7 @@ void VectorAssembler::write_constants() {
   for (auto& [words, label] : constants_) {
     while (getSize() % (8 * words.size()) != 0) int3();
     L(label);
-    for (const std::uint64_t word : words) dq(word);
+    for (const std::uint64_t bits : words) dq(bits);
   }
 }
 
