@@ -67,7 +67,9 @@ class Tables:
 
     def add_limit(self, name: str, rows: list[Row], alone: list[Row]) -> None:
         amount = rows[0]["leading_values"][0][0]
-        self.tables[LIMITS].append((name, *(figure(amount / median(r) / 1e9) for r in (alone, rows))))
+        self.tables[LIMITS].append(
+            (name, *(figure(amount / median(r) / 1e9) for r in (alone, rows)))
+        )
 
     def markdown(self, rounds: int) -> str:
         lines: list[str] = []
@@ -101,7 +103,9 @@ class Tables:
             parts.append(text(place(tick), top - 9, str(tick), "middle"))
         for row, (name, ratio) in enumerate(sorted(self.ratios.items(), key=lambda item: -item[1])):
             y, (left, right) = top + pitch * row, sorted((one, place(ratio)))
-            parts.append(f'<path d="M{left:.0f} {y + 3}H{right:.0f}v13H{left:.0f}z" fill="#2b6cb0"/>')
+            parts.append(
+                f'<path d="M{left:.0f} {y + 3}H{right:.0f}v13H{left:.0f}z" fill="#2b6cb0"/>'
+            )
             parts += [text(one - 70, y + 14, name, "end")]
             parts += [text(right + 5, y + 14, figure(ratio), "start")]
         return "\n".join([*parts, "</svg>\n"])

@@ -142,6 +142,7 @@ TEST(Composed, QuantilesAreNumPys) {
   const Array quartiles = quantile(x, array({0.0, 0.25, 1.0}), -1);
   EXPECT_EQ(quartiles.shape(), (Shape{3, 2}));
   EXPECT_THAT(values(quartiles), ElementsAre(4, 1, 5.5, 1.5, 10, 3));
+  EXPECT_THAT(values(quantile(array({3.0, 3.0}), 0.3)), ElementsAre(3));
   EXPECT_EQ(median(astype(x, f32)).dtype(), f32);
   const auto middle = [](const Array& a) { return median(a); };
   EXPECT_THAT(values(grad(middle)(array({4.0, 1.0, 3.0, 2.0}))), ElementsAre(0, 0, 0.5, 0.5));

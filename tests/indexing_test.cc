@@ -93,6 +93,21 @@ TEST(IndexErrors, OutliveASliceOfWhatIsGathered) {
   }
 }
 
+TEST(IndexErrors, OutliveSuchASliceInALoopAndItsGradient) {
+  const auto total = [](const Array& x, const Array& is) {
+    const auto step = [&](const Array& c, const Array& i) {
+      return std::pair(c + x[i][Slice{0, 10}], none);
+    };
+    return sum(scan(step, zeros({10}), is).first);
+  };
+  const Array x = counting({3}), good = ones({2, 1 << 19}, i64), bad = update(good, {1, 1000}, 3);
+  EXPECT_EQ(jit(total)(x, good).item<double>(), 20);
+  EXPECT_LT(jit(total).plan(x, good).peak_bytes(), 2 * MiB);
+  EXPECT_THROW((void)jit(total)(x, bad), IndexError);
+  EXPECT_THAT(values(grad(total)(x, good)), ElementsAre(0, 20, 0));
+  EXPECT_THROW((void)grad(total)(x, bad), IndexError);
+}
+
 TEST(IndexErrors, OutliveAChoiceThatALoopFolds) {
   const auto total = jit([](const Array& x, const Array& is) {
     const Array on = full({}, false);

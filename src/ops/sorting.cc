@@ -53,7 +53,7 @@ Array quantile(const Operand& x, const Operand& q, std::optional<int> axis) {
     while (spread.rank() < below.ndim()) spread.push_back(1);
     const Array fraction = ops::reshaped(position - floor(position), spread);
     // Unlike below + fraction (above - below), this keeps an infinity and cannot overflow.
-    const Array between = where(fraction == 0, below, (1 - fraction) * below + fraction * above);
+    const Array between = where(below == above, below, (1 - fraction) * below + fraction * above);
     const Array last = sorted[-1];
     return where(isnan(last), last, ops::cast(between, dtype));
   });

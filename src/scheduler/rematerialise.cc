@@ -41,8 +41,13 @@ struct Read {
 
 class Rematerialiser {
  public:
-  Rematerialiser(const Graph& graph, const std::vector<bool>& unwanted, const Strategy& strategy)
-      : old_(graph), unwanted_(unwanted), strategy_(strategy), whole_(graph.nodes.size()) {
+  Rematerialiser(const Graph& graph, const std::vector<bool>& unwanted, const Strategy& strategy,
+                 std::set<NodeId>& moved_checks)
+      : old_(graph),
+        unwanted_(unwanted),
+        strategy_(strategy),
+        moved_checks_(moved_checks),
+        whole_(graph.nodes.size()) {
     for (const NodeId output : graph.outputs) whole_[output] = true;
   }
 
@@ -55,7 +60,7 @@ class Rematerialiser {
       renamed_.push_back(moved ? *moved : new_.add(std::move(plain)));
     }
     for (const NodeId output : old_.outputs) new_.outputs.push_back(renamed_[output]);
-    return without_dead_nodes(keep_effects(new_, moved_checks_));
+    return std::move(new_);
   }
 
  private:
@@ -280,22 +285,32 @@ class Rematerialiser {
   const Graph& old_;
   const std::vector<bool>& unwanted_;
   const Strategy& strategy_;
+  std::set<NodeId>& moved_checks_;  // Their origins.
   std::vector<bool> whole_;
   Graph new_;
   std::vector<NodeId> renamed_;
   std::unordered_map<std::string, NodeId> known_;
-  std::set<NodeId> moved_checks_;  // A read may cover a part of one, and all of it must still run.
   NodeId origin_ = -1;
   int allowance_ = 0;  // The work for each element that the current read may still repeat.
 };
+
+/// It leaves dead nodes, in the loops too.
+Graph with_reads_moved(const Graph& graph, const std::vector<bool>& unwanted,
+                       const Strategy& strategy, std::set<NodeId>& moved_checks) {
+  const Graph outer = with_bodies(graph, [&](const Graph& body) {
+    return with_reads_moved(body, unwanted, strategy, moved_checks);
+  });
+  return Rematerialiser(outer, unwanted, strategy, moved_checks).run();
+}
 
 }  // namespace
 
 Graph rematerialise(const Graph& graph, const std::vector<bool>& unwanted,
                     const Strategy& strategy) {
-  const Graph outer = with_bodies(
-      graph, [&](const Graph& body) { return rematerialise(body, unwanted, strategy); });
-  return Rematerialiser(outer, unwanted, strategy).run();
+  std::set<NodeId> moved_checks;
+  const Graph moved = with_reads_moved(graph, unwanted, strategy, moved_checks);
+  // A read may cover a part of a check, and all of that must still run.
+  return prune(keep_effects(moved, moved_checks));
 }
 
 }  // namespace weir::scheduler

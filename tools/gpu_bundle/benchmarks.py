@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 
 from compare import disagreements, styles_of
-from tables import Row, figure
 from harness import BENCH, HERE, Group, Outcome
 from probes import copy_bandwidth
+from tables import Row, figure
 
 LEAST_SHARE_OF_COPY = 0.85
 MOST_HOST_CORES = 0.05
