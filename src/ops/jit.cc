@@ -90,9 +90,10 @@ struct Compiled::State {
     }
     ops::Function function = trace.finish(traced.results);
     std::string graph_key = key_of(function.graph());
-    return std::shared_ptr<Entry>(new Entry{arguments.key, std::move(function),
-                                            std::move(graph_key), std::move(traced.skeleton),
-                                            trace.options, trace.device});
+    std::shared_ptr<Entry> entry(new Entry{arguments.key, std::move(function), std::move(graph_key),
+                                           std::move(traced.skeleton), trace.options,
+                                           trace.device});
+    return entry;
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/caller.h"
 #include "core/host_routine.h"
+#include "core/properties.h"
 #include "scheduler/group.h"
 #include "scheduler/passes.h"
 #include "scheduler/resolve.h"
