@@ -5,6 +5,8 @@ set_target_properties(weir_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIB
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
 add_executable(ptx_tests ${tests})
-target_link_libraries(ptx_tests PRIVATE weir_ptx CUDA::nvrtc GTest::gmock GTest::gtest_main)
+# The target CUDA::nvrtc would link the driver too, which a machine without a GPU lacks.
+target_include_directories(ptx_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(ptx_tests PRIVATE weir_ptx ${CUDA_nvrtc_LIBRARY} GTest::gmock GTest::gtest_main)
 gtest_discover_tests(ptx_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                      PROPERTIES LABELS cuda TIMEOUT 600)
