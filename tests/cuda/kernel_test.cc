@@ -69,6 +69,22 @@ TEST(GpuKernels, ReduceAlongAnyAxesOnAnyTeam) {
   }
 }
 
+// With its own defaults, NVRTC before 13.2 adds a buffer's offset twice in these unrolled loops.
+TEST(GpuKernels, StoreInPlaceInAnUnrolledReduction) {
+  const auto model = [](const Array& x) {
+    const Array running = cumsum(x, 1);
+    const Array raised = running + sin(x) * x;
+    return logsumexp(tanh(running - max(raised, 0)));
+  };
+  for (const bool sorts : {false, true}) {
+    const auto f = [&](const Arrays& in) {
+      const auto [value, slope] = value_and_grad(model)(in[0]);
+      return Arrays{sorts ? sort(slope, 0) + value : slope * value};
+    };
+    check_against_cpu(f, {random::uniform(random::key(1), {64, 101})});
+  }
+}
+
 TEST(GpuKernels, ReduceInfinitiesAndNan) {
   constexpr double inf = std::numeric_limits<double>::infinity();
   const auto f = [](const Arrays& in) {

@@ -63,15 +63,21 @@ struct Nvrtc {
 
   std::vector<std::string> options(int capability) const {
     // Its own cache would start the driver. Contraction would drop roundings.
-    return {knows(capability) ? cat("--gpu-architecture=sm_", capability)
-                              : "--gpu-architecture=compute_80",
-            "--std=c++20",
-            "--device-as-default-execution-space",
-            "--fmad=false",
-            "--no-cache",
-            "--minimal",
-            "--disable-warnings",
-            "--ptxas-options=--verbose"};
+    std::vector<std::string> all{knows(capability) ? cat("--gpu-architecture=sm_", capability)
+                                                   : "--gpu-architecture=compute_80",
+                                 "--std=c++20",
+                                 "--device-as-default-execution-space",
+                                 "--fmad=false",
+                                 "--no-cache",
+                                 "--minimal",
+                                 "--disable-warnings",
+                                 "--ptxas-options=--verbose"};
+    // In these releases, this pass may add an offset twice to an address in an unrolled loop.
+    // The switch is not documented, so no other release gets it.
+    if (version == "13.0" || version == "13.1") {
+      all.insert(all.end(), {"-Xnvvm=-Xllc", "-Xnvvm=-do-base-address-strength-reduce=0"});
+    }
+    return all;
   }
 };
 
