@@ -155,8 +155,9 @@ TEST_F(CmdStanCsv, RefusesNamesThatWouldBeMisread) {
        {"", "a,b", "a.1", "a:b", "a[0]", "\"a\"", "a'", "a\nb", "a b", "#a", "lp__", "chain"}) {
     EXPECT_THROW(stats::check_column_name(name), ValueError) << name;
   }
-  EXPECT_THAT(message_of<ValueError>([] { stats::check_column_name("m.1"); }),
-              AllOf(HasSubstr(at(__LINE__ - 1)), HasSubstr("\"m.1\""), HasSubstr("index")));
+  const std::string text = message_of<ValueError>([] { stats::check_column_name("m.1"); });
+  const std::string site = at(__LINE__ - 1);
+  EXPECT_THAT(text, AllOf(HasSubstr(site), HasSubstr("\"m.1\""), HasSubstr("index")));
 }
 
 TEST_F(CmdStanCsv, NamesAPathThatCannotBeWritten) {

@@ -151,8 +151,9 @@ TEST(Diagnostics, RankAnInfinityLikeAnyGreatValue) {
 }
 
 TEST(Diagnostics, RefuseDrawsWithoutChains) {
-  EXPECT_THAT(message_of<ShapeError>([] { return stats::rhat(zeros({100})); }),
-              AllOf(HasSubstr(at(__LINE__ - 1)), HasSubstr("[100], not [chain, draw, ...]")));
+  const std::string text = message_of<ShapeError>([] { return stats::rhat(zeros({100})); });
+  const std::string site = at(__LINE__ - 1);
+  EXPECT_THAT(text, AllOf(HasSubstr(site), HasSubstr("[100], not [chain, draw, ...]")));
 }
 
 TEST(Summary, HasARowForEachElement) {

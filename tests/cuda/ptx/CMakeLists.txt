@@ -2,6 +2,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(weir_ptx STATIC ${sources})
 target_compile_features(weir_ptx PUBLIC cxx_std_20)
 set_target_properties(weir_ptx PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+# Otherwise the compiler may simplify these as if they always rounded to nearest.
+set_source_files_properties(conversion_ops.cc float_ops.cc PROPERTIES COMPILE_OPTIONS -frounding-math)
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.cc)
 add_executable(ptx_tests ${tests})
