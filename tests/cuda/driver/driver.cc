@@ -10,6 +10,10 @@
 
 #include "capture.h"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace simulator {
 namespace {
 
@@ -49,6 +53,10 @@ Configuration configuration_from_environment() {
 void enter_child() {
   Driver& state = driver();
   // The lock that was taken for the fork belongs to a thread of the parent.
+#ifdef __SANITIZE_THREAD__  // It would go on counting the lock as held.
+  __tsan_mutex_pre_unlock(&state.mutex, 0);
+  __tsan_mutex_post_unlock(&state.mutex, 0);
+#endif
   std::construct_at(&state.mutex);
   state.forked = state.initialised;
   state.violations.clear();
