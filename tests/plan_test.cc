@@ -46,6 +46,15 @@ TEST_F(Plans, PairwiseGradientStaysSmallAtAnySize) {
   }
 }
 
+TEST_F(Plans, ALongLogsumexpIsKnownAfterOnePassUnderAGradient) {
+  const auto f = jit(value_and_grad([](const Array& p, const Array& data) {
+    const Array x = sin(p * data) * tanh(data + p);
+    return square(sum(exp(x - logsumexp(x)) * data));
+  }));
+  // A further pass makes it 2.4.
+  EXPECT_LT(f.plan(0.3, Spec{{4'000'000}}).recomputation(), 2);
+}
+
 TEST_F(Plans, NetworkGradientStaysSmallAtAnySize) {
   const auto layers = [](const std::vector<Array>& weights, Array x) {
     for (std::size_t i = 0; i + 1 < weights.size(); ++i) x = tanh(matmul(x, weights[i]));

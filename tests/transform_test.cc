@@ -220,6 +220,11 @@ TEST(Derivatives, AtEdges) {
               ElementsAre(0.5, 0, 0.5));
 }
 
+MATCHER_P(IsNearOrBothNan, tolerance, "") {
+  const auto [a, b] = arg;
+  return a == b || std::abs(a - b) <= tolerance || (std::isnan(a) && std::isnan(b));
+}
+
 TEST(Derivatives, OfLogsumexp) {
   const auto f = value_and_grad([](const Array& x) { return logsumexp(x); });
   const auto [nothing, flat] = f(array({-inf, -inf}));
@@ -230,6 +235,32 @@ TEST(Derivatives, OfLogsumexp) {
     EXPECT_THAT(values(f(masked).second), testing::Each(0.25));
   }
   EXPECT_THAT(values(f(array({1e8F, 1e8F})).second), near({0.5, 0.5}, 1e-6));
+}
+
+TEST(Derivatives, OfLogsumexpComeWithItsValueInRowsOfAnyLength) {
+  const auto f = [](const Array& x) { return logsumexp(x, 1); };
+  const Array firsts = array({3.0, 1e4, -inf, inf, std::nan("")});
+  for (const DType dtype : {f64, f32, bf16}) {
+    for (const int length : {0, 1, 7, 1000, 40'000}) {
+      SCOPED_TRACE(testing::Message() << dtype << " in rows of " << length);
+      const Array rest = where(firsts[{all, newaxis}] == -inf, -inf, noise(1, {5, length}));
+      const Array x = astype(where(arange(length) == 0, firsts[{all, newaxis}], rest), dtype);
+      const auto [value, slope] = jvp(f, x, ones(x.shape(), dtype));
+      const double tolerance = dtype == f64 ? 1e-12 : 1e-6;
+      EXPECT_EQ(value.dtype(), dtype);
+      EXPECT_THAT(values(value), testing::Pointwise(IsNearOrBothNan(tolerance), values(f(x))));
+      if (length == 0) continue;
+      EXPECT_THAT(values(slope[Slice{0, 3}]), near({1, 1, 0}, tolerance));
+    }
+  }
+}
+
+TEST(Derivatives, OfLogsumexpTwiceAreTheCovarianceOfItsWeights) {
+  const Array x = array({0.5, -1.0, -inf, 2.0});
+  const Array p = softmax(x, 0);
+  const Array expected = p * eye(4) - p[{all, newaxis}] * p;
+  EXPECT_THAT(values(hessian([](const Array& v) { return logsumexp(v); })(x)),
+              near(values(expected)));
 }
 
 TEST(Derivatives, TheHessianAtAnExactFitIsNotZero) {

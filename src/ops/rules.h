@@ -15,7 +15,7 @@ struct Forward {
   const core::Node& node;
   const Leaves& primals;
   const Leaves& tangents;  ///< At least one is not zero.
-  const Array& result;
+  Array& result;           ///< A rule may put it in a form that shares work with the tangent.
 
   /// The tangent of an operand, with zeros made explicit.
   Array tangent(std::size_t k) const { return or_zeros(tangents[k], type_of(primals[k])); }

@@ -1,5 +1,5 @@
 // Rules for the primitives that combine elements: reductions, cumulative sums and products.
-#include <limits>
+#include <algorithm>
 
 #include "ops/rules.h"
 #include "ops/transforms.h"
@@ -11,16 +11,23 @@ namespace {
 using core::Fn;
 using core::Monoid;
 
-/// The mean of dx with weights exp(x - y), and no weight anywhere if all are -inf. The weights
-/// would add up to 1 but for the rounding of y, which loses all of log(n) where x is huge, as in a
-/// mask.
-Array logsumexp_tangent(const Array& x, const Array& dx, const Array& y, std::uint32_t axes) {
-  const DType dtype = core::compute_type(x.dtype());
-  const Array finite = where(y == -std::numeric_limits<double>::infinity(), 0, y);
-  const Array shift = stop_gradient(cast(finite, dtype));
-  const Array weights = exp(cast(x, dtype) - unreduce(shift, axes, x.shape()));
-  return map(Fn::over, {reduce(Monoid::sum, map(Fn::times, {dx, weights}), axes),
-                        reduce(Monoid::sum, weights, axes)});
+/// The mean of dx with weights exp(x - shift), and no weight anywhere if all are -inf.
+///
+/// In a row that fits a chunk the shift is the maximum, and y is taken from the same weights, so
+/// that each is computed once. A longer row would then need a further pass before y is known, so
+/// there the shift is y. Its weights are still divided by their sum: the rounding of y loses all of
+/// log(n) where x is huge, as in a mask.
+Array logsumexp_tangent(const Array& x, const Array& dx, Array& y, std::uint32_t axes) {
+  constexpr std::int64_t longest_short_row = 1 << 15;
+  const bool is_short = x.size() / std::max<std::int64_t>(y.size(), 1) <= longest_short_row;
+  const Array wide = cast(x, core::compute_type(x.dtype()));
+  const Array bound = is_short ? reduce(Monoid::max, stop_gradient(wide), axes)
+                               : cast(stop_gradient(y), wide.dtype());
+  const Array shift = where(bound == -infinity, 0, bound);
+  const Array weights = exp(wide - unreduce(shift, axes, x.shape()));
+  const Array total = reduce(Monoid::sum, weights, axes);
+  if (is_short) y = where(bound == infinity, infinity, cast(shift, y.dtype()) + log(total));
+  return map(Fn::over, {reduce(Monoid::sum, map(Fn::times, {dx, weights}), axes), total});
 }
 
 /// The mean of dx over the elements that equal the extreme y.
@@ -34,8 +41,9 @@ Array extreme_tangent(const Array& x, const Array& dx, const Array& y, std::uint
 
 Array rule(const core::Reduce& op, const Forward& in) {
   if (op.monoid == Monoid::sum) return emit(op, in.tangents, in.node.type);
-  const auto tangent = op.monoid == Monoid::logsumexp ? logsumexp_tangent : extreme_tangent;
-  return tangent(in.primals[0], in.tangents[0], in.result, op.axes);
+  if (op.monoid == Monoid::logsumexp)
+    return logsumexp_tangent(in.primals[0], in.tangents[0], in.result, op.axes);
+  return extreme_tangent(in.primals[0], in.tangents[0], in.result, op.axes);
 }
 
 void rule(const core::Reduce& op, const Backward& in) {

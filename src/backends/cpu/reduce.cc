@@ -71,7 +71,21 @@ HWY_INLINE void accumulate(Wide (&into)[granule], const Tile& tile, Terms terms)
   constexpr std::size_t vectors = granule / lanes<Wide>;
   hn::Vec<Tag<Wide>> total[vectors];
   for (auto& v : total) v = hn::Set(wide, identity<M, Wide>());
-  for (std::size_t done = 0, count = tile.count; done < count; done += granule, terms.next()) {
+  const std::size_t count = tile.count;
+  std::size_t done = 0;
+  if constexpr (M != Monoid::sum) {
+    // An extreme is the same in any order, so pairs meet first and halve the chain of waits.
+    for (; done + 2 * granule <= count; done += 2 * granule, terms.next()) {
+      const Terms first = terms;
+      terms.next();
+#pragma GCC unroll 4
+      for (std::size_t v = 0; v < vectors; ++v) {
+        const auto pair = combine<M>(wide, first.get(v * lanes<T>), terms.get(v * lanes<T>));
+        total[v] = combine<M>(wide, total[v], pair);
+      }
+    }
+  }
+  for (; done < count; done += granule, terms.next()) {
     alignas(64) T term[granule];
 #pragma GCC unroll 4
     for (std::size_t lane = 0; lane < granule; lane += lanes<T>) {
