@@ -87,9 +87,15 @@ std::vector<int> reuse(Block& block, const Signature& signature);
 /// The three passes above, on a graph and on the loops in it.
 Block lower(const core::Graph& graph, Signature signature, const Strategy& strategy);
 
-/// Shares the workers among the loops, and packs the buffers into arenas. With `inward`, workers
-/// go to the innermost loops that can use them, which takes less memory.
-void place(Block& block, int workers, bool inward = false);
+/// How the workers are used, from fast to small.
+enum class Spread : std::uint8_t {
+  queued,   ///< On the outer loops, with room to get ahead of one another.
+  outward,  ///< On the outer loops.
+  inward,   ///< On the innermost loops, where each needs less.
+};
+
+/// Shares the workers among the loops, and packs the buffers into arenas.
+void place(Block& block, int workers, Spread spread = Spread::outward);
 
 /// The same for a GPU, whose workers are blocks of threads.
 void place_on_gpu(Block& block, int workers);

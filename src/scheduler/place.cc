@@ -21,18 +21,34 @@ std::int64_t most_chunks(const Block& block) {
   return most;
 }
 
+/// Room for each worker to get four chunks ahead, as far as a quarter of the arenas' bytes goes.
+ChunkLoop::Queue queue_for(const ChunkLoop& loop, std::size_t arenas) {
+  std::size_t share = 0;
+  for (const Block& body : loop.bodies) {
+    std::size_t bytes = 0;
+    for (const Span& span : staged_spans(body)) bytes += span.bytes;
+    share = std::max(share, bytes);
+  }
+  if (share == 0 || loop.workers == 1 || loop.chunks() <= loop.workers) return {};
+  const auto slots = std::min<std::size_t>(std::min(4 * loop.workers, ChunkLoop::Queue::max_slots),
+                                           arenas / 4 / share);
+  return {slots > 1 ? static_cast<int>(slots) : 0, share};
+}
+
 /// Workers go to this loop, or, if its chunks are in order or too few, to those inside it.
-std::size_t place_loop(ChunkLoop& loop, int workers, bool inward) {
+std::size_t place_loop(ChunkLoop& loop, int workers, Spread spread) {
   const std::int64_t inner = most_chunks(loop.bodies.front());
-  const bool inside = loop.loop->is_ordered() || (inward && inner > 1) ||
+  const bool inside = loop.loop->is_ordered() || (spread == Spread::inward && inner > 1) ||
                       (loop.chunks() < workers && inner > loop.chunks());
   loop.workers = inside ? 1 : static_cast<int>(std::min<std::int64_t>(workers, loop.chunks()));
   std::size_t arena = 0;
   for (Block& body : loop.bodies) {
-    place(body, inside ? workers : 1, inward);
+    place(body, inside ? workers : 1, spread);
     arena = std::max(arena, body.arena_bytes);
   }
-  return arena * loop.workers;
+  const std::size_t arenas = arena * loop.workers;
+  loop.queue = spread == Spread::queued ? queue_for(loop, arenas) : ChunkLoop::Queue{};
+  return arenas + loop.queue.bytes();
 }
 
 std::size_t place_loop_on_gpu(ChunkLoop& loop, int blocks) {
@@ -73,10 +89,10 @@ void pack(Block& block) {
 
 }  // namespace
 
-void place(Block& block, int workers, bool inward) {
+void place(Block& block, int workers, Spread spread) {
   for (Step& step : block.steps) {
     if (auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-      block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers, inward)};
+      block.buffers[loop->scratch].type.shape = {place_loop(*loop, workers, spread)};
     }
   }
   pack(block);

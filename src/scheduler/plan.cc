@@ -21,6 +21,14 @@ std::vector<Span> arena_spans(const Block& block) {
   return spans;
 }
 
+std::vector<Span> staged_spans(const Block& block) {
+  std::vector<Span> spans = arena_spans(block);
+  std::erase_if(spans, [&](const Span& span) {
+    return span.last < std::ssize(block.steps) - block.commit_count;
+  });
+  return spans;
+}
+
 std::size_t kernel_count(const Block& block) {
   std::size_t count = 0;
   for (const Step& step : block.steps) {

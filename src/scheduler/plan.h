@@ -137,9 +137,20 @@ struct ChunkLoop {
   /// The body, and then that of the remainder if there is one.
   std::vector<Block> bodies;
 
-  /// Each worker has an equal part of the scratch buffer as its arena.
+  /// Each worker has an equal part of the scratch buffer as its arena. The queue comes after them.
   int workers = 1;
   BufferId scratch = -1;
+
+  /// Where chunks that end before their turn leave their shares, so that their workers can go on.
+  struct Queue {
+    static constexpr int max_slots = 64;
+
+    int slots = 0;
+    std::size_t slot_bytes = 0;
+
+    std::size_t bytes() const { return slots * slot_bytes; }
+  };
+  Queue queue{};
 
   std::int64_t chunks() const { return (loop->units + loop->chunk - 1) / loop->chunk; }
 };
@@ -274,6 +285,9 @@ struct Span {
 };
 
 std::vector<Span> arena_spans(const Block& block);
+
+/// Those that the commits read: in a chunk loop, the chunk's share of the results.
+std::vector<Span> staged_spans(const Block& block);
 
 /// Kernels and library calls, without those of remainders.
 std::size_t kernel_count(const Block& block);

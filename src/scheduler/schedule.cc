@@ -48,8 +48,8 @@ std::vector<Strategy> strategies_for(const Limits& limits) {
   return list;
 }
 
-void place_plan(Plan& plan, int workers, bool inward = false) {
-  plan.gpu ? place_on_gpu(plan.main, workers) : place(plan.main, workers, inward);
+void place_plan(Plan& plan, int workers, Spread spread = Spread::outward) {
+  plan.gpu ? place_on_gpu(plan.main, workers) : place(plan.main, workers, spread);
 }
 
 std::size_t new_result_bytes(const Block& block, const Signature& signature, bool gpu) {
@@ -208,19 +208,20 @@ class Planner {
 /// threads.
 void add_workers(Plan& plan, const Limits& limits) {
   const std::size_t with_one = plan.main.arena_bytes;
-  const auto fits = [&](int workers, bool inward) {
-    place_plan(plan, workers, inward);
+  const auto fits = [&](int workers, Spread spread) {
+    place_plan(plan, workers, spread);
     plan.main.arena_bytes = std::max(plan.main.arena_bytes, with_one);
     if (plan.peak_bytes() > limits.bytes)
       plan.best_below = std::min(plan.best_below, plan.peak_bytes());
     return plan.peak_bytes() <= limits.bytes;
   };
-  for (const bool inward : {false, true}) {
+  if (fits(limits.threads, Spread::queued)) return;
+  for (const Spread spread : {Spread::outward, Spread::inward}) {
     for (int workers = limits.threads; workers > 1; workers -= 1 + workers / 32 * 8) {
-      if (fits(workers, inward)) return;
+      if (fits(workers, spread)) return;
     }
   }
-  fits(1, false);
+  fits(1, Spread::outward);
 }
 
 }  // namespace

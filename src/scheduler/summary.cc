@@ -189,9 +189,13 @@ class Summariser {
         hold(buffer, copies, reason_for(block, buffer, in_chunk));
       }
     }
-    if (loop != nullptr)
-      list_temporaries(loop->bodies.front(), copies * loop->workers,
-                       in_chunk || !loop->loop->is_ordered());
+    if (loop == nullptr) return;
+    if (loop->queue.slots > 0) {
+      hold({Role::scratch, {u8, {loop->queue.slot_bytes}}, block.steps[s].origin},
+           copies * loop->queue.slots, "room for the shares of chunks that end before their turn");
+    }
+    list_temporaries(loop->bodies.front(), copies * loop->workers,
+                     in_chunk || !loop->loop->is_ordered());
   }
 
   void write_headline() {
@@ -351,7 +355,8 @@ class Summariser {
                std::visit([](const auto& action) { return text_of(action); }, step.action),
            cat(origin(step.origin).site), live});
       if (const auto* loop = std::get_if<ChunkLoop>(&step.action)) {
-        const std::size_t arenas = copies * block.buffers[loop->scratch].type.bytes();
+        const std::size_t arenas =
+            copies * (block.buffers[loop->scratch].type.bytes() - loop->queue.bytes());
         list_steps(loop->bodies.front(), depth + 1, live - arenas, copies * loop->workers);
       }
     }

@@ -7,6 +7,7 @@
 #include "backends/cpu/pool.h"
 #include "backends/cpu/sequence.h"
 #include "backends/cpu/stepper.h"
+#include "backends/cpu/turns.h"
 
 namespace weir::cpu_backend {
 
@@ -29,7 +30,8 @@ bool is_all_scalar(const Block& body) {
 /// whose turn it is never waits for one that has not started.
 class SharedChunks {
  public:
-  SharedChunks(const Loop& loop, const Frame& frame) : loop_(loop), frame_(frame) {}
+  SharedChunks(const Loop& loop, const Frame& frame)
+      : loop_(loop), frame_(frame), turns_(loop.plan_->queue.slots) {}
 
   void work(int worker) const {
     std::optional<backend::Timeline> timeline;
@@ -40,21 +42,44 @@ class SharedChunks {
     std::int64_t chunk = -1;
     // The chunks before one that fails have all been taken, so the first failure is still found.
     while (!progress.must_stop() && !stopped_ && (chunk = next_++) < loop_.plan_->chunks()) {
-      frame.first_unit = chunk * loop_.plan_->loop->chunk;
-      const Sequence& body = loop_.body_at(frame.first_unit);
+      const Sequence& body = enter(chunk, frame);
       if (loop_.fills_.empty()) {
         body.run(frame);
         continue;
       }
       body.run_up_to_commits(frame);
-      for (std::uint32_t rounds = 0; turn_.load(std::memory_order_acquire) != chunk;) relax(rounds);
-      body.run_commits(frame);
-      turn_.store(chunk + 1, std::memory_order_release);
+      hand_over(chunk, body, frame);
     }
     report(progress, chunk);
   }
 
  private:
+  const Sequence& enter(std::int64_t chunk, const Frame& frame) const {
+    frame.first_unit = chunk * loop_.plan_->loop->chunk;
+    return loop_.body_at(frame.first_unit);
+  }
+
+  std::byte* slot_of(std::int64_t chunk) const {
+    const scheduler::ChunkLoop& plan = *loop_.plan_;
+    return frame_.address(loop_.scratch_) + plan.workers * loop_.arena_bytes_ +
+           chunk % plan.queue.slots * plan.queue.slot_bytes;
+  }
+
+  /// Commits a chunk if it is its turn, and then those that have been waiting for it. Otherwise the
+  /// chunk's share stays in the queue, for the worker that commits the chunk before it.
+  void hand_over(std::int64_t chunk, const Sequence& body, const Frame& frame) const {
+    if (!turns_.await_room(chunk)) {
+      body.save_share(frame, slot_of(chunk));
+      if (turns_.leave(chunk)) return;
+    }
+    body.run_commits(frame);
+    while (turns_.pass_to(++chunk)) {
+      const Sequence& waiting = enter(chunk, frame);
+      waiting.restore_share(frame, slot_of(chunk));
+      waiting.run_commits(frame);
+    }
+  }
+
   void report(const Progress& progress, std::int64_t chunk) const {
     const std::lock_guard lock(mutex_);
     Progress& total = *frame_.progress;
@@ -69,7 +94,7 @@ class SharedChunks {
   const Loop& loop_;
   const Frame& frame_;
   alignas(64) mutable std::atomic<std::int64_t> next_ = 0;
-  alignas(64) mutable std::atomic<std::int64_t> turn_ = 0;
+  alignas(64) mutable Turns turns_;
   alignas(64) mutable std::atomic<bool> stopped_ = false;
   mutable std::mutex mutex_;
   mutable std::int64_t failed_chunk_ = -1;
@@ -79,7 +104,7 @@ Loop::Loop(const scheduler::ChunkLoop& plan, const Block& block, int origin)
     : plan_(&plan),
       origin_(origin),
       scratch_(place_of(block, {plan.scratch, {}})),
-      arena_bytes_(block.buffers[plan.scratch].type.bytes() / plan.workers) {
+      arena_bytes_((block.buffers[plan.scratch].type.bytes() - plan.queue.bytes()) / plan.workers) {
   if (plan.loop->steps && is_all_scalar(plan.bodies.front())) {
     scalar_ = compile_scalar_loop(plan);
   } else {

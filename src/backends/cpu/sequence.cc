@@ -45,7 +45,8 @@ Tally tally_of(const Block& block, int first, int last) {
   return tally;
 }
 
-Sequence::Sequence(const Block& block) : block_(&block), spans_(arena_spans(block)) {
+Sequence::Sequence(const Block& block)
+    : block_(&block), spans_(arena_spans(block)), share_(staged_spans(block)) {
   for (int s = 0; s < std::ssize(block.steps); s = parts_.back().last + 1) {
     const scheduler::Step& step = block.steps[s];
     const int last = step.scalar_size > 0 ? end_of_run(block, s) : s;
@@ -89,6 +90,20 @@ void Sequence::run(const Frame& frame, std::size_t first, std::size_t last) cons
     }
     frame.progress->tally.add(part.tally);
     if (poisons) poison(frame, part.last, false);
+  }
+}
+
+void Sequence::save_share(const Frame& frame, std::byte* slot) const {
+  for (const scheduler::Span& span : share_) {
+    std::memcpy(slot, frame.arena + span.offset, span.bytes);
+    slot += span.bytes;
+  }
+}
+
+void Sequence::restore_share(const Frame& frame, const std::byte* slot) const {
+  for (const scheduler::Span& span : share_) {
+    std::memcpy(frame.arena + span.offset, slot, span.bytes);
+    slot += span.bytes;
   }
 }
 

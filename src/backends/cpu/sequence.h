@@ -28,6 +28,10 @@ class Sequence {
   void run_up_to_commits(const Frame& frame) const { run(frame, 0, first_commit()); }
   void run_commits(const Frame& frame) const { run(frame, first_commit(), parts_.size()); }
 
+  /// Copy what the commits read out of the arena, and into one again.
+  void save_share(const Frame& frame, std::byte* slot) const;
+  void restore_share(const Frame& frame, const std::byte* slot) const;
+
  private:
   /// One step, or a run of scalar ones.
   struct Part {
@@ -44,6 +48,7 @@ class Sequence {
   const scheduler::Block* block_;
   std::vector<Part> parts_;
   std::vector<scheduler::Span> spans_;
+  std::vector<scheduler::Span> share_;
 };
 
 class Loop {
