@@ -88,9 +88,10 @@ def run_in_turn(program: str, workload: str, rounds: int) -> Contest:
     for done in range(rounds):
         print(f"{workload}: round {done + 1} of {rounds}", file=sys.stderr)
         if workload != "limits":
-            threads = add_rows(contest.weir, [program, workload], on_cpu)["threads"]
-            add_rows(contest.weir_alone, [program, workload], alone)
-            add_rows(contest.peer, peer, peer_environment(threads))
+            last = add_rows(contest.weir, [program, workload], on_cpu)
+            if workload in BY_HAND or "over_one_thread" not in last:
+                add_rows(contest.weir_alone, [program, workload], alone)
+            add_rows(contest.peer, peer, peer_environment(last["threads"]))
         if workload == "limits" or workload in BY_HAND:
             add_rows(contest.hand, [f"{program}-by-hand", workload], on_cpu)
             add_rows(contest.hand_alone, [f"{program}-by-hand", workload], alone)

@@ -30,6 +30,9 @@ constexpr double seconds_per_variant = 2;
 /// Reading the clock takes tens of nanoseconds, so calls shorter than this are timed in batches.
 constexpr double shortest_sample_s = 1e-4;
 
+/// How long calls go on with one number of threads, when two numbers are compared.
+constexpr double turn_s = 0.03;
+
 /// How long a GPU is kept busy with calls that do not wait for each other.
 constexpr double queue_s = 0.2;
 
@@ -55,13 +58,35 @@ int times_that_fit(double part, double whole, double least) {
   return static_cast<int>(std::clamp(whole / part, least, 2000.0));
 }
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 double median_seconds(const std::function<void()>& call) {
   const double estimate = seconds(call);
   const int batch = times_that_fit(estimate, shortest_sample_s, 1);
   std::vector<double> times(times_that_fit(estimate * batch, seconds_per_variant, 3));
   for (double& time : times) time = mean_seconds(call, batch);
-  std::ranges::sort(times);
-  return (times[(times.size() - 1) / 2] + times[times.size() / 2]) / 2;
+  return median(std::move(times));
+}
+
+/// How many times as fast a call is as on one thread. The two take short turns, since a shared
+/// core's speed changes within seconds.
+double over_one_thread(const std::function<void()>& call, double estimate) {
+  const int threads = w::num_threads();
+  const int batch = times_that_fit(estimate, turn_s, 1);
+  const auto seconds_on = [&](int count) {
+    w::set_num_threads(count);
+    return mean_seconds(call, batch);
+  };
+  (void)seconds_on(1);  // It has a plan of its own.
+  std::vector<double> ratios(times_that_fit(3 * estimate * batch, seconds_per_variant, 5));
+  for (double& ratio : ratios) {
+    const double alone = seconds_on(1);
+    ratio = alone / seconds_on(threads);
+  }
+  return median(std::move(ratios));
 }
 
 /// Writes the first elements as a JSON list, with null for those that are not finite.
@@ -138,8 +163,11 @@ void Timer::report(std::string_view variant, const Job& job) const {
                 {"plan_s", plan_s},
                 {"temporary_bytes", temporary_bytes},
                 {"operand_bytes", bytes_of(job.arguments) + bytes_of(results)}};
-  if (device.is_gpu())
+  if (device.is_gpu()) {
     fields.emplace_back("queued_s", mean_seconds(job.call, times_that_fit(run_s, queue_s, 1)));
+  } else if (w::num_threads() > 1 && !is_tiny()) {
+    fields.emplace_back("over_one_thread", over_one_thread(job.call, run_s));
+  }
   print_row(workload(), variant, fields, results);
 }
 

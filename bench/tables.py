@@ -51,7 +51,9 @@ class Tables:
         self.ratios[name] = median(theirs) / median(ours)
         self.contenders |= {f"weir ({ours[0]['threads']} threads)", theirs[0]["peer"]}
         peer = milliseconds(theirs) + (f" ({style})" if style else "")
-        ratios = (self.ratios[name], median(alone) / median(ours))
+        in_turn = "over_one_thread" in ours[0]
+        gain = median(ours, "over_one_thread") if in_turn else median(alone) / median(ours)
+        ratios = (self.ratios[name], gain)
         self.tables[SPEED].append((name, milliseconds(ours), peer, *map(figure, ratios)))
         if not theirs[0].get("compile_s"):
             return
