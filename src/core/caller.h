@@ -17,20 +17,21 @@ Caller& current_caller();
 /// Sets the caller until the end of the scope.
 class CallerScope {
  public:
-  explicit CallerScope(Caller caller) : saved_(current_caller()) { current_caller() = caller; }
+  explicit CallerScope(Caller caller) { current_ = caller; }
 
   /// Enters an operation. Inside another one this changes nothing, so that a composed operation
   /// reports the user's line and not its own.
-  CallerScope(const char* operation, Site site)
-      : CallerScope(current_caller().operation != nullptr ? current_caller()
-                                                          : Caller{site, operation}) {}
+  CallerScope(const char* operation, Site site) {
+    if (current_.operation == nullptr) current_ = {site, operation};
+  }
 
   CallerScope(const CallerScope&) = delete;
   CallerScope& operator=(const CallerScope&) = delete;
-  ~CallerScope() { current_caller() = saved_; }
+  ~CallerScope() { current_ = saved_; }
 
  private:
-  Caller saved_;
+  Caller& current_ = current_caller();
+  Caller saved_ = current_;
 };
 
 /// Throws an E that reads "model.cc:41: operation: parts".

@@ -1,6 +1,7 @@
 #include "ops/call.h"
 
 #include "core/caller.h"
+#include "core/spare.h"
 #include "ops/known_traces.h"
 #include "ops/placement.h"
 #include "ops/run.h"
@@ -79,6 +80,12 @@ std::vector<detail::Argument> arguments_of(const Call& call, Function& function)
 }
 
 }  // namespace
+
+Array only_leaf(Leaves&& leaves) {
+  Array leaf = std::move(leaves.front());
+  core::Spares<Leaves>::give_back(leaves);
+  return leaf;
+}
 
 Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build) {
   const core::CallerScope scope(call.name, call.site);

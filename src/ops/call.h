@@ -33,9 +33,12 @@ struct Call {
 
 Leaves call_for_leaves(const Call& call, const std::function<Leaves()>& build);
 
+/// Keeps the container for the next call.
+Array only_leaf(Leaves&& leaves);
+
 template <class Build>
 Array call(const Call& operation, const Build& build) {
-  return std::move(call_for_leaves(operation, [&build] { return Leaves{build()}; }).front());
+  return only_leaf(call_for_leaves(operation, [&build] { return Leaves{build()}; }));
 }
 
 /// An operation on one array.

@@ -71,7 +71,7 @@ class Planned {
     for (const detail::Argument& argument : call_.arguments) {
       addresses.push_back(core::data(*argument.array));
     }
-    Leaves results = call_.targets.empty() ? Leaves() : core::Spares<Leaves>::take();
+    Leaves results = core::Spares<Leaves>::take();
     results.reserve(block.result_count);
     std::vector<std::pair<int, core::Holder>> heirs;  // The results that take an argument's memory.
     for (int r = 0; r < block.result_count; ++r) {

@@ -112,7 +112,7 @@ void load_contiguous(const Instruction& instruction, Tile& tile) {
   }
   std::byte* out = tile.registers[instruction.out] = tile.slots + instruction.slot;
   if constexpr (is_compute_type<T>) {
-    std::memcpy(out, in, whole * sizeof(T));
+    if (whole > 0) std::memcpy(out, in, whole * sizeof(T));
   } else if constexpr (std::is_enum_v<T>) {
     const Tag<float> d;
     for (std::size_t i = 0; i < whole; i += lanes<float>) {
