@@ -123,7 +123,7 @@ void print_row(std::string_view workload, std::string_view variant, const Fields
   out.precision(std::numeric_limits<double>::max_digits10);
   out << R"({"workload": ")" << workload << R"(", "variant": ")" << variant << R"(", "device": )"
       << std::quoted(description.substr(0, description.find(','))) << R"(, "threads": )"
-      << w::num_threads() << R"(, "resident_bytes": )" << peak_resident_bytes();
+      << w::num_threads();
   for (const auto& [name, value] : fields) out << R"(, ")" << name << R"(": )" << value;
   out << R"(, "leading_values": [)";
   const char* separator = "";
@@ -162,6 +162,7 @@ void Timer::report(std::string_view variant, const Job& job) const {
                 {"first_call_s", first_call_s},
                 {"plan_s", plan_s},
                 {"temporary_bytes", temporary_bytes},
+                {"resident_bytes", peak_resident_bytes()},
                 {"operand_bytes", bytes_of(job.arguments) + bytes_of(results)}};
   if (device.is_gpu()) {
     fields.emplace_back("queued_s", mean_seconds(job.call, times_that_fit(run_s, queue_s, 1)));
@@ -180,7 +181,11 @@ void Timer::sample(const Sampling& sampling) const {
   std::vector<w::Array> results;
   w::release_caches();
   const double whole_s = seconds([&] { results = sampling.run(options); });
-  print_row(workload(), "run", {{"run_s", whole_s}, {"steps", marks.back().steps}}, results);
+  print_row(workload(), "run",
+            {{"run_s", whole_s},
+             {"steps", marks.back().steps},
+             {"resident_bytes", peak_resident_bytes()}},
+            results);
 
   const Mark &first = marks.front(), &last = marks.back();
   const double later_s = std::chrono::duration<double>(last.time - first.time).count();
@@ -188,7 +193,10 @@ void Timer::sample(const Sampling& sampling) const {
       static_cast<double>(last.processor_time - first.processor_time) / CLOCKS_PER_SEC;
   const auto steps = static_cast<double>(last.steps - first.steps);
   print_row(workload(), "step",
-            {{"run_s", later_s / steps}, {"steps", steps}, {"host_cores", busy_s / later_s}},
+            {{"run_s", later_s / steps},
+             {"steps", steps},
+             {"host_cores", busy_s / later_s},
+             {"resident_bytes", peak_resident_bytes()}},
             results);
 }
 
