@@ -2,13 +2,15 @@
 // program's registers have their places in memory, at rbx. A float is kept in a vector register,
 // and is stored as soon as it is computed if a first translation has shown that it is read from
 // memory. So there is never anything to spill. The first few carries have vector registers of their
-// own, so that no step waits for the stores of the last.
+// own, so that no step waits for the stores of the last. With AVX, an operand need not be copied
+// to its result's register first.
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <list>
 #include <utility>
 
+#include "backends/cpu/routines.h"
 #include "backends/cpu/scalar_program.h"
 #include "backends/cpu/x86/assembler.h"
 
@@ -29,8 +31,10 @@ std::optional<Code> float_code(Code code) {
 /// adds to the position.
 class Translator : public Assembler {
  public:
-  /// `is_read` marks the registers that are read from memory, and gets those that this finds.
-  explicit Translator(std::vector<bool>& is_read) : is_read_(is_read) {}
+  /// `is_read` marks the registers that a step reads from memory, and gets those that this finds.
+  /// `is_result` marks those that are read after the last step.
+  Translator(std::vector<bool>& is_read, const std::vector<bool>& is_result)
+      : is_read_(is_read), is_result_(is_result) {}
 
   std::size_t run(std::span<const ScalarInstruction> step) {
     step_ = step;
@@ -42,7 +46,7 @@ class Translator : public Assembler {
     mov(r14, rcx);
     mov(r15, r8);
     choose_carries(step);
-    load_carries();
+    for (int k = 0; std::cmp_less(k, carries_); ++k) movsd(Xmm(k), place(carry(k)));
     align(32);
     const Xbyak::Label top = L();
     for (std::size_t i = 0, next = 1; i < step.size(); i = next++) {
@@ -57,6 +61,7 @@ class Translator : public Assembler {
     add(at(ScalarProgram::position), r15);
     dec(r14);
     jnz(top);
+    for (int k = 0; std::cmp_less(k, carries_); ++k) movsd(place(carry(k)), Xmm(k));
     pop(rax);
     leave_function();
     for (const auto& write : out_of_line_) write();
@@ -90,9 +95,7 @@ class Translator : public Assembler {
     }
   }
 
-  void load_carries() {
-    for (int k = 0; std::cmp_less(k, carries_); ++k) movsd(Xmm(k), at(Register(held_[k].value)));
-  }
+  Register carry(int k) const { return Register(held_[k].value); }
 
   /// The vector register that has gone unused for longest.
   Xmm take() {
@@ -112,6 +115,7 @@ class Translator : public Assembler {
   }
 
   void forget(Register r) {
+    if (r == offset_) offset_ = ScalarProgram::zero;
     const int vector = find(r);
     if (std::cmp_greater_equal(vector, carries_)) {
       held_[vector] = {};
@@ -127,22 +131,30 @@ class Translator : public Assembler {
     from >= 0 ? emit(Xmm(from)) : emit(at(r));
   }
 
-  void fetch(const Xmm& to, Register r) {
-    const int from = find(r);
-    from >= 0 ? movaps(to, Xmm(from)) : movsd(to, at(r));
+  /// The vector register that has r, or else `other` once r is loaded to it.
+  Xmm holder(Register r, const Xmm& other) {
+    if (const int from = find(r); from >= 0) return Xmm(from);
+    movsd(other, at(r));
+    return other;
   }
 
   void give(Register r, const Xmm& vector) {
-    if (is_read_[r]) movsd(place(r), vector);
-    if (const int own = find(r); own >= 0 && std::cmp_less(own, carries_))
-      return movaps(Xmm(own), vector);
+    const int own = find(r);
+    const bool is_carry = own >= 0 && std::cmp_less(own, carries_);
+    if (is_read_[r] || (is_result_[r] && !is_carry)) movsd(place(r), vector);
+    if (r == offset_) offset_ = ScalarProgram::zero;
+    if (is_carry) return movaps(Xmm(own), vector);
     forget(r);
     held_[vector.getIdx()] = {r, ++clock_};
   }
 
-// The instruction of the current width on x and a register of the program.
-#define WEIR_APPLY(name, x, r) \
-  with(r, [&](const Xbyak::Operand& y) { is_f32_ ? name##ss(x, y) : name##sd(x, y); })
+// Sets x to the instruction of the current width on a vector register and one of the program.
+#define WEIR_APPLY(name, first, r)                                                      \
+  with(r, [&](const Xbyak::Operand& y) {                                                \
+    if (has_avx_) return is_f32_ ? v##name##ss(x, first, y) : v##name##sd(x, first, y); \
+    if (x != (first)) movaps(x, first);                                                 \
+    is_f32_ ? name##ss(x, y) : name##sd(x, y);                                          \
+  })
 
   /// Only a result that is zero or NaN can need it, and a branch keeps that off the usual path.
   void clear_unless_nonzero(const Xmm& x, Register a, Register b) {
@@ -178,22 +190,26 @@ class Translator : public Assembler {
     is_f32_ = code != instruction.code;
     const std::uint64_t sign = std::uint64_t{1} << (is_f32_ ? 31 : 63);
     const Xmm x = take();
-    fetch(x, a);
+    const bool is_unary = code == Code::negate_f64 || code == Code::abs_f64 ||
+                          code == Code::sqrt_f64 || code == Code::widen || code == Code::narrow ||
+                          code == Code::move;
+    const Xmm first = holder(a, x);
+    if (is_unary && x != first) movaps(x, first);
     const Register second = b, third = c;
     switch (code) {
-      case Code::add_f64: WEIR_APPLY(add, x, second); break;
-      case Code::subtract_f64: WEIR_APPLY(sub, x, second); break;
+      case Code::add_f64: WEIR_APPLY(add, first, second); break;
+      case Code::subtract_f64: WEIR_APPLY(sub, first, second); break;
       case Code::divide_f64:
-      case Code::over_f64: WEIR_APPLY(div, x, second); break;
+      case Code::over_f64: WEIR_APPLY(div, first, second); break;
       case Code::negate_f64: xorps(x, bits(sign)); break;
       case Code::abs_f64: andps(x, bits(~sign)); break;
       case Code::sqrt_f64: is_f32_ ? sqrtss(x, x) : sqrtsd(x, x); break;
       case Code::widen: cvtss2sd(x, x); break;
       case Code::narrow: cvtsd2ss(x, x); break;
-      case Code::less_f64: WEIR_APPLY(cmplt, x, second); break;
-      case Code::less_equal_f64: WEIR_APPLY(cmple, x, second); break;
+      case Code::less_f64: WEIR_APPLY(cmplt, first, second); break;
+      case Code::less_equal_f64: WEIR_APPLY(cmple, first, second); break;
       case Code::move: break;
-      default: WEIR_APPLY(mul, x, second);
+      default: WEIR_APPLY(mul, first, second);
     }
     if (code == Code::less_f64 || code == Code::less_equal_f64) psrlq(x, 63);
     const bool is_times = code == Code::times_f64 || code == Code::times_add_f64;
@@ -235,12 +251,16 @@ class Translator : public Assembler {
       return false;
     }
     mov(rax, at(instruction.in[0]));
-    if (instruction.in[1] != ScalarProgram::zero) add(rax, at(instruction.in[1]));
-    const Xbyak::Address element = ptr[rax + static_cast<std::size_t>(instruction.immediate)];
+    Xbyak::RegExp address = rax + static_cast<std::size_t>(instruction.immediate);
+    if (const Register offset = instruction.in[1]; offset != ScalarProgram::zero) {
+      if (std::exchange(offset_, offset) != offset) mov(rdx, at(offset));
+      address = address + rdx;
+    }
+    const Xbyak::Address element = ptr[address];
     const bool is_wide = size_of(instruction.stored) == 8;
     if (instruction.is_store()) {
-      fetch(xmm15, instruction.in[2]);
-      is_wide ? movsd(element, xmm15) : movss(element, xmm15);
+      const Xmm x = holder(instruction.in[2], xmm15);
+      is_wide ? movsd(element, x) : movss(element, x);
     } else {
       const Xmm x = take();
       is_wide ? movsd(x, element) : movss(x, element);
@@ -271,10 +291,14 @@ class Translator : public Assembler {
     mov(edx, last);
     call(r13);
     std::fill(held_.begin() + carries_, held_.end(), Held{});
-    load_carries();
+    for (int k = 0; std::cmp_less(k, carries_); ++k) movsd(Xmm(k), at(carry(k)));
+    offset_ = ScalarProgram::zero;
   }
 
   std::vector<bool>& is_read_;
+  const std::vector<bool>& is_result_;
+  bool has_avx_ = x86_vector_bytes() >= 32;
+  Register offset_ = ScalarProgram::zero;  // The one that rdx has the value of, if any.
   std::span<const ScalarInstruction> step_;
   std::list<Xbyak::Label> labels_;
   std::vector<std::function<void()>> out_of_line_;
@@ -287,14 +311,13 @@ class Translator : public Assembler {
 }  // namespace
 
 void translate(ScalarProgram& program) {
-  // What is read in a later step, or after the last, is read before it is set or by `after`.
-  std::vector<bool> is_read(program.register_count);
-  is_read[program.control] = true;
+  std::vector<bool> is_read(program.register_count), is_result(program.register_count);
+  is_result[program.control] = true;
   for (const ScalarInstruction& instruction : program.after) {
-    for (const Register in : instruction.in) is_read[in] = true;
+    for (const Register in : instruction.in) is_result[in] = true;
   }
-  (void)Translator(is_read).run(program.each_step);
-  Translator translator(is_read);
+  (void)Translator(is_read, is_result).run(program.each_step);
+  Translator translator(is_read, is_result);
   const std::size_t entry = translator.run(program.each_step);
   program.code = translator.finish();
   if (program.code != nullptr) program.native = program.code->entry<ScalarProgram::Native>(entry);
