@@ -56,6 +56,33 @@ TEST(Linalg, HasTheGradientsOfABlockedGaussian) {
   EXPECT_LT(largest(grad(by_lu)(covariance) - expected), 1e-13);
 }
 
+/// A determinant is linear in each element, so a step of one gives its derivative.
+Array slopes_of_det(const Array& a) {
+  const std::int64_t n = a.shape()[-1];
+  const Array each = expand_dims(a, {-4, -3});
+  return det(each + reshape(eye(n * n), {n, n, n, n})) - det(each);
+}
+
+TEST(Linalg, DetHasItsDerivativeAtEachRank) {
+  const auto of_one = [](const Array& a) { return det(a); };
+  const auto total = [](const Array& a) { return sum(det(a)); };
+  for (const std::int64_t n : {1, 2, 3, 6}) {
+    SCOPED_TRACE(n);
+    // Most elements are zero, so that pivots are zero in any number and place.
+    const Array random = noise(1, {2000, n, n});
+    const Array a = where(abs(random) > quantile(abs(random), 0.6), sign(random), 0);
+    const Array expected = slopes_of_det(a);
+    EXPECT_GT(sum((det(a) == 0) & any(abs(expected) > 0.5, {1, 2})).item<int>(), 200);
+    EXPECT_LT(largest(grad(total)(a) - expected), 1e-12);
+    EXPECT_LT(largest(jit(vmap(jacobian(jit(of_one))))(a) - expected), 1e-12);
+  }
+  const Array shift = triu(tril(ones({40, 40}), 1), 1);
+  for (const Array& a : {shift, transpose(shift), zeros({40, 40})}) {
+    EXPECT_LT(largest(grad(of_one)(a) - slopes_of_det(a)), 1e-12);
+  }
+  EXPECT_EQ(grad(of_one)(zeros({0, 0})).size(), 0);
+}
+
 TEST(Linalg, AMatrixThatIsNotPositiveDefiniteGivesNan) {
   for (const std::int64_t n : {2, 50}) {
     const Array lower = cholesky(stack({update(eye(n), {-1, -1}, -1), eye(n), zeros({n, n})}));

@@ -45,7 +45,7 @@ struct TriangleOptions {
 /// The determinant's sign, and the logarithm of its magnitude: 0 and -inf for a singular matrix.
 [[nodiscard]] std::pair<Array, Array> slogdet(const Operand& a);
 
-/// Its derivative is right only where the matrix is not singular.
+/// Where the matrix is singular, only its first derivative is right.
 [[nodiscard]] Array det(const Operand& a);
 
 }  // namespace weir
