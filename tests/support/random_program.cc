@@ -36,7 +36,10 @@ class Generator {
   }
 
  private:
-  Array recent() { return pool_[pool_.size() - 1 - std::min(roll_(std::ssize(pool_)), roll_(3))]; }
+  Array recent() {
+    const int most_age = roll_(3);
+    return pool_[pool_.size() - 1 - std::min(roll_(std::ssize(pool_)), most_age)];
+  }
 
   /// Another array that broadcasts with x.
   Array partner(const Array& x) {
