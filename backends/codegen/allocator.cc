@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <queue>
+#include <span>
 #include <utility>
 
 namespace weir::codegen {
@@ -17,6 +18,7 @@ struct Interval {
   Value scope = no_value;      ///< The opening of the region in which the value can be used.
   Value own_end = no_value;    ///< For a carry, the end of its region.
   Value last_read = no_value;  ///< For a carry, its last use in its region.
+  Value next_call = no_value;  ///< The first call after the definition that is not rare.
 };
 
 class Liveness {
@@ -36,6 +38,7 @@ class Liveness {
   struct Region {
     Value opening;
     double frequency;
+    bool is_rare = false;
   };
 
   void visit(Value at) {
@@ -54,10 +57,12 @@ class Liveness {
                       .weight = open_[depth].frequency,
                       .scope = open_[depth].opening,
                       .own_end = is_carry ? closing : no_value};
-    if (opens_region(instruction.op)) {
+    if (instruction.op == Op::call && !open_.back().is_rare) {
+      for (; before_call_ < at; ++before_call_) intervals_[before_call_].next_call = at;
+    } else if (opens_region(instruction.op)) {
       const double rare_or_not = instruction.immediate != 0 ? 1.0 / 1024 : 0.5;
-      open_.push_back(
-          {at, open_.back().frequency * (instruction.op == Op::loop ? 8 : rare_or_not)});
+      open_.push_back({at, open_.back().frequency * (instruction.op == Op::loop ? 8 : rare_or_not),
+                       open_.back().is_rare || instruction.immediate != 0});
     } else if (closes_region(instruction.op)) {
       for (Value update = at - 1; function_[update].op == Op::update; --update)
         coalesce(function_[update].in[0], function_[update].in[1]);
@@ -97,6 +102,7 @@ class Liveness {
   std::vector<Value> ends_;
   std::vector<Interval> intervals_;
   std::vector<Region> open_{{no_value, 1}};
+  Value before_call_ = 0;  // The values from here on have no call after them yet.
 };
 
 class LinearScan {
@@ -107,23 +113,26 @@ class LinearScan {
         intervals_(Liveness(function, is_folded).run()),
         result_{std::vector<Home>(function.size()), function.argument_count} {}
 
-  Allocation run(RegisterCounts counts) && {
-    std::vector<Value> integers(counts.integers, no_value);
-    std::vector<Value> floats(counts.floats, no_value);
+  Allocation run(Registers registers) && {
+    std::vector<Value> integers(registers.integers, no_value);
+    std::vector<Value> vectors(registers.vectors, no_value);
     for (Value value = 0; value < function_.size(); ++value) {
       if (!needs_home(value)) continue;
-      if (is_floating(function_[value].type)) {
-        assign_register(value, Home::Kind::float_register, floats);
-      } else {
+      const Instruction& instruction = function_[value];
+      const Interval& interval = intervals_[value];
+      if (!is_floating(instruction.type) && !instruction.is_vector()) {
         assign_register(value, Home::Kind::integer_register, integers);
+      } else if (interval.next_call == no_value || interval.next_call > interval.end) {
+        const int count = instruction.is_vector() ? registers.vectors : registers.floats;
+        assign_register(value, Home::Kind::float_register, std::span(vectors).first(count));
       }
     }
-    assign_slots();
+    assign_slots(registers);
     for (Value value = 0; value < function_.size(); ++value) {
       if (const Value host = intervals_[value].host; host != no_value)
         result_.homes[value] = result_.homes[host];
     }
-    ++result_.slot_count;
+    result_.spare = {Home::Kind::slot, take_slots(registers.vector_slots)};
     return std::move(result_);
   }
 
@@ -139,7 +148,7 @@ class LinearScan {
   }
 
   /// If no register is free, the value that gains least from one goes without for its whole life.
-  void assign_register(Value value, Home::Kind kind, std::vector<Value>& holders) {
+  void assign_register(Value value, Home::Kind kind, std::span<Value> holders) {
     if (holders.empty()) return;
     const auto is_free = [&](Value holder) {
       return holder == no_value || intervals_[holder].end <= value;
@@ -148,7 +157,8 @@ class LinearScan {
     // Taking over the register of an operand saves a move. The first operand suits best.
     for (int k = operand_count(function_[value].op) - 1; k >= 0; --k) {
       const Home operand = result_.homes[function_[value].in[k]];
-      if (operand.kind == kind && is_free(holders[operand.index]))
+      if (operand.kind == kind && operand.index < std::ssize(holders) &&
+          is_free(holders[operand.index]))
         chosen = holders.begin() + operand.index;
     }
     if (chosen == holders.end()) {
@@ -160,11 +170,21 @@ class LinearScan {
     result_.homes[value] = {kind, static_cast<int>(chosen - holders.begin())};
   }
 
-  void assign_slots() {
+  int take_slots(int count) {
+    const int first = (result_.slot_count + count - 1) / count * count;
+    result_.slot_count = first + count;
+    return first;
+  }
+
+  void assign_slots(Registers registers) {
     using Held = std::pair<Value, int>;  // When a slot becomes free, and the slot.
-    std::priority_queue<Held, std::vector<Held>, std::greater<>> held;
+    std::priority_queue<Held, std::vector<Held>, std::greater<>> for_scalars, for_vectors;
     for (Value value = 0; value < function_.size(); ++value) {
       if (!needs_home(value) || result_.homes[value].kind != Home::Kind::none) continue;
+      // Machine code can read a constant from where it lies.
+      if (function_[value].op == Op::constant && registers.vectors > 0) continue;
+      const bool is_vector = function_[value].is_vector();
+      auto& held = is_vector ? for_vectors : for_scalars;
       int slot = 0;
       if (function_[value].op == Op::argument) {
         slot = static_cast<int>(function_[value].immediate);
@@ -172,9 +192,9 @@ class LinearScan {
         slot = held.top().second;
         held.pop();
       } else {
-        slot = result_.slot_count++;
+        slot = take_slots(is_vector ? registers.vector_slots : 1);
       }
-      held.emplace(intervals_[value].end, slot);
+      held.emplace(intervals_[value].end + (is_vector ? 1 : 0), slot);
       result_.homes[value] = {Home::Kind::slot, slot};
     }
   }
@@ -187,7 +207,7 @@ class LinearScan {
 
 }  // namespace
 
-Allocation allocate(const Function& function, RegisterCounts registers,
+Allocation allocate(const Function& function, Registers registers,
                     const std::vector<bool>& is_folded) {
   return LinearScan(function, is_folded).run(registers);
 }
@@ -215,7 +235,6 @@ std::vector<Move> Allocation::updates_before(const Function& function, Value clo
   // Only cycles are left. Setting one value aside opens its cycle.
   while (!pending.empty()) {
     Move& move = pending.begin()->second;
-    const Home spare{Home::Kind::slot, slot_count - 1};
     const Home source = std::exchange(move.from, spare);
     ordered.push_back({spare, source, move.value});
     --readers[source];

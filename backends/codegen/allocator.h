@@ -10,10 +10,10 @@ namespace weir::codegen {
 
 struct Home {
   enum class Kind : std::uint8_t {
-    none,  ///< The instruction has no result, or is folded into its users.
+    none,  ///< The instruction has no result, is folded into its users, or is a spilled constant.
     integer_register,
-    float_register,
-    slot,  ///< A Word in the function's frame. The arguments arrive in the first slots.
+    float_register,  ///< Vectors of every type use these too.
+    slot,            ///< A Word in the function's frame. The arguments arrive in the first slots.
   };
 
   Kind kind = Kind::none;
@@ -26,9 +26,13 @@ struct Home {
   friend auto operator<=>(const Home&, const Home&) = default;
 };
 
-struct RegisterCounts {
+/// What a machine has for values. A call keeps the integer registers. It keeps the others only if
+/// it is in a branch that is rarely taken.
+struct Registers {
   int integers = 0;
   int floats = 0;
+  int vectors = 0;       ///< The first of these are the registers for floats.
+  int vector_slots = 1;  ///< A vector takes this many slots, from a multiple of this number.
 };
 
 struct Move {
@@ -38,9 +42,13 @@ struct Move {
 };
 
 struct Allocation {
-  /// A result may have the home of an operand that is not used afterwards.
+  /// A result may have the home of an operand that is not used afterwards, unless that is a
+  /// vector's slot. A carry's next value may have the carry's home in any case.
   std::vector<Home> homes;
-  int slot_count = 0;  ///< The last slot is no value's home. It serves to break cycles of updates.
+  int slot_count = 0;
+
+  /// Room for a vector that is no value's home. Updates use it to break their cycles.
+  Home spare{};
 
   /// The moves that carry out the updates of the region that `closing` closes, in a safe order.
   std::vector<Move> updates_before(const Function& function, Value closing) const;
@@ -48,7 +56,7 @@ struct Allocation {
 
 /// `is_folded` marks the values that the target computes anew in each of their users, such as a
 /// constant that is an immediate operand. Those get no home.
-Allocation allocate(const Function& function, RegisterCounts registers,
+Allocation allocate(const Function& function, Registers registers,
                     const std::vector<bool>& is_folded);
 
 }  // namespace weir::codegen

@@ -1,6 +1,7 @@
 #include "backends/codegen/builder.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "backends/codegen/passes.h"
@@ -12,7 +13,8 @@ namespace weir::codegen {
 Builder::Builder() : regions_{{no_value, 0, 0}}, open_{0} {}
 
 std::optional<Word> Builder::known(Value value) const {
-  if (value == no_value || pool_[value].op != Op::constant) return std::nullopt;
+  if (value == no_value || pool_[value].op != Op::constant || pool_[value].pattern != no_pattern)
+    return std::nullopt;
   return pool_[value].immediate;
 }
 
@@ -38,13 +40,33 @@ Value Builder::append(const Instruction& instruction, int region) {
   return regions_[region].body.emplace_back(create(instruction, region));
 }
 
-Value Builder::constant(DType type, Word bits) {
-  const Instruction instruction{
-      .op = Op::constant, .type = type, .immediate = static_cast<std::int64_t>(bits)};
+/// The same instruction if it is still in scope, or else a new one in the region.
+Value Builder::shared(const Instruction& instruction, int region) {
   const auto [found, is_new] =
-      computed_.try_emplace({int(Op::constant), type, instruction.in, instruction.immediate});
-  if (is_new) found->second = {append(instruction, 0), 0};
+      computed_.try_emplace({int(instruction.op), instruction.type, instruction.in,
+                             instruction.immediate, instruction.lanes, instruction.pattern});
+  if (is_new || !is_open(found->second.region))
+    found->second = {append(instruction, region), region};
   return found->second.value;
+}
+
+int Builder::number_of(const Pattern& pattern) {
+  const auto [found, is_new] = pattern_numbers_.try_emplace(pattern, patterns_.size());
+  if (is_new) patterns_.push_back(pattern);
+  return found->second;
+}
+
+Value Builder::constant(DType type, Word bits, int lanes) {
+  return shared({.op = Op::constant,
+                 .type = type,
+                 .immediate = static_cast<std::int64_t>(bits),
+                 .lanes = lanes},
+                0);
+}
+
+Value Builder::integers(const Pattern& numbers) {
+  return shared({.op = Op::constant, .lanes = int(numbers.size()), .pattern = number_of(numbers)},
+                0);
 }
 
 Value Builder::constant(const core::Scalar& scalar) {
@@ -63,21 +85,46 @@ Value Builder::add_argument() {
 
 Value Builder::apply(Op op, Value a, Value b, Value c) {
   if (commutes(op) && known(a)) std::swap(a, b);
-  return pure({op, is_comparison(op) ? boolean : type(op == Op::select ? b : a), {a, b, c}});
+  Instruction instruction{
+      op, is_comparison(op) ? boolean : type(op == Op::select ? b : a), {a, b, c}};
+  const std::span operands(instruction.in.data(), operand_count(op));
+  for (const Value operand : operands)
+    instruction.lanes = std::max(instruction.lanes, lanes(operand));
+  for (Value& operand : operands) operand = broadcast(operand, instruction.lanes);
+  return pure(instruction);
 }
 
 Value Builder::convert(Value x, DType to) {
-  return type(x) == to ? x : pure({Op::convert, to, {x, no_value, no_value}});
+  if (type(x) == to) return x;
+  return pure({.op = Op::convert, .type = to, .in = {x, no_value, no_value}, .lanes = lanes(x)});
 }
 
 Value Builder::bitcast(Value x, DType to) {
-  return type(x) == to ? x : pure({Op::bitcast, to, {x, no_value, no_value}});
+  if (type(x) == to) return x;
+  return pure({.op = Op::bitcast, .type = to, .in = {x, no_value, no_value}, .lanes = lanes(x)});
+}
+
+Value Builder::broadcast(Value x, int lanes) {
+  if (lanes == 0 || pool_[x].is_vector()) return x;
+  return pure(
+      {.op = Op::broadcast, .type = type(x), .in = {x, no_value, no_value}, .lanes = lanes});
+}
+
+Value Builder::any(Value x) {
+  return lanes(x) == 0 ? x : pure({Op::any, boolean, {x, no_value, no_value}});
+}
+
+Value Builder::shuffle(Value a, Value b, const Pattern& lanes) {
+  const auto count = static_cast<int>(lanes.size());
+  if (count == pool_[a].lanes && counts_up(lanes)) return a;
+  return pure({Op::shuffle, type(a), {a, b, no_value}, 0, i64, count, number_of(lanes)});
 }
 
 /// Identities that index arithmetic, tangents and the conditions of loops often meet.
 std::optional<Value> Builder::simplified(const Instruction& instruction) {
   const auto [a, b, c] = instruction.in;
   const Op op = instruction.op;
+  if (op == Op::shuffle) return std::nullopt;
   if (op == Op::select) {
     if (known(a) || b == c) return known(a) == 0U ? c : b;
     const Instruction condition = pool_[a];
@@ -105,7 +152,7 @@ Value Builder::pure(Instruction instruction) {
   if (const std::optional<Value> simpler = simplified(instruction)) return *simpler;
   const auto [a, b, c] = instruction.in;
   int depth = innermost().branch_depth;
-  bool is_constant = true;
+  bool is_constant = instruction.op != Op::shuffle;
   for (int k = 0; k < operand_count(instruction.op); ++k) {
     depth = std::max(depth, regions_[region_of_[instruction.in[k]]].depth);
     is_constant = is_constant && known(instruction.in[k]);
@@ -113,46 +160,48 @@ Value Builder::pure(Instruction instruction) {
   if (is_constant) {
     const Evaluator evaluate = evaluator(instruction.op, type(a), instruction.type);
     return constant(instruction.type,
-                    evaluate(*known(a), known(b).value_or(0), known(c).value_or(0)));
+                    evaluate(*known(a), known(b).value_or(0), known(c).value_or(0)),
+                    instruction.lanes);
   }
-  const auto [found, is_new] =
-      computed_.try_emplace({int(instruction.op), instruction.type, instruction.in, 0});
-  if (is_new || !is_open(found->second.region))
-    found->second = {append(instruction, open_[depth]), open_[depth]};
-  return found->second.value;
+  return shared(instruction, open_[depth]);
 }
 
 Value Builder::once(int tag, const std::array<Value, 3>& operands,
                     absl::FunctionRef<Value()> write) {
-  const auto found = computed_.find({tag, i64, operands, 0});
+  const auto found = computed_.find({tag, i64, operands, 0, 0, 0});
   if (found != computed_.end() && is_open(found->second.region)) return found->second.value;
   const Value result = write();
-  computed_[{tag, i64, operands, 0}] = {result, open_.back()};
+  computed_[{tag, i64, operands, 0, 0, 0}] = {result, open_.back()};
   return result;
 }
 
-Instruction Builder::access(Op op, Address address) {
+Instruction Builder::access(Op op, Address address, const Pattern& offsets) {
   if (const std::optional<Word> index = known(address.index)) {
     address.bytes = static_cast<std::int64_t>(address.bytes + *index * size_of(address.stored));
-    address.index = integer(0);
+    address.index = constant(i64, 0, lanes(address.index));
   }
-  if (!std::in_range<std::int32_t>(address.bytes))
+  if (address.bytes < -max_displacement || address.bytes > max_displacement)
     address.base = apply(Op::add, address.base, integer(std::exchange(address.bytes, 0)));
   return {op,
           core::compute_type(address.stored),
           {address.base, address.index, no_value},
           address.bytes,
-          address.stored};
+          address.stored,
+          std::max(lanes(address.index), static_cast<int>(offsets.size())),
+          counts_up(offsets) ? no_pattern : number_of(offsets)};
 }
 
-Value Builder::load(const Address& from) { return append(access(Op::load, from), open_.back()); }
+Value Builder::load(const Address& from, const Pattern& offsets) {
+  return append(access(Op::load, from, offsets), open_.back());
+}
 
-void Builder::store(const Address& to, Value value) {
-  Instruction instruction = access(Op::store, to);
-  instruction.in[2] = value;
+void Builder::store(const Address& to, Value value, const Pattern& offsets) {
+  Instruction instruction = access(Op::store, to, offsets);
+  instruction.in[2] = broadcast(value, instruction.lanes);
   append(instruction, open_.back());
 }
 
+void Builder::fence() { append({Op::fence}, open_.back()); }
 void Builder::call(int routine) { append({.op = Op::call, .immediate = routine}, open_.back()); }
 void Builder::leave() { append({Op::leave}, open_.back()); }
 
@@ -186,12 +235,13 @@ void Builder::open_loop() { open({Op::loop}); }
 void Builder::close_loop(Value repeats) { close({Op::repeat, i64, {repeats, no_value, no_value}}); }
 
 Value Builder::carry(Value first) {
-  return innermost().carries.emplace_back(
-      create({Op::carry, type(first), {first, no_value, no_value}}, open_.back()));
+  return innermost().carries.emplace_back(create(
+      {Op::carry, type(first), {first, no_value, no_value}, 0, i64, lanes(first)}, open_.back()));
 }
 
 void Builder::update(Value carry, Value next) {
   if (next == carry) return;
+  next = broadcast(next, lanes(carry));
   innermost().updates.push_back(create({Op::update, i64, {carry, next, no_value}}, open_.back()));
 }
 
@@ -205,7 +255,7 @@ Value Builder::before_region(absl::FunctionRef<Value()> write) {
 
 void Builder::rarely(Value condition, absl::FunctionRef<void()> write) {
   if (known(condition) == 0U) return;
-  open_branch(condition, true);
+  open_branch(any(condition), true);
   write();
   close_branch();
 }
@@ -213,7 +263,8 @@ void Builder::rarely(Value condition, absl::FunctionRef<void()> write) {
 Value Builder::unless_rarely(Value usual, Value condition,
                              absl::FunctionRef<Value(Value)> instead) {
   if (known(condition)) return known(condition) == 0U ? usual : instead(usual);
-  open_branch(condition, true);
+  usual = broadcast(usual, lanes(condition));
+  open_branch(any(condition), true);
   const Value result = carry(usual);
   update(result, instead(result));
   close_branch();
@@ -221,7 +272,8 @@ Value Builder::unless_rarely(Value usual, Value condition,
 }
 
 Function Builder::finish() && {
-  const Function written = rearranged({std::move(pool_), argument_count_}, regions_[0].body);
+  const Function written =
+      rearranged({std::move(pool_), argument_count_, std::move(patterns_)}, regions_[0].body);
   Function function = with_short_lives(without_dead_code(written));
   verify(function);
   return function;

@@ -2,6 +2,7 @@
 // subexpression once, hoists what is invariant out of loops, and drops dead code at the end.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <tuple>
 #include <vector>
@@ -27,25 +28,35 @@ class Builder {
   Builder();
 
   DType type(Value value) const { return pool_[value].type; }
+  int lanes(Value value) const { return pool_[value].lanes; }
 
-  /// The bits of a value, if it is a constant.
+  /// The bits of a value, if it is a constant that is the same in every lane.
   std::optional<Word> known(Value value) const;
   std::optional<double> known_number(Value value) const;
 
-  Value constant(DType type, Word bits);
+  Value constant(DType type, Word bits, int lanes = 0);
   Value constant(const core::Scalar& scalar);
   Value integer(std::int64_t number, DType type = i64);
+  Value integers(const Pattern& numbers);
 
   /// The function takes one more argument.
   Value add_argument();
 
-  /// An operation whose result follows from its operands alone.
+  /// An operation whose result follows from its operands alone. A scalar is broadcast if another
+  /// operand is a vector.
   Value apply(Op op, Value a, Value b = no_value, Value c = no_value);
   Value convert(Value x, DType to);
   Value bitcast(Value x, DType to);
 
-  Value load(const Address& from);
-  void store(const Address& to, Value value);
+  /// `broadcast` leaves a vector as it is, and `any` a scalar.
+  Value broadcast(Value x, int lanes);
+  Value any(Value x);
+  Value shuffle(Value a, Value b, const Pattern& lanes);
+
+  /// `offsets` has an entry for each lane. It is empty for a scalar, and if the index is a vector.
+  Value load(const Address& from, const Pattern& offsets = {});
+  void store(const Address& to, Value value, const Pattern& offsets = {});
+  void fence();
   void call(int routine);
   void leave();
 
@@ -62,7 +73,8 @@ class Builder {
   /// Calls `write` as if the innermost region had not been opened yet.
   Value before_region(absl::FunctionRef<Value()> write);
 
-  /// A branch that is rarely taken, with the body that `write` gives it.
+  /// A branch that is rarely taken, with the body that `write` gives it. It is taken if any lane
+  /// of the condition is true.
   void rarely(Value condition, absl::FunctionRef<void()> write);
 
   /// `usual`, or `instead(usual)` in the rare case that the condition holds.
@@ -85,7 +97,7 @@ class Builder {
   };
 
   /// A value that can be used again while the region is open.
-  struct Computed {
+  struct Available {
     Value value;
     int region;
   };
@@ -96,7 +108,9 @@ class Builder {
   Value append(const Instruction& instruction, int region);
   Value pure(Instruction instruction);
   std::optional<Value> simplified(const Instruction& instruction);
-  Instruction access(Op op, Address address);
+  Value shared(const Instruction& instruction, int region);
+  int number_of(const Pattern& pattern);
+  Instruction access(Op op, Address address, const Pattern& offsets);
   void open(const Instruction& opening);
   void close(const Instruction& closing);
 
@@ -105,8 +119,12 @@ class Builder {
   std::vector<Region> regions_;
   std::vector<int> open_;  // The open regions, from the function's own inwards.
 
-  /// By operation or tag, type, operands and immediate.
-  core::HashMap<std::tuple<int, DType, std::array<Value, 3>, std::int64_t>, Computed> computed_;
+  /// By operation or tag, type, operands, immediate, lanes and pattern.
+  using Key = std::tuple<int, DType, std::array<Value, 3>, std::int64_t, int, int>;
+  core::HashMap<Key, Available> computed_;
+
+  std::vector<Pattern> patterns_;
+  std::map<Pattern, int> pattern_numbers_;
   int argument_count_ = 0;
 };
 

@@ -16,7 +16,7 @@ std::vector<bool> live_instructions(const Function& function) {
     if (opens_region(op)) open = at;
     if (closes_region(op)) open = region[open];
     if (op == Op::update) partner[function[at].in[0]] = at;
-    if (op == Op::store || op == Op::call || op == Op::leave) pending.push_back(at);
+    if (op >= Op::store && op <= Op::leave) pending.push_back(at);
   }
   std::vector<bool> is_live(function.size());
   while (!pending.empty()) {

@@ -50,6 +50,9 @@ class ElementCache {
   Value load(Location at, DType stored, Value index);
   void store(Location at, DType stored, Value index, Value value);
 
+  /// For an access that goes past the cache. Write the memory back first, and forget it if the
+  /// access is a store.
+  Address address(Location at, DType stored, Value index);
   void write_back(MemoryId memory);
   void forget(MemoryId memory);
 
@@ -82,7 +85,6 @@ class ElementCache {
   enum class Treatment : std::uint8_t { hoisted, carried, in_memory };
 
   Treatment treatment(std::size_t scope, MemoryId memory) const;
-  Address address(Location at, DType stored, Value index);
   Value reinterpreted(Value value, DType stored);
   Value read(std::size_t scope, Location at, DType stored);
   Value read_before(std::size_t scope, Location at, DType stored);

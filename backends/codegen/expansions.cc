@@ -56,9 +56,20 @@ Points Expander::apply(Fn fn, std::span<const Points> operands, DType result, in
   return convert(std::move(points), result);
 }
 
+Value Expander::apply(Fn fn, Value a, Value b) {
+  const DType type = builder_.type(a);
+  const std::array operands{Points{type, {a}}, Points{type, {b}}};
+  return apply(fn, std::span(operands).first(info(fn).arity), type).values[0];
+}
+
+Value Expander::by_routine(Fn fn, std::initializer_list<Value> operands, DType result) {
+  std::vector<std::vector<Value>> lists;
+  for (const Value operand : operands) lists.push_back({operand});
+  return routines_.evaluate(fn, lists, result)[0];
+}
+
 Points Expander::convert(Points x, DType to) {
   if (x.dtype == to) return x;
-  if (x.dtype == boolean && is_floating(to)) x = convert(std::move(x), i32);
   Points result{to, {}};
   for (const Value value : x.values) {
     const std::optional<Value> converted = expand_conversion(value, to);
@@ -78,17 +89,51 @@ std::optional<Value> Expander::expand_conversion(Value x, DType to) {
     const Value excess = builder_.integer(24, i32);
     return op(Op::shift_right, op(Op::shift_left, wide, excess), excess);
   }
+  if (from == boolean && is_floating(to)) {
+    if (!is_vector(x)) return builder_.convert(builder_.convert(x, i32), core::compute_type(to));
+    const Value one = builder_.constant(core::Scalar::of(1.0).as(to));
+    return op(Op::select, x, one, zero_like(one));
+  }
+  if (from == f32 && to == f16) return op(Op::round_f16, x);
+  if (from == f32 && to == bf16) return round_to_bf16(x);
   if (to != core::compute_type(to)) return std::nullopt;
-  if (is_floating(from) == is_floating(to) || is_signed(from)) return builder_.convert(x, to);
-  if (from == u32) return builder_.convert(builder_.convert(x, i64), to);
-  if (!is_signed(to)) return std::nullopt;
-  // The routine saturates, and turns NaN into 0.
-  const Value truncated = builder_.convert(x, to);
-  return builder_.unless_rarely(truncated, op(Op::equal, truncated, sign_bit_like(truncated)),
-                                [&](Value /*least*/) {
-                                  const std::vector<Value> point{x};
-                                  return routines_.evaluate(Fn::convert, {&point, 1}, to)[0];
-                                });
+  if (is_floating(from) == is_floating(to)) return builder_.convert(x, to);
+  if (is_floating(to)) return integer_to_float(x, to);
+  return is_signed(to) ? std::optional(float_to_signed(x, to)) : std::nullopt;
+}
+
+/// The IR converts only signed integers, and in a vector only those of 32 bits. Most integers fit.
+Value Expander::integer_to_float(Value x, DType to) {
+  const DType from = builder_.type(x);
+  const DType through = is_vector(x) || from == i32 ? i32 : i64;
+  const Value narrow = builder_.convert(x, through);
+  const Value usual = builder_.convert(narrow, to);
+  if (from == through || size_of(from) < size_of(through)) return usual;
+  const Value half = builder_.constant(from, Word{1} << (8 * size_of(through) - 1));
+  const Value is_too_large = is_signed(from) ? op(Op::not_equal, builder_.convert(narrow, from), x)
+                                             : op(Op::outside, x, half);
+  return builder_.unless_rarely(usual, is_too_large,
+                                [&](Value) { return by_routine(Fn::convert, {x}, to); });
+}
+
+/// The routine saturates, and turns NaN into 0.
+Value Expander::float_to_signed(Value x, DType to) {
+  const Value truncated = builder_.convert(x, is_vector(x) ? i32 : to);
+  return builder_.unless_rarely(builder_.convert(truncated, to),
+                                op(Op::equal, truncated, sign_bit_like(truncated)),
+                                [&](Value) { return by_routine(Fn::convert, {x}, to); });
+}
+
+/// Adds just under half a unit, or a half if the last bit that is kept is odd. A NaN gets its quiet
+/// bit, since the rest of its payload may be in the bits that are dropped.
+Value Expander::round_to_bf16(Value x) {
+  const auto number = [&](Word bits) { return builder_.constant(u32, bits); };
+  const Value bits = builder_.bitcast(x, u32);
+  const Value odd = op(Op::bit_and, op(Op::shift_right, bits, number(16)), number(1));
+  const Value nearest = op(Op::add, op(Op::add, bits, number(0x7fff)), odd);
+  const Value quiet = op(Op::bit_or, bits, number(1 << 22));
+  const Value rounded = op(Op::select, op(Op::equal, x, x), nearest, quiet);
+  return builder_.bitcast(op(Op::bit_and, rounded, number(0xffff0000)), f32);
 }
 
 Value Expander::sign_bit_like(Value x) {
@@ -113,6 +158,8 @@ std::optional<Value> Expander::expand_for_floats(Fn fn, Value a, Value b) {
     case Fn::div_zero_absorbing: return scaled_tangent(Op::divide, a, b);
     case Fn::maximum: return float_maximum(a, b);
     case Fn::minimum: {
+      if (builder_.known(a)) std::swap(a, b);
+      if (std::abs(builder_.known_number(b).value_or(0)) > 0) return op(Op::lesser, b, a);
       const Value first = op(Op::lesser, a, b);
       return op(Op::bit_or, first, op(Op::lesser, b, a));
     }
@@ -140,7 +187,7 @@ std::optional<Value> Expander::expand_for_integers(Fn fn, Value a, Value b, int 
 }
 
 /// The result of scaling a tangent is -0 if the tangent is, and is never -0 otherwise. Only a
-/// result that is zero or NaN can need a change, so a branch keeps that off the usual path.
+/// result that is zero or NaN can need a change, so a branch keeps that off a scalar's usual path.
 Value Expander::scaled_tangent(Op scaling, Value tangent, Value factor) {
   const Value structural_zero = sign_bit_like(tangent);
   if (tangent == structural_zero) return tangent;
@@ -155,6 +202,7 @@ Value Expander::scaled_tangent(Op scaling, Value tangent, Value factor) {
     const Value positive = op(Op::add, zero_or_nan, zero_like(result));
     return op(Op::select, op(Op::equal, bits, sign_bit_like(bits)), structural_zero, positive);
   };
+  if (is_vector(result)) return mend(result);
   return builder_.once(-int(Fn::mul_zero_absorbing), {tangent, result, no_value}, [&] {
     return builder_.unless_rarely(result, op(Op::equal_or_nan, result, zero_like(result)), mend);
   });
@@ -164,6 +212,10 @@ Value Expander::scaled_tangent(Op scaling, Value tangent, Value factor) {
 /// unordered. It then gives one of each, whose OR is NaN if either is. The maximum's sign bit is
 /// set only if both are, so that -0 is less than +0.
 Value Expander::float_maximum(Value a, Value b) {
+  // A constant that is not NaN needs only one order. Adding +0 turns -0 into +0.
+  if (builder_.known(a)) std::swap(a, b);
+  if (std::abs(builder_.known_number(b).value_or(0)) > 0) return op(Op::greater, b, a);
+  if (builder_.known(b) == 0U) return op(Op::add, op(Op::greater, b, a), b);
   const Value first = op(Op::greater, a, b);
   const Value second = op(Op::greater, b, a);
   const Value signs_differ = op(Op::bit_and, op(Op::bit_xor, first, second), sign_bit_like(a));
@@ -183,6 +235,7 @@ Value Expander::shift(Op direction, Value x, Value count) {
 /// Rounds down. The divisors 0 and -1 could trap, so 1 takes their place in the division.
 Value Expander::quotient(Value a, Value b) {
   const DType type = builder_.type(a);
+  if (is_vector(a) || is_vector(b)) return by_routine(Fn::quotient, {a, b}, type);
   const Value zero = zero_like(a);
   const Value one = builder_.integer(1, type);
   const Value is_zero = op(Op::equal, b, zero);
@@ -203,28 +256,39 @@ Value Expander::if_out_of_range(Value index, Value size, absl::FunctionRef<Value
   return builder_.unless_rarely(index, op(Op::outside, index, size), instead);
 }
 
+Value Expander::moved_into_range(Value index, Value size, bool wraps) {
+  const Value zero = zero_like(size);
+  const Value raised = op(Op::add, index, op(Op::select, op(Op::less, index, zero), size, zero));
+  if (!wraps) return raised;
+  return op(Op::subtract, raised, op(Op::select, op(Op::less, index, size), zero, size));
+}
+
 Value Expander::wrap(Value index, Value size) {
+  const auto remainder = [&](Value outside) {
+    const Value rest = op(Op::subtract, outside, op(Op::multiply, quotient(outside, size), size));
+    return op(Op::select, op(Op::equal, size, zero_like(size)), size, rest);
+  };
   return builder_.once(-int(Fn::wrap), {index, size, no_value}, [&] {
-    return if_out_of_range(index, size, [&](Value outside) {
-      const Value rest = op(Op::subtract, outside, op(Op::multiply, quotient(outside, size), size));
-      return op(Op::select, op(Op::equal, size, zero_like(size)), size, rest);
-    });
+    return if_out_of_range(moved_into_range(index, size, true), size, remainder);
   });
 }
 
 Value Expander::check_index(Value index, Value size, int origin) {
-  const auto from_the_end = [&](Value outside) {
-    return if_out_of_range(op(Op::add, outside, size), size, [&](Value /*still outside*/) {
-      routines_.fail(Failure::Kind::index, origin, outside, size);
-      return builder_.integer(0);
+  const auto from_the_end = [&](Value given) {
+    const Value moved =
+        is_vector(given) ? moved_into_range(given, size, false) : op(Op::add, given, size);
+    return if_out_of_range(moved, size, [&](Value refused) {
+      routines_.fail(Failure::Kind::index, origin, given, size);
+      return op(Op::select, op(Op::outside, refused, size), zero_like(size), refused);
     });
   };
-  return builder_.once(-int(Fn::check_index), {index, size, no_value},
-                       [&] { return if_out_of_range(index, size, from_the_end); });
+  return builder_.once(-int(Fn::check_index), {index, size, no_value}, [&] {
+    return is_vector(index) ? from_the_end(index) : if_out_of_range(index, size, from_the_end);
+  });
 }
 
 Value Expander::check(Value holds, int origin) {
-  builder_.rarely(op(Op::equal, holds, zero_like(holds)), [&] {
+  builder_.rarely(op(Op::bit_xor, holds, builder_.constant(boolean, 1)), [&] {
     routines_.fail(Failure::Kind::check, origin, builder_.integer(0), builder_.integer(0));
   });
   return holds;

@@ -11,8 +11,8 @@
 
 namespace weir::codegen {
 
-/// A kernel's value at each point of its space. If `dtype` is narrow, the values have its compute
-/// type, and are rounded to it.
+/// A kernel's value at several points: a scalar for each, or one scalar or vector for all. If
+/// `dtype` is narrow, the values have its compute type, and are rounded to it.
 struct Points {
   DType dtype;
   std::vector<Value> values;
@@ -31,11 +31,20 @@ class Expander {
   Points apply(core::Fn fn, std::span<const Points> operands, DType result, int origin = -1);
   Points convert(Points x, DType to);
 
+  /// The same for one value. A function's result has the type of its operands.
+  Value apply(core::Fn fn, Value a, Value b = no_value);
+  Value convert(Value x, DType to) { return convert({builder_.type(x), {x}}, to).values[0]; }
+
+  /// Adds the size to an index that is negative, without a branch. If `wraps`, this also subtracts
+  /// the size from an index that is too large.
+  Value moved_into_range(Value index, Value size, bool wraps);
+
  private:
   Value op(Op op, Value a, Value b = no_value, Value c = no_value) {
     return builder_.apply(op, a, b, c);
   }
   Value zero_like(Value x) { return builder_.constant(builder_.type(x), 0); }
+  bool is_vector(Value x) const { return builder_.lanes(x) > 0; }
   Value sign_bit_like(Value x);
 
   /// These give nothing for a function that has no expansion.
@@ -44,6 +53,10 @@ class Expander {
   std::optional<Value> expand_for_integers(core::Fn fn, Value a, Value b, int origin);
   std::optional<Value> expand_conversion(Value x, DType to);
 
+  Value by_routine(core::Fn fn, std::initializer_list<Value> operands, DType result);
+  Value integer_to_float(Value x, DType to);
+  Value float_to_signed(Value x, DType to);
+  Value round_to_bf16(Value x);
   Value scaled_tangent(Op scaling, Value tangent, Value factor);
   Value float_maximum(Value a, Value b);
   Value shift(Op direction, Value x, Value count);

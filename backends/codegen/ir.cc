@@ -1,5 +1,8 @@
 #include "backends/codegen/ir.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace weir::codegen {
 
 const char* name_of(Op op) {
@@ -14,6 +17,16 @@ int operand_count(Op op) {
   static constexpr std::array counts = {WEIR_IR_OPS(WEIR_COUNT)};
 #undef WEIR_COUNT
   return counts[static_cast<int>(op)];
+}
+
+Pattern first_lanes(int count) {
+  Pattern pattern(count);
+  std::iota(pattern.begin(), pattern.end(), 0);
+  return pattern;
+}
+
+bool counts_up(const Pattern& pattern) {
+  return std::ranges::all_of(pattern, [lane = 0](auto entry) mutable { return entry == lane++; });
 }
 
 std::vector<Value> region_ends(const Function& function) {

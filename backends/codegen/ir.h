@@ -13,6 +13,10 @@
 // A loop runs at least once, and a branch at most once. A region's carries come first in it, and
 // are its only values that can be used after it. Its updates come last. They happen all at once,
 // and after the condition of `repeat` has been read.
+//
+// A value is a scalar, or a vector with any number of *lanes*. An operation's operands have as many
+// lanes as its result, unless its description says otherwise. A lane of a vector access may
+// overtake the other lanes of earlier accesses, but never crosses a fence, a call or a marker.
 #pragma once
 
 #include <array>
@@ -30,19 +34,30 @@ inline constexpr Value no_value = -1;
 /// The bits of a value, extended with zeros. A boolean is 0 or 1, and an address is an i64.
 using Word = std::uint64_t;
 
+/// A number for each lane of a vector.
+using Pattern = std::vector<std::int64_t>;
+inline constexpr int no_pattern = -1;
+
 // A row gives an operation's name and its number of operands. Values have compute types only.
 //
-//   constant      The immediate.
+//   constant      The immediate in every lane, or else the pattern.
 //   argument      The function's argument whose number is the immediate.
-//   divide        Integers round towards zero, and their divisor must not be 0 or -1.
+//   divide        Integers round towards zero. They are scalars, and the divisor is not 0 or -1.
+//   round_f16     The f32 that is nearest among those that an f16 can hold.
 //   lesser        a < b ? a : b, for floats. Likewise `greater`.
 //   bit_and       The bitwise operations also apply to floats.
 //   shift_left    The count is taken modulo the width. A right shift keeps a signed type's sign.
 //   outside       (index, size): whether index >= size, with both taken as unsigned.
-//   convert       Between floats, between integers, or between a float and an i32 or i64. A float
-//                 that is out of range gives the least integer.
-//   load          (base, index): the element at base + index * size_of(stored) + immediate.
-//   store         (base, index, value), where the value is already rounded to the stored type.
+//   any           Whether some lane of a vector is true, as a scalar.
+//   convert       Between floats, between integers, or between a float and an i32 or a scalar i64.
+//                 A float that is out of range gives the least integer.
+//   broadcast     A scalar in every lane.
+//   shuffle       (a, b): the lanes that the pattern lists, where b's are numbered after a's.
+//   load          (base, index): the element at base + index * size_of(stored) + immediate. If the
+//                 index is a scalar, each lane adds its entry in the pattern to it, or else its own
+//                 number. A vector does not have boolean as its stored type.
+//   store         (base, index, value), where the value is already rounded to the stored type. The
+//                 index is a scalar, and the lanes are written in order.
 //   call          Runs the routine whose number is the immediate. It may read and write memory.
 //   leave         Returns from the function.
 //   branch        The immediate is 1 if the branch is rarely taken.
@@ -55,6 +70,7 @@ using Word = std::uint64_t;
   X(divide, 2)         \
   X(sqrt, 1)           \
   X(floor, 1)          \
+  X(round_f16, 1)      \
   X(lesser, 2)         \
   X(greater, 2)        \
   X(bit_and, 2)        \
@@ -68,12 +84,16 @@ using Word = std::uint64_t;
   X(less_equal, 2)     \
   X(outside, 2)        \
   X(equal_or_nan, 2)   \
+  X(any, 1)            \
   X(select, 3)         \
   X(convert, 1)        \
+  X(broadcast, 1)      \
+  X(shuffle, 2)        \
   X(bitcast, 1)        \
   X(load, 2)           \
   X(carry, 1)          \
   X(store, 3)          \
+  X(fence, 0)          \
   X(call, 0)           \
   X(leave, 0)          \
   X(update, 2)         \
@@ -115,17 +135,35 @@ struct Instruction {
   Op op;
   DType type = i64;  ///< The type of the result.
   std::array<Value, 3> in{no_value, no_value, no_value};
-  std::int64_t immediate = 0;  ///< In a load or a store, it fits in 32 bits.
-  DType stored = i64;          ///< The type in memory, for a load or a store.
+  std::int64_t immediate = 0;
+  DType stored = i64;        ///< The type in memory, for a load or a store.
+  int lanes = 0;             ///< Of the result or of the stored value. A scalar has none.
+  int pattern = no_pattern;  ///< The number of one of the function's patterns.
+
+  bool is_vector() const { return lanes > 0; }
 };
+
+/// Bounds the bytes in a load's or a store's immediate, and those in its pattern, so that their sum
+/// fits in 32 bits.
+inline constexpr std::int64_t max_displacement = (std::int64_t{1} << 30) - 4096;
 
 struct Function {
   std::vector<Instruction> instructions;
   int argument_count = 0;
+  std::vector<Pattern> patterns{};
 
   const Instruction& operator[](Value value) const { return instructions[value]; }
   Value size() const { return static_cast<Value>(instructions.size()); }
+
+  /// A lane's entry in the instruction's pattern, or its own number if there is no pattern.
+  std::int64_t entry(const Instruction& instruction, int lane) const {
+    return instruction.pattern == no_pattern ? lane : patterns[instruction.pattern][lane];
+  }
 };
+
+/// The pattern 0, 1, 2 and so on, and the test for it.
+Pattern first_lanes(int count);
+bool counts_up(const Pattern& pattern);
 
 /// For each instruction that opens a region, the one that closes it. The rest get no_value.
 std::vector<Value> region_ends(const Function& function);

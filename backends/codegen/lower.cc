@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "backends/codegen/unroll.h"
+#include "backends/codegen/step_writer.h"
 
 namespace weir::codegen {
 namespace {
@@ -20,18 +20,12 @@ constexpr std::size_t max_nest_size = 4 * scheduler::max_scalar_size;
 /// A poll is a call, so it is worth spreading over many steps.
 constexpr std::int64_t steps_between_polls = 1024;
 
-/// The operations that a loop unrolls to, or more than max_nest_size if it cannot be lowered.
-std::size_t nest_size(const LoopStep& loop) {
-  constexpr std::size_t too_large = max_nest_size + 1;
-  if (!loop.tiling->steps || !loop.bodies.front().alternating.empty()) return too_large;
-  std::size_t size = 1;
-  for (const scheduler::Step& step : loop.bodies.front().steps) {
-    const auto* inner = std::get_if<LoopStep>(&step.action);
-    size += inner != nullptr       ? nest_size(*inner)
-            : step.scalar_size > 0 ? step.scalar_size
-                                   : too_large;
-  }
-  return size;
+/// Calling a kernel that computes more values than this takes a negligible share of its time. As a
+/// function of its own it also gets its own line in a profile.
+constexpr double most_work_of_a_small_kernel = 1 << 15;
+
+bool is_unrolled(const scheduler::Step& step, const scheduler::Kernel& kernel) {
+  return step.scalar_size > 0 || kernel.space.elements() == 1;
 }
 
 /// Whether a loop is more than a branch or a plain sequence of steps.
@@ -69,12 +63,14 @@ std::map<BufferId, Use> uses_of(const LoopStep& loop) {
       for (const scheduler::Ref* ref : {&call->a, &call->b, &call->out})
         note(ref->buffer, {.writes = ref == &call->out});
     } else if (const auto& kernel = std::get<scheduler::Kernel>(step.action); !kernel.is_idle()) {
+      const bool has_loops = !is_unrolled(step, kernel);
       for (const scheduler::Value& value : kernel.values) {
         if (const auto* load = std::get_if<scheduler::Load>(&value.definition))
-          note(load->from.buffer, {false, load->offset != scheduler::no_value});
+          note(load->from.buffer,
+               {false, has_loops ? !is_one_element(*load) : load->offset != scheduler::no_value});
       }
       for (const scheduler::Store& store : kernel.stores)
-        note(store.to.buffer, {true, store.offset != scheduler::no_value});
+        note(store.to.buffer, {true, has_loops || store.offset != scheduler::no_value});
     }
   }
   return uses;
@@ -82,6 +78,8 @@ std::map<BufferId, Use> uses_of(const LoopStep& loop) {
 
 class StepLowerer {
  public:
+  explicit StepLowerer(Target target) : target_(target) {}
+
   LoweredSteps run(const Block& block, int first, int last) && {
     cache_.store({countdown_}, i64, zero_, builder_.integer(steps_between_polls));
     Scope scope{block, {add_argument(LoweredSteps::arena)}};
@@ -139,13 +137,13 @@ class StepLowerer {
 
   void lower_steps(Scope& scope, int first, int last) {
     const auto locate_here = [&](BufferId id) { return locate(scope, id); };
-    const StepWriter writer{builder_, expander_, cache_, locate_here};
+    const StepWriter writer{target_, builder_, routines_, expander_, cache_, locate_here};
     for (int s = first; s <= last; ++s) {
       const scheduler::Step& step = scope.block.steps[s];
       if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
         lower_loop(bind(*loop, step.origin, scope));
       } else if (const auto* kernel = std::get_if<scheduler::Kernel>(&step.action)) {
-        unroll(*kernel, writer);
+        is_unrolled(step, *kernel) ? unroll(*kernel, writer) : vectorise(*kernel, writer);
       } else {
         unroll(std::get<scheduler::MatmulCall>(step.action), writer);
       }
@@ -266,8 +264,9 @@ class StepLowerer {
     });
   }
 
+  Target target_;
   Builder builder_;
-  RoutineCaller routines_{builder_};
+  RoutineCaller routines_{builder_, target_.register_bytes};
   Expander expander_{builder_, routines_};
   ElementCache cache_{builder_};
   Value zero_ = builder_.integer(0);
@@ -277,10 +276,27 @@ class StepLowerer {
 
 }  // namespace
 
-bool can_lower(const LoopStep& loop) { return nest_size(loop) <= max_nest_size; }
+std::optional<std::size_t> size_if_small(const scheduler::Step& step) {
+  if (step.scalar_size > 0) return step.scalar_size;
+  if (const auto* kernel = std::get_if<scheduler::Kernel>(&step.action)) {
+    if (kernel->is_idle()) return 1;
+    const std::size_t each = kernel->values.size() + 2 * kernel->stores.size();
+    const std::int64_t points = kernel->space.elements();
+    if (static_cast<double>(points) * static_cast<double>(each) > most_work_of_a_small_kernel)
+      return std::nullopt;
+    return each * static_cast<std::size_t>(std::clamp<std::int64_t>(points / 4, 1, 16));
+  }
+  const auto* loop = std::get_if<LoopStep>(&step.action);
+  if (loop == nullptr || !loop->tiling->steps || !loop->bodies.front().alternating.empty())
+    return std::nullopt;
+  std::size_t size = 1;
+  for (const scheduler::Step& inner : loop->bodies.front().steps)
+    size += size_if_small(inner).value_or(max_nest_size);
+  return size <= max_nest_size ? std::optional(size) : std::nullopt;
+}
 
-LoweredSteps lower(const Block& block, int first, int last) {
-  return StepLowerer().run(block, first, last);
+LoweredSteps lower(const Block& block, int first, int last, Target target) {
+  return StepLowerer(target).run(block, first, last);
 }
 
 }  // namespace weir::codegen

@@ -1,10 +1,12 @@
 // Turns steps of a plan into one function of the IR, nested loops and branches included.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "backends/codegen/ir.h"
 #include "backends/codegen/routines.h"
+#include "backends/codegen/target.h"
 #include "scheduler/plan.h"
 
 namespace weir::codegen {
@@ -20,14 +22,14 @@ struct LoweredSteps {
   std::vector<scheduler::BufferId> addresses;
 };
 
-/// Whether a loop can be one function: all its steps are scalar steps or such loops, and together
-/// they are not too long.
-bool can_lower(const scheduler::LoopStep& loop);
+/// Roughly the instructions of a step that is small enough to share a function with others, and
+/// otherwise nothing. A loop is small if all its steps are, and together they are not too long.
+std::optional<std::size_t> size_if_small(const scheduler::Step& step);
 
-/// The steps are either scalar steps, or one loop that can be lowered.
+/// The steps are either one kernel, or are all small.
 ///
 /// A failure is recorded, and the function goes on with a safe value. A loop asks whether to stop
 /// every so many steps, and then leaves the function without storing its results.
-LoweredSteps lower(const scheduler::Block& block, int first, int last);
+LoweredSteps lower(const scheduler::Block& block, int first, int last, Target target);
 
 }  // namespace weir::codegen

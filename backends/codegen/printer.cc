@@ -13,6 +13,11 @@ namespace {
 
 using core::cat;
 
+std::string pattern_text(const Function& function, const Instruction& instruction) {
+  if (instruction.pattern == no_pattern) return "";
+  return cat('{', absl::StrJoin(function.patterns[instruction.pattern], " "), '}');
+}
+
 std::string operands_text(const Instruction& instruction, const std::vector<std::string>& names) {
   if (instruction.op == Op::argument || instruction.op == Op::call)
     return cat(' ', instruction.immediate);
@@ -38,15 +43,19 @@ std::string to_text(const Function& function) {
     if (instruction.op == Op::constant) {
       names[at] = with_type(instruction.type,
                             [&]<class T>(T) { return cat(from_word<T>(instruction.immediate)); });
+      if (instruction.pattern != no_pattern) names[at] = pattern_text(function, instruction);
       continue;
     }
     if (closes_region(instruction.op)) --depth;
     text += std::string(2 * depth, ' ');
     if (has_result(instruction.op)) {
       names[at] = cat('%', count++);
-      text += cat(names[at], ": ", instruction.type, " = ");
+      text += cat(names[at], ": ", instruction.type,
+                  instruction.is_vector() ? cat(" x ", instruction.lanes) : "", " = ");
     }
-    text += cat(name_of(instruction.op), operands_text(instruction, names), '\n');
+    text += cat(name_of(instruction.op), operands_text(instruction, names),
+                instruction.pattern == no_pattern ? "" : " ", pattern_text(function, instruction),
+                '\n');
     if (opens_region(instruction.op)) ++depth;
   }
   return text;

@@ -8,7 +8,7 @@
 namespace weir::codegen {
 
 Function rearranged(const Function& function, const std::vector<Value>& order) {
-  Function result{{}, function.argument_count};
+  Function result{{}, function.argument_count, function.patterns};
   result.instructions.reserve(order.size());
   std::vector<Value> number(function.size(), no_value);
   for (const Value value : order) {
@@ -36,7 +36,7 @@ Function with_short_lives(const Function& function) {
     regions[at] = open;
     if (opens_region(instruction.op)) open = at;
     if (closes_region(instruction.op)) open = regions[open];
-    if (!is_pure(instruction.op)) continue;
+    if (!is_pure(instruction.op) || instruction.is_vector()) continue;
 
     // The carry of a region that has ended is ready at that end.
     const auto has_ended = [&](Value value) {

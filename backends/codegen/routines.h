@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -17,7 +18,7 @@ namespace weir::codegen {
 /// The memory through which a function and its routines pass values. Its address is the function's
 /// first argument.
 struct Exchange {
-  static constexpr std::size_t max_points = 16;
+  static constexpr std::size_t max_points = 384;
   using Elements = std::array<std::byte, max_points * sizeof(Word)>;
 
   alignas(64) std::array<Elements, 2> operands;
@@ -26,7 +27,7 @@ struct Exchange {
 };
 
 /// Applies a scalar function at several points. The result is rounded to `result`, and is given in
-/// its compute type.
+/// its compute type. The operands are padded to whole vector registers.
 struct Evaluate {
   core::Fn fn;
   DType operand;
@@ -34,25 +35,38 @@ struct Evaluate {
   std::size_t points;
 };
 
-/// Records a failure unless there is one already. The operands are its index and size, as i64.
+/// Writes the second operand's elements in order, at the offsets in the first, or combines them
+/// with what is there. The offsets count elements from an address, which is passed as the result.
+struct Scatter {
+  DType stored;
+  std::optional<core::Monoid> monoid;
+  std::size_t points;
+};
+
+/// Records a failure unless there is one already. The operands are its index and size, as i64. Of
+/// several indices, it records the first that is out of range.
 struct Fail {
   backend::Failure::Kind kind;
   int origin;
+  std::size_t points;
 };
 
 /// Gives a boolean that says whether the run has failed or has been cancelled.
 struct Poll {};
 
-using Routine = std::variant<Evaluate, Fail, Poll>;
+using Routine = std::variant<Evaluate, Scatter, Fail, Poll>;
 
 /// Writes calls of routines, and lists the routines by their numbers.
 class RoutineCaller {
  public:
-  explicit RoutineCaller(Builder& builder) : builder_(builder), exchange_(builder.add_argument()) {}
+  RoutineCaller(Builder& builder, int register_bytes)
+      : builder_(builder), exchange_(builder.add_argument()), register_bytes_(register_bytes) {}
 
-  /// Each operand has one value for each point, and so has the result.
+  /// Each operand has a scalar for each point, or one vector. So has the result.
   std::vector<Value> evaluate(core::Fn fn, std::span<const std::vector<Value>> operands,
                               DType result);
+  void scatter(Value address, DType stored, std::optional<core::Monoid> monoid, Value offsets,
+               Value values);
   void fail(backend::Failure::Kind kind, int origin, Value index, Value size);
   Value must_stop();
 
@@ -62,11 +76,14 @@ class RoutineCaller {
 
  private:
   Address element(std::size_t offset, std::size_t point, DType type);
-  void pass(std::size_t operand, std::size_t point, Value value);
+  Address operand(std::size_t number, std::size_t point, DType type);
+  int padded(std::size_t points, DType type) const;
+  void pass(std::size_t number, Value value, int lanes);
   void call(const Routine& routine);
 
   Builder& builder_;
   Value exchange_;
+  int register_bytes_;
   std::vector<Routine> routines_;
 };
 

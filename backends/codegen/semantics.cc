@@ -1,7 +1,8 @@
 #include "backends/codegen/semantics.h"
 
 #include <cmath>
-#include <limits>
+
+#include "core/array/scalar.h"
 
 namespace weir::codegen {
 namespace {
@@ -13,15 +14,6 @@ namespace {
     [[maybe_unused]] const auto b = from_word<Type>(second); \
     return to_word(__VA_ARGS__);                             \
   }
-
-template <class To, class From>
-To converted(From x) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr To least = std::numeric_limits<To>::min();
-    if (!(std::fabs(x) < -static_cast<From>(least))) return least;
-  }
-  return static_cast<To>(x);
-}
 
 template <class T>
 Evaluator float_evaluator(Op op) {
@@ -81,6 +73,9 @@ Evaluator evaluator(Op op, DType operand, DType result) {
     case Op::bit_and: return WEIR_EVALUATOR(Word, a & b);
     case Op::bit_or: return WEIR_EVALUATOR(Word, a | b);
     case Op::bit_xor: return WEIR_EVALUATOR(Word, a ^ b);
+    case Op::round_f16: return WEIR_EVALUATOR(float, core::widen(core::round_to_f16(a)));
+    case Op::any:
+    case Op::broadcast:
     case Op::bitcast: return WEIR_EVALUATOR(Word, a);
     case Op::select: return [](Word a, Word b, Word c) { return a != 0 ? b : c; };
     default: return with_type(operand, [&]<class T>(T) { return typed_evaluator<T>(op, result); });

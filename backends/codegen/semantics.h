@@ -2,7 +2,9 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
 #include "backends/codegen/ir.h"
@@ -11,6 +13,11 @@ namespace weir::codegen {
 
 template <class T>
 using BitsOf = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+
+/// The C++ type of a value that is stored as T.
+template <class T>
+using Computed = std::conditional_t<std::is_enum_v<T>, float,
+                                    std::conditional_t<sizeof(T) == 1, std::int32_t, T>>;
 
 template <class T>
 T from_word(Word word) {
@@ -23,6 +30,15 @@ Word to_word(T value) {
 }
 
 inline Word to_word(bool value) { return value ? 1 : 0; }
+
+template <class To, class From>
+To converted(From x) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr To least = std::numeric_limits<To>::min();
+    if (!(std::fabs(x) < -static_cast<From>(least))) return least;
+  }
+  return static_cast<To>(x);
+}
 
 /// Calls `function` with a zero of the C++ type that holds a compute type. A boolean is a u32.
 auto with_type(DType type, const auto& function) {

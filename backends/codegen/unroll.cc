@@ -1,7 +1,8 @@
-#include "backends/codegen/unroll.h"
-
+// Unrolls small kernels and matrix products.
 #include <set>
 #include <utility>
+
+#include "backends/codegen/step_writer.h"
 
 namespace weir::codegen {
 namespace {

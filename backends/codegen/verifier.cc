@@ -1,6 +1,6 @@
 // Checks the rules that ir.h states.
 #include <algorithm>
-#include <utility>
+#include <cstdlib>
 
 #include "backends/codegen/ir.h"
 #include "core/array/type.h"
@@ -9,10 +9,10 @@
 namespace weir::codegen {
 namespace {
 
-bool has_conversion(DType from, DType to) {
+bool has_conversion(DType from, DType to, bool is_vector) {
   if (is_floating(from) == is_floating(to)) return to != boolean;
   const DType integer = is_floating(from) ? to : from;
-  return integer == i32 || integer == i64;
+  return integer == i32 || (integer == i64 && !is_vector);
 }
 
 bool is_well_typed(const Function& function, const Instruction& instruction) {
@@ -21,11 +21,14 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
   const auto is_closed = [&] {
     return operand(0) == type && operand(operand_count(instruction.op) - 1) == type;
   };
-  const auto is_test = [&] { return type == boolean && operand(0) == operand(1); };
+  const auto is_allowed = [&](DType held) { return held != boolean || !instruction.is_vector(); };
+  const auto is_test = [&] {
+    return type == boolean && operand(0) == operand(1) && is_allowed(operand(0));
+  };
   const auto is_access = [&](DType value) {
     return operand(0) == i64 && operand(1) == i64 &&
-           value == core::compute_type(instruction.stored) &&
-           std::in_range<std::int32_t>(instruction.immediate);
+           value == core::compute_type(instruction.stored) && is_allowed(value) &&
+           std::abs(instruction.immediate) <= max_displacement;
   };
   switch (instruction.op) {
     case Op::constant: return type == core::compute_type(type);
@@ -33,7 +36,11 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::add:
     case Op::subtract:
     case Op::multiply:
-    case Op::divide: return is_closed() && type != boolean;
+    case Op::shuffle: return is_closed() && type != boolean;
+    case Op::divide:
+      return is_closed() && (is_floating(type) || (is_integer(type) && !instruction.is_vector()));
+    case Op::round_f16: return is_closed() && type == f32;
+    case Op::any: return is_closed() && type == boolean;
     case Op::sqrt:
     case Op::floor:
     case Op::lesser:
@@ -41,6 +48,7 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::bit_and:
     case Op::bit_or:
     case Op::bit_xor:
+    case Op::broadcast:
     case Op::carry: return is_closed();
     case Op::shift_left:
     case Op::shift_right: return is_closed() && is_integer(type);
@@ -51,19 +59,46 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::outside: return is_test() && is_integer(operand(0));
     case Op::equal_or_nan: return is_test() && is_floating(operand(0));
     case Op::select: return operand(0) == boolean && operand(1) == type && operand(2) == type;
-    case Op::convert: return has_conversion(operand(0), type);
+    case Op::convert: return has_conversion(operand(0), type, instruction.is_vector());
     case Op::bitcast: return size_of(operand(0)) == size_of(type);
     case Op::load: return is_access(type);
     case Op::store: return is_access(operand(2));
     case Op::update: return operand(0) == operand(1);
     case Op::branch:
     case Op::repeat: return operand(0) == boolean;
+    case Op::fence:
     case Op::call:
     case Op::leave:
     case Op::loop:
     case Op::end: break;
   }
   return true;
+}
+
+bool has_right_lanes(const Function& function, const Instruction& instruction) {
+  const auto lanes = [&](int k) { return function[instruction.in[k]].lanes; };
+  const int own = instruction.lanes;
+  if (instruction.pattern != no_pattern &&
+      std::ssize(function.patterns[instruction.pattern]) != own)
+    return false;
+  switch (instruction.op) {
+    case Op::any: return own == 0 && lanes(0) > 0;
+    case Op::broadcast: return own > 0 && lanes(0) == 0;
+    case Op::shuffle:
+      return own > 0 && lanes(0) > 0 && lanes(1) > 0 && instruction.pattern != no_pattern &&
+             std::ranges::all_of(function.patterns[instruction.pattern], [&](std::int64_t lane) {
+               return lane >= 0 && lane < lanes(0) + lanes(1);
+             });
+    case Op::load:
+      return lanes(0) == 0 &&
+             (lanes(1) == 0 || (lanes(1) == own && instruction.pattern == no_pattern));
+    case Op::store: return lanes(0) == 0 && lanes(1) == 0 && lanes(2) == own;
+    case Op::update: return lanes(0) == lanes(1);
+    default:
+      return std::all_of(instruction.in.begin(),
+                         instruction.in.begin() + operand_count(instruction.op),
+                         [&](Value operand) { return function[operand].lanes == own; });
+  }
 }
 
 class Verifier {
@@ -79,6 +114,7 @@ class Verifier {
                      "an operand is a value that is in scope");
       }
       core::ensure(is_well_typed(function_, instruction), "an instruction is well typed");
+      core::ensure(has_right_lanes(function_, instruction), "operands have the right lanes");
       check_place(at);
       is_visible_[at] = has_result(instruction.op);
       if (opens_region(instruction.op)) open_.push_back(at);

@@ -8,6 +8,7 @@
 #include "backends/cpu/frame.h"
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/native_code.h"
+#include "backends/cpu/routines.h"
 
 namespace weir::cpu_backend {
 
@@ -20,11 +21,8 @@ class CompiledSteps {
   void run(const Frame& frame) const;
 
  private:
-  class Run;
-
   std::vector<scheduler::BufferId> addresses_;
-  std::vector<codegen::Routine> routines_;
-  std::vector<PrecompiledKernel> kernels_;  // For each routine that evaluates a function.
+  std::optional<Routines> routines_;
 
   // Exactly one of these is set.
   std::optional<NativeFunction> native_;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "backends/cpu/strip/machine.h"
+#include "backends/backend.h"
 #include "backends/timeline.h"
 #include "scheduler/plan.h"
 
@@ -35,6 +35,7 @@ struct Window {
   bool is_first_unit = false;
 };
 
+using backend::Failure;
 using backend::WorkDone;
 
 /// One worker's state during a run: cancellation, profiling, the first failure and the work done.

@@ -93,7 +93,7 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
       origin_(origin),
       scratch_(place_of(block, {plan.scratch, {}})),
       arena_bytes_((block.buffers[plan.scratch].type.bytes() - plan.queue.bytes()) / plan.workers) {
-  for (const Block& body : plan.bodies) bodies_.emplace_back(body);
+  for (const Block& body : plan.bodies) bodies_.emplace_back(body, !plan.tiling->is_ordered());
   for (const auto& input : plan.inputs) {
     windows_.push_back({place_of(block, input.ref), input.bytes_per_unit});
   }

@@ -9,7 +9,7 @@ namespace weir::cpu_backend {
 namespace {
 
 std::atomic<bool> forbidden = false;
-std::atomic<std::size_t> count = 0;
+std::atomic<std::size_t> programs_made = 0;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ std::shared_ptr<const NativeCode> NativeCode::of(std::span<const std::uint8_t> b
   auto code = std::make_shared<const NativeCode>(static_cast<std::byte*>(pages), bytes.size());
   std::memcpy(pages, bytes.data(), bytes.size());
   if (mprotect(pages, bytes.size(), PROT_READ | PROT_EXEC) != 0) return nullptr;
-  ++count;
+  ++programs_made;
   return code;
 }
 
@@ -28,6 +28,6 @@ NativeCode::~NativeCode() { munmap(pages_, bytes_); }
 
 void forbid_native_code(bool on) { forbidden = on; }
 bool is_native_code_forbidden() { return forbidden; }
-std::size_t native_code_count() { return count; }
+std::size_t native_code_count() { return programs_made; }
 
 }  // namespace weir::cpu_backend

@@ -1,4 +1,4 @@
-// JIT compilation to machine code, which replaces the interpreters. x86/ generates the code,
+// JIT compilation to machine code, which replaces the interpreter. x86/ generates the code,
 // and x86/absent/ has stubs for other processors.
 #pragma once
 
@@ -7,14 +7,10 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "backends/cpu/interpreter.h"
-#include "backends/cpu/strip/jit_segments.h"
 
 namespace weir::cpu_backend {
-
-struct StripProgram;
 
 /// Executable code, in pages that are never writable and executable at the same time.
 class NativeCode {
@@ -46,19 +42,14 @@ struct NativeFunction {
   std::shared_ptr<const NativeCode> code;
 };
 
-/// Gives nothing if the processor has no encoder, or if the system forbids generating code.
+/// Whether this processor has an encoder, which needs AVX2 or AVX-512. Its vector registers have
+/// the size of the precompiled kernels' vectors.
+bool has_encoder();
+
+/// Gives nothing if the system forbids generating code.
 std::optional<NativeFunction> encode(const codegen::Function& function);
 
-/// Whether JIT segments become machine code on this processor, which needs AVX2 or AVX-512.
-bool translates_segments();
-
-bool has_translation(const Operation& operation);
-
-/// Compiles the native segments, and points their instructions at the new code. The segments
-/// correspond in order to the instructions of `each_strip`. Returns whether it succeeded.
-bool translate(const std::vector<JitSegment>& segments, StripProgram& program);
-
-/// For tests: makes programs that are compiled from now on use the interpreters.
+/// For tests: makes programs that are compiled from now on use the interpreter.
 void forbid_native_code(bool on);
 bool is_native_code_forbidden();
 

@@ -13,16 +13,17 @@ using scheduler::Block;
 
 std::atomic<bool> poisoning = false;
 
-/// The last of the consecutive scalar steps, starting at `first`, that fit in one function.
-int last_scalar_step(const Block& block, int first) {
-  int last = first;
-  for (std::size_t size = block.steps[first].scalar_size; last + 1 < std::ssize(block.steps);
-       ++last) {
-    const std::size_t more = block.steps[last + 1].scalar_size;
-    size += more;
-    if (more == 0 || size > scheduler::max_scalar_size) break;
+/// The last of the consecutive small steps, from `first` and before `end`, that fit in one
+/// function. A loop is a function of its own.
+int last_in_function(const Block& block, int first, int end) {
+  std::size_t size = 0;
+  for (int s = first; s < end; ++s) {
+    const scheduler::Step& step = block.steps[s];
+    if (std::holds_alternative<scheduler::LoopStep>(step.action)) return std::max(first, s - 1);
+    size += codegen::size_if_small(step).value_or(scheduler::max_scalar_size + 1);
+    if (size > scheduler::max_scalar_size) return std::max(first, s - 1);
   }
-  return last;
+  return end - 1;
 }
 
 /// A loop does not start after a failure, which may have left its inputs unwritten.
@@ -37,19 +38,20 @@ void run_whole_loop(const scheduler::LoopStep& loop, const CompiledSteps& compil
 
 }  // namespace
 
-Sequence::Sequence(const Block& block)
+Sequence::Sequence(const Block& block, bool commits_apart)
     : block_(&block), spans_(arena_spans(block)), partials_(staged_spans(block)) {
-  for (int s = 0; s < std::ssize(block.steps); s = parts_.back().last + 1) {
+  const auto count = static_cast<int>(block.steps.size());
+  const int commits = commits_apart ? count - block.commit_count : count;
+  for (int s = 0; s < count; s = parts_.back().last + 1) {
     const scheduler::Step& step = block.steps[s];
-    const int last = step.scalar_size > 0 ? last_scalar_step(block, s) : s;
+    const int last = last_in_function(block, s, s < commits ? commits : count);
+    if (s < commits) ++first_commit_;
     Part& part = parts_.emplace_back(Part{s, last, backend::work_of(block, s, last)});
     const auto* kernel = std::get_if<scheduler::Kernel>(&step.action);
     if (kernel != nullptr && kernel->is_idle() && last == s) continue;
     const auto* loop = std::get_if<scheduler::LoopStep>(&step.action);
-    if (step.scalar_size > 0 || (loop != nullptr && codegen::can_lower(*loop))) {
+    if (kernel != nullptr || codegen::size_if_small(step)) {
       part.code.emplace<CompiledSteps>(block, s, last);
-    } else if (kernel != nullptr) {
-      part.code = compile(*kernel, block);
     } else if (loop != nullptr) {
       part.code = std::make_unique<const LoopRunner>(*loop, block, step.origin);
     }
@@ -66,9 +68,7 @@ void Sequence::run(const Frame& frame, std::size_t first, std::size_t last) cons
     if (poisons) poison(frame, part.first, true);
     const auto& action = block_->steps[part.first].action;
     const backend::Timed timed(frame.progress->timeline, *block_, part.first, part.last);
-    if (const auto* program = std::get_if<StripProgram>(&part.code)) {
-      program->run(frame);
-    } else if (const auto* compiled = std::get_if<CompiledSteps>(&part.code)) {
+    if (const auto* compiled = std::get_if<CompiledSteps>(&part.code)) {
       const auto* loop = std::get_if<scheduler::LoopStep>(&action);
       loop != nullptr ? run_whole_loop(*loop, *compiled, frame) : compiled->run(frame);
     } else if (const auto* loop = std::get_if<std::unique_ptr<const LoopRunner>>(&part.code)) {

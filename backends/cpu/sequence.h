@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "backends/cpu/compiled_steps.h"
-#include "backends/cpu/strip/strip_program.h"
 
 namespace weir::cpu_backend {
 
@@ -16,16 +15,17 @@ class LoopRunner;
 
 class Sequence {
  public:
-  explicit Sequence(const scheduler::Block& block);
+  explicit Sequence(const scheduler::Block& block, bool commits_apart = false);
   Sequence(Sequence&& other) noexcept;
   Sequence& operator=(Sequence&&) = delete;
   ~Sequence();
 
   void run(const Frame& frame) const { run(frame, 0, parts_.size()); }
 
-  // The two halves of a parallel loop's body, which ends with one part for each commit.
-  void run_up_to_commits(const Frame& frame) const { run(frame, 0, first_commit()); }
-  void run_commits(const Frame& frame) const { run(frame, first_commit(), parts_.size()); }
+  // The two halves of a parallel loop's body, which ends with its commits. They need
+  // `commits_apart`.
+  void run_up_to_commits(const Frame& frame) const { run(frame, 0, first_commit_); }
+  void run_commits(const Frame& frame) const { run(frame, first_commit_, parts_.size()); }
 
   /// These copy the partial results that the commits read: from the arena to a slot of the reorder
   /// buffer, and back into an arena.
@@ -33,21 +33,20 @@ class Sequence {
   void restore_partials(const Frame& frame, const std::byte* slot) const;
 
  private:
-  /// One step, or several consecutive scalar steps.
+  /// One step, or several consecutive small ones.
   struct Part {
     int first;
     int last;
     WorkDone work;
-    std::variant<std::monostate, StripProgram, CompiledSteps, std::unique_ptr<const LoopRunner>>
-        code{};
+    std::variant<std::monostate, CompiledSteps, std::unique_ptr<const LoopRunner>> code{};
   };
 
-  std::size_t first_commit() const { return parts_.size() - block_->commit_count; }
   void run(const Frame& frame, std::size_t first, std::size_t last) const;
   void poison(const Frame& frame, int step, bool before) const;
 
   const scheduler::Block* block_;
   std::vector<Part> parts_;
+  std::size_t first_commit_ = 0;  // The number of the parts that come before the commits.
   std::vector<scheduler::Span> spans_;
   std::vector<scheduler::Span> partials_;
 };

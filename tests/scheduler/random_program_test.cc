@@ -1,23 +1,17 @@
-// Random programs, at each budget down to the least that weir accepts. WEIR_TEST_SEEDS says how
-// many, and WEIR_TEST_FIRST_SEED which.
+// Random programs, at each budget down to the least that weir accepts.
 #include "tests/support/random_program.h"
 
-#include <cstdlib>
 #include <limits>
 
 #include "backends/cpu/executable.h"
 #include "backends/cpu/native_code.h"
 #include "tests/support/helpers.h"
+#include "tests/support/seeds.h"
 
 namespace weir::test {
 namespace {
 
 constexpr int shards = 8;
-
-int setting(const char* name, int otherwise) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::stoi(text) : otherwise;
-}
 
 void expect_agreement(const Arrays& results, const std::vector<Tensor>& expected) {
   ASSERT_EQ(results.size(), expected.size());
@@ -39,9 +33,8 @@ class RandomPrograms : public testing::TestWithParam<int> {
 
   template <class Check>
   void for_each_seed(Check check) {
-    const int first = setting("WEIR_TEST_FIRST_SEED", 0),
-              end = first + setting("WEIR_TEST_SEEDS", 240);
-    for (int seed = first + GetParam(); seed < end && !HasFailure(); seed += shards) {
+    for (const int seed : seeds(240, GetParam(), shards)) {
+      if (HasFailure()) return;
       SCOPED_TRACE(testing::Message() << "seed " << seed);
       check(seed, random_program(seed));
     }

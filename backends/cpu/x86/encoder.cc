@@ -1,11 +1,13 @@
-// Encodes a function of the code generator's IR as x86-64 machine code, for processors with AVX2.
+// Encodes a function of the code generator's IR as x86-64 machine code, for processors with AVX2 or
+// AVX-512. This file has the regions, the scalars and the calls, and vector_encoder.h the rest.
 // A branch that is rarely taken has its body after the function's end, so that the usual path runs
 // straight on.
 #include <deque>
 #include <utility>
 
+#include "backends/codegen/passes.h"
 #include "backends/cpu/precompiled/precompiled.h"
-#include "backends/cpu/x86/operands.h"
+#include "backends/cpu/x86/vector_encoder.h"
 #include "core/base/caller.h"
 
 namespace weir::cpu_backend {
@@ -28,10 +30,13 @@ Condition opposite(Condition condition) { return Condition(static_cast<int>(cond
 #define WEIR_BY_WIDTH(value, name, ...) \
   (is_wide(value) ? name##d(__VA_ARGS__) : name##s(__VA_ARGS__))
 
-class Encoder : public OperandAssembler {
+class Encoder : public VectorEncoder {
  public:
-  explicit Encoder(const codegen::Function& function)
-      : OperandAssembler(function), ends_(region_ends(function)) {}
+  Encoder(const codegen::Function& function, int register_bytes)
+      : VectorEncoder(function, register_bytes),
+        ends_(region_ends(function)),
+        has_vectors_(std::ranges::any_of(function.instructions, &codegen::Instruction::is_vector)) {
+  }
 
   /// Returns the offset of the entry.
   std::size_t run() {
@@ -42,7 +47,9 @@ class Encoder : public OperandAssembler {
     encode_range(0, function().size());
     L(exit_);
     add(rsp, 16);
+    if (has_vectors_) vzeroupper();
     leave_function();
+    is_rare_ = true;
     // NOLINTNEXTLINE(modernize-loop-convert): a rare branch may add others.
     for (std::size_t i = 0; i < rare_branches_.size(); ++i) {
       RareBranch& branch = rare_branches_[i];
@@ -51,7 +58,8 @@ class Encoder : public OperandAssembler {
       move_updates(branch.closing);
       jmp(branch.back);
     }
-    write_trampoline();
+    write_trampoline(trampolines_[0], 0);
+    write_trampoline(trampolines_[1], has_vectors_ ? vector_registers() : float_registers);
     write_constants();
     return entry;
   }
@@ -108,7 +116,9 @@ class Encoder : public OperandAssembler {
   void encode_instruction(Value at) {
     const codegen::Instruction& instruction = function()[at];
     const auto [a, b, c] = instruction.in;
-    if (is_comparison(instruction.op)) return give(at, to_boolean(compare(at), integer_target(at)));
+    if (instruction.is_vector()) return encode_vector(at);
+    if (is_comparison(instruction.op) || instruction.op == Op::any)
+      return give(at, to_boolean(compare(at), integer_target(at)));
     switch (instruction.op) {
       case Op::argument:
         return move({home(at), {Home::Kind::slot, static_cast<int>(instruction.immediate)}, at});
@@ -118,8 +128,9 @@ class Encoder : public OperandAssembler {
       case Op::bitcast: return bitcast(at, a);
       case Op::load: return load(at);
       case Op::store: return store(at);
-      case Op::call: mov(eax, instruction.immediate); return call(trampoline_);
+      case Op::call: mov(eax, instruction.immediate); return call_routine();
       case Op::leave: return jmp(exit_);
+      case Op::fence:
       case Op::update: return;  // The end of the region does them all.
       default:
         return is_floating(type(at)) ? float_arithmetic(at, a, b) : integer_arithmetic(at, a, b);
@@ -168,6 +179,10 @@ class Encoder : public OperandAssembler {
   Condition compare(Value comparison) {
     const Op op = function()[comparison].op;
     const auto [a, b, unused] = function()[comparison].in;
+    if (op == Op::any) {
+      test_any(comparison);
+      return Condition::ne;
+    }
     if (is_floating(type(a))) return compare_floats(comparison, op, a, b);
     const Xbyak::Reg32e first = in_register(a, rax);
     with_operand(b, [&](const auto& second) { cmp(first, second); });
@@ -196,16 +211,10 @@ class Encoder : public OperandAssembler {
 
   /// Sets all the bits of the first element of xmm15 if a comparison of floats gives `wanted`.
   Xbyak::Xmm comparison_mask(Value comparison, bool wanted) {
-    enum Predicate : std::uint8_t { eq_oq = 0, lt_os = 1, le_os = 2, negated = 4, eq_uq = 8 };
     const auto [a, b, unused] = function()[comparison].in;
-    const Op op = function()[comparison].op;
-    int predicate = op == Op::less           ? lt_os
-                    : op == Op::less_equal   ? le_os
-                    : op == Op::equal_or_nan ? eq_uq
-                                             : eq_oq;
-    if (wanted == (op == Op::not_equal)) predicate ^= negated;
+    const std::uint8_t predicate = float_predicate(function()[comparison].op, wanted);
     const Xbyak::Xmm first = in_register(a, xmm15);
-    WEIR_BY_WIDTH(a, vcmps, xmm15, first, source(b), static_cast<std::uint8_t>(predicate));
+    WEIR_BY_WIDTH(a, vcmps, xmm15, first, source(b), predicate);
     return xmm15;
   }
 
@@ -233,7 +242,8 @@ class Encoder : public OperandAssembler {
     // A blend takes its second operand where the mask is set, and only that one may be in memory.
     const bool takes_second = has_register(otherwise);
     if (!takes_second) std::swap(then, otherwise);
-    if (is_folded(condition) && type(function()[condition].in[0]) == type(result)) {
+    if (is_folded(condition) && is_comparison(function()[condition].op) &&
+        type(function()[condition].in[0]) == type(result)) {
       comparison_mask(condition, takes_second);
     } else {
       const Condition holds = test_condition(condition);
@@ -319,7 +329,6 @@ class Encoder : public OperandAssembler {
     const Xbyak::Xmm to = float_target(result);
     const Xbyak::Xmm first = in_register(a, xmm15);
     const auto vector = [&] { return vector_source(b, first != xmm15, xmm15); };
-    constexpr int round_down_quietly = 9;
     switch (function()[result].op) {
       case Op::add: WEIR_BY_WIDTH(a, vadds, to, first, source(b)); break;
       case Op::subtract: WEIR_BY_WIDTH(a, vsubs, to, first, source(b)); break;
@@ -329,6 +338,10 @@ class Encoder : public OperandAssembler {
       case Op::greater: WEIR_BY_WIDTH(a, vmaxs, to, first, source(b)); break;
       case Op::sqrt: WEIR_BY_WIDTH(a, vsqrts, to, first, first); break;
       case Op::floor: WEIR_BY_WIDTH(a, vrounds, to, first, first, round_down_quietly); break;
+      case Op::round_f16:
+        vcvtps2ph(to, first, 0);
+        vcvtph2ps(to, to);
+        break;
       case Op::bit_and: vandps(to, first, vector()); break;
       case Op::bit_or: vorps(to, first, vector()); break;
       case Op::bit_xor: vxorps(to, first, vector()); break;
@@ -384,28 +397,11 @@ class Encoder : public OperandAssembler {
 
   // ---- Memory and calls ----
 
-  /// Of the scratch registers, the address holds at most rax.
-  Xbyak::RegExp address_of(const codegen::Instruction& access) {
-    const auto [base, index, unused] = access.in;
-    const Xbyak::Reg32e start = in_register(base, rax);
-    Xbyak::RegExp address = start;
-    if (immediate(index) != 0) {
-      const bool is_taken = start.getIdx() == rax.getIdx();
-      address = address +
-                in_register(index, is_taken ? rdx : rax) * static_cast<int>(size_of(access.stored));
-      if (is_taken) {
-        lea(rax, ptr[address]);
-        address = rax;
-      }
-    }
-    return address + static_cast<std::size_t>(access.immediate);
-  }
-
   void load(Value result) {
     const DType stored = function()[result].stored;
     const Xbyak::RegExp at = address_of(function()[result]);
     const Xbyak::Reg32e integer = integer_target(result);
-    const Xbyak::Xmm floating = float_target(result);
+    const Xbyak::Xmm floating = is_floating(stored) ? float_target(result) : xmm15;
     switch (stored) {
       case f64:
       case f32: WEIR_BY_WIDTH(result, vmovs, floating, ptr[at]); break;
@@ -441,30 +437,47 @@ class Encoder : public OperandAssembler {
     size_of(stored) == 2 ? vpextrw(to, xmm15, 0) : WEIR_BY_WIDTH(value, vmovs, to, from);
   }
 
-  /// Calls the routine whose number is in eax. It keeps every register that can be a value's home,
-  /// so the allocator need not know of calls.
-  void write_trampoline() {
+  void call_routine() {
+    Trampoline& trampoline = trampolines_[is_rare_ ? 1 : 0];
+    trampoline.is_used = true;
+    call(trampoline.label);
+  }
+
+  struct Trampoline {
+    Xbyak::Label label;
+    bool is_used = false;
+  };
+
+  /// Calls the routine whose number is in eax. It keeps the integer registers, and so many others.
+  void write_trampoline(Trampoline& trampoline, int kept) {
+    if (!trampoline.is_used) return;
     const std::array saved = {rcx, rsi, rdi, r8, r9, r10, r11};
-    constexpr std::size_t bytes = 8 * (saved.size() + float_registers);
-    static_assert(bytes % 16 == 0, "the stack stays aligned for the call");
-    const auto place = [&](std::size_t k) { return qword[rsp + 8 * k]; };
-    L(trampoline_);
-    sub(rsp, bytes);
-    for (int k = 0; k < float_registers; ++k) vmovsd(place(k), Xbyak::Xmm(k));
-    for (std::size_t k = 0; k < saved.size(); ++k) mov(place(float_registers + k), saved[k]);
+    const int each = has_vectors_ ? register_bytes() : 16;
+    const auto bytes = static_cast<std::uint32_t>(kept * each);
+    const auto vector = [&](int k) {
+      return part_of(register_at({Home::Kind::float_register, k}), each);
+    };
+    L(trampoline.label);
+    for (const Xbyak::Reg64& reg : saved) push(reg);
+    sub(rsp, bytes + 8);  // The stack is aligned for the call.
+    for (int k = 0; k < kept; ++k) vmovups(ptr[rsp + std::size_t(k) * each], vector(k));
+    if (has_vectors_) vzeroupper();
     mov(esi, eax);
-    mov(rdi, qword[rsp + bytes + 8]);  // The function has pushed the context and the callee.
-    call(qword[rsp + bytes + 16]);
-    for (int k = 0; k < float_registers; ++k) vmovsd(Xbyak::Xmm(k), place(k));
-    for (std::size_t k = 0; k < saved.size(); ++k) mov(saved[k], place(float_registers + k));
-    add(rsp, bytes);
+    mov(rdi, qword[rsp + bytes + 8 * saved.size() +
+                   16]);  // The function has pushed the context and the callee.
+    call(qword[rsp + bytes + 8 * saved.size() + 24]);
+    for (int k = 0; k < kept; ++k) vmovups(vector(k), ptr[rsp + std::size_t(k) * each]);
+    add(rsp, bytes + 8);
+    for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) pop(*reg);
     ret();
   }
 
   std::vector<Value> ends_;
+  bool has_vectors_;
+  bool is_rare_ = false;
   std::deque<RareBranch> rare_branches_;
   Xbyak::Label exit_;
-  Xbyak::Label trampoline_;
+  std::array<Trampoline, 2> trampolines_;  // For the usual calls, and for those in rare branches.
 };
 
 #undef WEIR_BY_WIDTH
@@ -472,9 +485,11 @@ class Encoder : public OperandAssembler {
 
 }  // namespace
 
+bool has_encoder() { return precompiled_vector_bytes() >= 32; }
+
 std::optional<NativeFunction> encode(const codegen::Function& function) {
-  if (x86_vector_bytes() < 32) return std::nullopt;
-  Encoder encoder(function);
+  const codegen::Function split = split_vectors(function, precompiled_vector_bytes());
+  Encoder encoder(split, precompiled_vector_bytes());
   const std::size_t entry = encoder.run();
   std::shared_ptr<const NativeCode> code = encoder.finish();
   if (code == nullptr) return std::nullopt;

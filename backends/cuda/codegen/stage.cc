@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "backends/codegen/loop_nest.h"
 #include "scheduler/gpu/gpu.h"
 
 namespace weir::cuda_backend {
@@ -61,10 +62,7 @@ void drop_unused_values(Kernel& kernel) {
 
 void tidy_axes(Kernel& kernel, bool may_reorder) {
   const std::vector<core::Strides*> all = strides_of(kernel);
-  std::vector<int> order;
-  for (int axis = 0; axis < kernel.space.rank(); ++axis) {
-    if (kernel.space[axis] != 1) order.push_back(axis);
-  }
+  std::vector<int> order = codegen::long_axes(kernel.space);
   if (may_reorder && !order.empty()) {
     const auto dense_accesses = [&](int axis) {
       return std::ranges::count_if(all, [&](const auto* s) { return std::abs((*s)[axis]) == 1; });
@@ -72,22 +70,7 @@ void tidy_axes(Kernel& kernel, bool may_reorder) {
     const auto densest = std::ranges::max_element(order.rbegin(), order.rend(), {}, dense_accesses);
     std::rotate(densest.base() - 1, densest.base(), order.end());
   }
-  Shape space;
-  std::vector<core::Strides> merged(all.size());
-  for (const int axis : order) {
-    const std::int64_t size = kernel.space[axis];
-    bool joins = !space.empty();
-    for (std::size_t k = 0; k < all.size() && joins; ++k)
-      joins = merged[k][-1] == (*all[k])[axis] * size;
-    if (!joins) space.push_back(1);
-    space[-1] *= size;
-    for (std::size_t k = 0; k < all.size(); ++k) {
-      if (!joins) merged[k].push_back(0);
-      merged[k][-1] = (*all[k])[axis];
-    }
-  }
-  kernel.space = space;
-  for (std::size_t k = 0; k < all.size(); ++k) *all[k] = merged[k];
+  codegen::merge_axes(kernel, order);
 }
 
 Stage stage_of(const Kernel& kernel, std::vector<Store> stores) {

@@ -1,6 +1,5 @@
 // A nest of small loops and branches is one function, which gives what the same loops give in C++.
 #include "backends/cpu/native_code.h"
-#include "backends/cpu/precompiled/precompiled.h"
 #include "tests/support/helpers.h"
 
 namespace weir::test {
@@ -41,7 +40,7 @@ TEST_P(LoopNests, WithBranchesAreOneFunction) {
   }
   const std::size_t before = cpu_backend::native_code_count();
   const auto [most, steps] = f(starts);
-  const bool is_encoded = !GetParam() && cpu_backend::x86_vector_bytes() >= 32;
+  const bool is_encoded = !GetParam() && cpu_backend::has_encoder();
   EXPECT_EQ(cpu_backend::native_code_count() - before, is_encoded ? 1 : 0);
   EXPECT_EQ(steps.to_vector<std::int64_t>(), expected);
   EXPECT_EQ(most.item<std::int64_t>(), 127);

@@ -1,24 +1,28 @@
-// Random functions of the IR, with nested regions and more values than registers. The interpreter
-// and the machine code must both agree with a direct evaluation that allocates nothing.
+// Random functions of the IR, with nested regions, vectors, and more values than registers. The
+// interpreter and the machine code must both agree with a direct evaluation that allocates nothing.
 #include <cmath>
 #include <cstring>
 #include <random>
 
 #include "backends/codegen/builder.h"
 #include "backends/cpu/native_code.h"
-#include "backends/cpu/precompiled/precompiled.h"
+#include "core/array/type.h"
 #include "tests/support/helpers.h"
+#include "tests/support/instruction_sets.h"
+#include "tests/support/seeds.h"
 
 namespace weir::codegen {
 namespace {
 
 constexpr std::array compute_types = {boolean, i32, u32, i64, u64, f32, f64};
-constexpr int input_words = 16;
-constexpr int memory_words = 4096;
+constexpr int input_words = 256;
+constexpr int memory_words = 32768;
 
 class FunctionDrawer {
  public:
-  explicit FunctionDrawer(int seed) : random_(seed) {}
+  /// A third of the functions have only scalars.
+  explicit FunctionDrawer(int seed)
+      : random_(seed), lanes_(seed % 3 == 0 ? 0 : 1 + below(seed % 3 == 1 ? 8 : 40)) {}
 
   Function run() && {
     for (int k = 0; k < 6; ++k) {
@@ -26,6 +30,7 @@ class FunctionDrawer {
         values_.push_back(b_.load({memory_, 0, b_.integer(below(input_words)), type}));
       }
     }
+    for (int k = 0; k < 12 && lanes_ > 0; ++k) values_.push_back(vector_load());
     add_statements(20 + below(150), 0);
     for (int k = 0; k < 30; ++k) show(values_[below(values_.size())]);
     return std::move(b_).finish();
@@ -35,7 +40,44 @@ class FunctionDrawer {
   int below(std::size_t count) { return static_cast<int>(random_() % count); }
   DType any_type() { return compute_types[below(compute_types.size())]; }
 
+  /// Runs of neighbours, of repeats and of even steps, in both directions.
+  Pattern pattern(int lanes, int end) {
+    Pattern entries;
+    const std::array steps = {1, 1, 1, 0, -1, 2, 3};
+    for (const int longest = below(3) == 0 ? 1 + below(6) : 100; std::ssize(entries) < lanes;) {
+      const int first = below(3) == 0 ? 0 : below(end), step = steps[below(steps.size())];
+      for (int i = 0, run = 1 + below(longest); i < run && std::ssize(entries) < lanes; ++i)
+        entries.push_back((first + i * (step + end)) % end);
+    }
+    return entries;
+  }
+
+  Value vector_load() {
+    const std::array types = {i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64};
+    const DType stored = types[below(types.size())];
+    const Value index =
+        b_.apply(Op::bit_and, below(3) == 0 ? any(i64) : scalar(i64), b_.integer(63));
+    const Value loaded = b_.load({memory_, 8 * below(8), index, stored},
+                                 b_.lanes(index) > 0 ? Pattern{} : pattern(lanes_, 1 + below(128)));
+    return is_floating(stored) ? without_nan(loaded) : loaded;
+  }
+
+  /// Through a vector with other lanes, and back.
+  Value shuffled(DType type) {
+    const Value a = b_.broadcast(any(type), lanes_), b = b_.broadcast(any(type), lanes_);
+    const int lanes = 1 + below(40);
+    const Value other = b_.shuffle(a, b, pattern(lanes, 2 * lanes_));
+    return b_.shuffle(other, a, pattern(lanes_, lanes + lanes_));
+  }
+
+  Value scalar(DType type) {
+    for (;;) {
+      if (const Value value = any(type); b_.lanes(value) == 0) return value;
+    }
+  }
+
   Value any(DType type) {
+    if (type == i64 && lanes_ > 0 && below(16) == 0) return b_.integers(pattern(lanes_, 100));
     if (below(8) == 0) {
       const std::array<std::int64_t, 6> numbers = {0, 1, -1, 7, 64, std::int64_t{3} << 40};
       return b_.constant(core::Scalar::of(numbers[below(numbers.size())]).as(type));
@@ -60,6 +102,7 @@ class FunctionDrawer {
 
   Value arithmetic(DType type) {
     if (type == boolean) return one_of({Op::bit_and, Op::bit_or, Op::bit_xor}, type);
+    if (type == f32 && below(10) == 0) return one_of({Op::round_f16}, type);
     if (is_floating(type)) {
       return without_nan(one_of({Op::add, Op::subtract, Op::multiply, Op::divide, Op::sqrt,
                                  Op::floor, Op::lesser, Op::greater, Op::bit_and, Op::bit_xor},
@@ -70,8 +113,8 @@ class FunctionDrawer {
                      Op::shift_left, Op::shift_right},
                     type);
     }
-    const Value small = b_.apply(Op::bit_and, any(type), b_.integer(255, type));
-    return b_.apply(Op::divide, any(type), b_.apply(Op::add, small, b_.integer(1, type)));
+    const Value small = b_.apply(Op::bit_and, scalar(type), b_.integer(255, type));
+    return b_.apply(Op::divide, scalar(type), b_.apply(Op::add, small, b_.integer(1, type)));
   }
 
   Value condition() {
@@ -91,7 +134,9 @@ class FunctionDrawer {
     }
     if (is_floating(to) && !is_floating(from) && from != i64) from = i32;
     if (is_floating(from) && (to == u32 || to == u64)) from = i64;
-    return b_.convert(any(from), to);
+    const Value x = any(from);
+    const bool needs_i32 = b_.lanes(x) > 0 && is_floating(from) != is_floating(to);
+    return b_.convert(needs_i32 ? b_.convert(x, i32) : x, to);
   }
 
   Value expression(DType type) {
@@ -102,14 +147,33 @@ class FunctionDrawer {
         const Value then = any(type);
         return b_.apply(Op::select, holds, then, any(type));
       }
+      case 2:
+        if (lanes_ == 0) return arithmetic(type);
+        return type == boolean ? b_.any(condition())
+               : below(3) == 0 ? vector_load()
+                               : shuffled(type);
       default: return arithmetic(type);
     }
   }
 
   /// Stores a value at a place that depends on another.
   void show(Value value) {
-    const Value index = b_.apply(Op::bit_and, any(i64), b_.integer(1));
-    b_.store({memory_, 8 * (next_word_ += 2), index, b_.type(value)}, value);
+    const Value index = b_.apply(Op::bit_and, scalar(i64), b_.integer(1));
+    DType stored = b_.type(value);
+    const int lanes = b_.lanes(value);
+    if (stored == boolean && lanes > 0) {
+      value = b_.convert(value, i32);
+      stored = u8;
+    } else if (stored == i32 && below(2) == 0) {
+      value = b_.apply(Op::bit_and, value, b_.integer(127, i32));
+      stored = i8;
+    } else if (stored == f32 && below(2) == 0) {
+      stored = below(2) == 0 ? f16 : bf16;
+      value = stored == f16 ? b_.apply(Op::round_f16, value)
+                            : b_.apply(Op::bit_and, value, b_.constant(f32, 0xffff0000));
+    }
+    b_.store({memory_, 8 * next_word_, index, stored}, value, pattern(lanes, 2 * lanes + 1));
+    next_word_ += 2 * lanes + 2;
   }
 
   /// Carries often take one another's values, which makes chains and cycles of updates.
@@ -117,14 +181,15 @@ class FunctionDrawer {
     const bool is_loop = below(2) == 0;
     std::vector<Value> carries(below(20));
     for (Value& carry : carries) carry = any(below(2) == 0 ? f64 : any_type());
-    is_loop ? b_.open_loop() : b_.open_branch(condition(), below(2) == 0);
+    is_loop ? b_.open_loop() : b_.open_branch(b_.any(condition()), below(2) == 0);
     const Value taken = b_.carry(b_.integer(0));
     for (Value& carry : carries) values_.push_back(carry = b_.carry(carry));
     const std::size_t visible = values_.size();
     add_statements(below(25), depth + 1);
     for (const Value carry : carries) {
-      const Value other = carries[below(carries.size())];
-      b_.update(carry, b_.type(other) == b_.type(carry) ? other : any(b_.type(carry)));
+      Value other = carries[below(carries.size())];
+      if (b_.type(other) != b_.type(carry)) other = any(b_.type(carry));
+      b_.update(carry, b_.lanes(other) > b_.lanes(carry) ? scalar(b_.type(carry)) : other);
     }
     b_.update(taken, b_.apply(Op::add, taken, b_.integer(1)));
     is_loop ? b_.close_loop(b_.apply(Op::less, taken, b_.integer(below(4)))) : b_.close_branch();
@@ -138,7 +203,7 @@ class FunctionDrawer {
         add_region(depth);
       } else if (kind == 2) {
         b_.call(below(5));
-      } else if (kind < 6 && next_word_ < memory_words - 100) {
+      } else if (kind < 6 && next_word_ < memory_words - 4000) {
         show(values_.back());
       } else {
         values_.push_back(expression(any_type()));
@@ -147,6 +212,7 @@ class FunctionDrawer {
   }
 
   std::mt19937 random_;
+  int lanes_;
   Builder b_;
   Value memory_ = b_.add_argument();
   std::vector<Value> values_;
@@ -175,67 +241,108 @@ struct Effects {
   std::string calls;
 };
 
+using Lanes = std::vector<Word>;  // A scalar has one.
+
+Word evaluate_lane(const Function& function, const Instruction& instruction,
+                   const std::vector<Lanes>& values, int lane, Effects& effects) {
+  const auto& [op, type, operands, immediate, stored, lanes, pattern] = instruction;
+  const auto in = [&](int k) {
+    return operands[k] == no_value
+               ? 0
+               : values[operands[k]][function[operands[k]].is_vector() ? lane : 0];
+  };
+  const std::int64_t entry = function.entry(instruction, lane);
+  const auto element = [&] {
+    const Word index = in(1) + (function[operands[1]].is_vector() ? 0 : entry);
+    return reinterpret_cast<char*>(effects.memory.data()) + index * size_of(stored) + immediate;
+  };
+  const DType held = stored == boolean ? u32 : core::compute_type(stored);
+  Word word = 0;
+  switch (op) {
+    case Op::constant: return pattern == no_pattern ? immediate : entry;
+    case Op::load: core::convert_elements(element(), stored, &word, held, 1); return word;
+    case Op::store:
+      word = in(2);
+      core::convert_elements(&word, held, element(), stored, 1);
+      return 0;
+    case Op::any: return to_word(std::ranges::count(values[operands[0]], 1) > 0);
+    case Op::shuffle: {
+      const Lanes& first = values[operands[0]];
+      return entry < std::ssize(first) ? first[entry] : values[operands[1]][entry - first.size()];
+    }
+    default: return evaluator(op, function[operands[0]].type, type)(in(0), in(1), in(2));
+  }
+}
+
 void evaluate_directly(const Function& function, Effects& effects) {
   const std::vector<Value> ends = region_ends(function);
-  std::vector<Word> values(function.size());
-  std::vector<std::pair<Value, Word>> updates;
+  std::vector<Lanes> values(function.size());
+  std::vector<std::pair<Value, Lanes>> updates;
   const auto body_of = [&](Value opening) {
     while (function[opening + 1].op == Op::carry) ++opening;
     return opening;
   };
   for (Value at = 0; at < function.size(); ++at) {
-    const auto& [op, type, operands, immediate, stored] = function[at];
-    const auto in = [&](int k) { return operands[k] == no_value ? 0 : values[operands[k]]; };
-    const auto element = [&] {
-      return reinterpret_cast<char*>(effects.memory.data()) + in(1) * size_of(stored) + immediate;
-    };
-    if (op == Op::constant) {
-      values[at] = immediate;
-    } else if (op == Op::load) {
-      std::memcpy(&values[at], element(), size_of(stored));
-      if (stored == boolean) values[at] = to_word(values[at] != 0);
-    } else if (op == Op::store) {
-      std::memcpy(element(), &values[operands[2]], size_of(stored));
-    } else if (op == Op::call) {
-      Effects::call(&effects, static_cast<int>(immediate));
+    const Instruction& instruction = function[at];
+    const Op op = instruction.op;
+    const auto holds = [&] { return values[instruction.in[0]][0] != 0; };
+    if (op == Op::call) {
+      Effects::call(&effects, static_cast<int>(instruction.immediate));
     } else if (op == Op::update) {
-      updates.emplace_back(operands[0], in(1));
+      updates.emplace_back(instruction.in[0], values[instruction.in[1]]);
     } else if (opens_region(op)) {
       for (Value carry = at + 1; carry <= body_of(at); ++carry)
         values[carry] = values[function[carry].in[0]];
-      at = op == Op::branch && in(0) == 0 ? ends[at] : body_of(at);
+      at = op == Op::branch && !holds() ? ends[at] : body_of(at);
     } else if (closes_region(op)) {
-      if (op == Op::repeat && in(0) != 0)
+      if (op == Op::repeat && holds())
         at = body_of(static_cast<Value>(std::ranges::find(ends, at) - ends.begin()));
       for (const auto& [carry, next] : std::exchange(updates, {})) values[carry] = next;
     } else if (op != Op::argument) {
-      values[at] = evaluator(op, function[operands[0]].type, type)(in(0), in(1), in(2));
+      values[at].clear();
+      for (int lane = 0; lane < std::max(instruction.lanes, 1); ++lane)
+        values[at].push_back(evaluate_lane(function, instruction, values, lane, effects));
     }
   }
 }
 
-TEST(RandomFunctions, GiveTheSameResultsHoweverTheyAreRun) {
-  for (int seed = 0; seed < 3000 && !HasFailure(); ++seed) {
+class RandomFunctions : public testing::TestWithParam<std::int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+TEST_P(RandomFunctions, GiveTheSameResultsHoweverTheyAreRun) {
+  for (const int seed : test::seeds(1500)) {
     const Function function = FunctionDrawer(seed).run();
     Effects expected(seed);
     evaluate_directly(function, expected);
     const auto check = [&](const char* how, int slot_count, const auto& run) {
       Effects effects(seed);
-      std::vector<Word> slots(slot_count);
-      slots[0] = effects.address();
-      run(slots.data(), Effects::call, &effects);
-      EXPECT_TRUE(effects.memory == expected.memory && effects.calls == expected.calls)
-          << how << ", seed " << seed << '\n'
+      std::vector<Word> room(slot_count + cpu_backend::slot_alignment);
+      void* slots = room.data();
+      std::size_t bytes = room.size() * sizeof(Word);
+      std::align(cpu_backend::slot_alignment, slot_count * sizeof(Word), slots, bytes);
+      *static_cast<Word*>(slots) = effects.address();
+      run(static_cast<Word*>(slots), Effects::call, &effects);
+      const auto wrong = std::ranges::mismatch(effects.memory, expected.memory).in1;
+      EXPECT_TRUE(wrong == effects.memory.end() && effects.calls == expected.calls)
+          << how << ", seed " << seed << ", byte " << 8 * (wrong - effects.memory.begin()) << '\n'
           << to_text(function);
     };
     const cpu_backend::Interpreter interpreter(function);
     check("interpreted", interpreter.slot_count(),
           [&](auto... arguments) { interpreter.run(arguments...); });
-    const std::optional<cpu_backend::NativeFunction> native = cpu_backend::encode(function);
-    ASSERT_EQ(native.has_value(), cpu_backend::x86_vector_bytes() >= 32);
-    if (native) check("encoded", native->slot_count, native->entry);
+    if (cpu_backend::has_encoder()) {
+      const cpu_backend::NativeFunction native = cpu_backend::encode(function).value();
+      check("encoded", native.slot_count, native.entry);
+    }
+    if (HasFailure()) return;
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(On, RandomFunctions, testing::ValuesIn(test::instruction_sets()),
+                         test::name_of_instruction_set);
 
 }  // namespace
 }  // namespace weir::codegen

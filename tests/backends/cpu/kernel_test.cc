@@ -1,14 +1,11 @@
 // Each kind of instruction against the reference evaluator, on each instruction set.
-#include "backends/cpu/targets.h"
-
-#include <hwy/targets.h>
-
 #include <cmath>
 
 #include "backends/cpu/native_code.h"
 #include "ops/trace/builders.h"
 #include "tests/support/functions.h"
 #include "tests/support/helpers.h"
+#include "tests/support/instruction_sets.h"
 #include "tests/support/samples.h"
 
 namespace weir::test {
@@ -40,7 +37,7 @@ class Kernels : public testing::TestWithParam<std::int64_t> {
 };
 
 /// Each pair of samples is one step of a loop, which is interpreted and then machine code.
-TEST_P(Kernels, ScalarCodeAgreesWithStrips) {
+TEST_P(Kernels, ScalarCodeAgreesWithVectors) {
   for (const bool interpreted : {true, false}) {
     cpu_backend::forbid_native_code(interpreted);
     release_caches();
@@ -196,8 +193,8 @@ TEST_P(Kernels, DrawRandomBits) {
   check(f, {random::key(0xfedcba9876543210)});
 }
 
-INSTANTIATE_TEST_SUITE_P(On, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& test) { return std::string(hwy::TargetName(test.param)); });
+INSTANTIATE_TEST_SUITE_P(On, Kernels, testing::ValuesIn(instruction_sets()),
+                         name_of_instruction_set);
 
 }  // namespace
 }  // namespace weir::test

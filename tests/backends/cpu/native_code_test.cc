@@ -1,4 +1,4 @@
-// Compares JIT segments with the precompiled kernels that they replace.
+// Compares kernels in machine code with the same kernels in the interpreter.
 #include "backends/cpu/native_code.h"
 
 #include <hwy/targets.h>
@@ -19,30 +19,30 @@ namespace {
 
 using core::Fn;
 
-class JitSegments : public testing::TestWithParam<std::int64_t> {
+class MachineCode : public testing::TestWithParam<std::int64_t> {
  protected:
   void SetUp() override {
     if ((hwy::SupportedTargets() & GetParam()) == 0) GTEST_SKIP() << "This processor lacks it.";
     hwy::SetSupportedTargetsForTest(GetParam());
     release_caches();
-    ASSERT_TRUE(cpu_backend::translates_segments());
+    ASSERT_TRUE(cpu_backend::has_encoder());
   }
   void TearDown() override {
     hwy::SetSupportedTargetsForTest(0);
-    use_only_precompiled(false);
+    use_only_the_interpreter(false);
   }
 
-  static void use_only_precompiled(bool only) {
+  static void use_only_the_interpreter(bool only) {
     cpu_backend::forbid_native_code(only);
     release_caches();
   }
 
-  /// Runs f with and without JIT segments. If there is no tolerance, even the signs of zeros must
+  /// Runs f in both ways. If there is no tolerance, even the signs of zeros must
   /// agree.
   static void compare(const Function& f, const Arrays& in, double tolerance = 0) {
-    use_only_precompiled(true);
+    use_only_the_interpreter(true);
     const Arrays expected = jit(f)(in);
-    use_only_precompiled(false);
+    use_only_the_interpreter(false);
     const std::size_t before = cpu_backend::native_code_count();
     const Arrays results = jit(f)(in);
     EXPECT_GT(cpu_backend::native_code_count(), before);
@@ -58,7 +58,7 @@ class JitSegments : public testing::TestWithParam<std::int64_t> {
   }
 };
 
-TEST_P(JitSegments, ApplyEachFunctionAndConversion) {
+TEST_P(MachineCode, ApplyEachFunctionAndConversion) {
   for (const DType dtype : dtypes) {
     SCOPED_TRACE(dtype);
     const auto everything = [&](bool widens) {
@@ -84,7 +84,7 @@ TEST_P(JitSegments, ApplyEachFunctionAndConversion) {
   }
 }
 
-TEST_P(JitSegments, TakeAStructuralZeroTimesASignallingNanAsZero) {
+TEST_P(MachineCode, TakeAStructuralZeroTimesASignallingNanAsZero) {
   const std::vector<double> nans(70, std::bit_cast<double>(0x7ff00000000007a2));
   const auto f = [](const Array& a, const Array& b) {
     return ops::map(Fn::mul_zero_absorbing, {a, b}) + ops::map(Fn::mul_tangents, {b, a}) +
@@ -94,7 +94,7 @@ TEST_P(JitSegments, TakeAStructuralZeroTimesASignallingNanAsZero) {
   EXPECT_THAT(values(jit(f)(copy(zeros({70})), array(nans))), testing::Each(testing::IsNan()));
 }
 
-TEST_P(JitSegments, HaveMoreValuesThanRegisters) {
+TEST_P(MachineCode, HaveMoreValuesThanRegisters) {
   for (const DType dtype : {f32, f64}) {
     Arrays in;
     for (int k = 0; k < 12; ++k) in.push_back(noise(k, {3, 333}, dtype));
@@ -116,7 +116,7 @@ TEST_P(JitSegments, HaveMoreValuesThanRegisters) {
   }
 }
 
-TEST_P(JitSegments, WrapAroundAnywhereInARow) {
+TEST_P(MachineCode, WrapAroundAnywhereInARow) {
   for (const DType dtype : {f32, f64, i32}) {
     for (const int length : {16, 23, 40, 1030, 2100}) {
       SCOPED_TRACE(testing::Message() << dtype << " x " << length);
@@ -131,7 +131,7 @@ TEST_P(JitSegments, WrapAroundAnywhereInARow) {
   }
 }
 
-TEST_P(JitSegments, TouchNothingPastTheirArrays) {
+TEST_P(MachineCode, TouchNothingPastTheirArrays) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   auto* pages = static_cast<std::byte*>(
       mmap(nullptr, 4 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -160,7 +160,7 @@ TEST_P(JitSegments, TouchNothingPastTheirArrays) {
   munmap(pages, 4 * page);
 }
 
-TEST_P(JitSegments, ReadWhatTheyOverwriteFirst) {
+TEST_P(MachineCode, ReadWhatTheyOverwriteFirst) {
   const Array x = noise(1, {1000}), y = noise(2, {1000});
   const auto f =
       jit([](const Array& a, const Array& b) { return std::pair(b + 1, exp(sin(b) + a) * a); });
@@ -171,7 +171,7 @@ TEST_P(JitSegments, ReadWhatTheyOverwriteFirst) {
   EXPECT_EQ(values(b), values(second));
 }
 
-TEST_P(JitSegments, ReportTheFirstIndexThatIsOutOfRange) {
+TEST_P(MachineCode, ReportTheFirstIndexThatIsOutOfRange) {
   const auto f = jit([](const Array& table, const Array& at) { return 2 * table[at + 1]; });
   const Array table = counting({10}), at = arange(203) % 20 - 11;
   EXPECT_EQ(values(f(table, at)), values(2 * (arange(203) % 10)));
@@ -188,7 +188,7 @@ TEST_P(JitSegments, ReportTheFirstIndexThatIsOutOfRange) {
   EXPECT_EQ(values(beyond(table, copy(full({67}, -100, i64)))), std::vector(67, 1.0));
 }
 
-INSTANTIATE_TEST_SUITE_P(On, JitSegments, testing::Values(HWY_AVX3, HWY_AVX2),
+INSTANTIATE_TEST_SUITE_P(On, MachineCode, testing::Values(HWY_AVX3, HWY_AVX2),
                          [](const auto& test) {
                            return test.param == HWY_AVX3 ? "AVX512" : "AVX2";
                          });
