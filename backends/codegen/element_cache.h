@@ -11,7 +11,7 @@
 #include <map>
 #include <vector>
 
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 
 namespace weir::codegen {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 #include "backends/codegen/routines.h"
 
 namespace weir::codegen {

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 #include "backends/codegen/target.h"
 #include "scheduler/kernel.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 #include "backends/codegen/routines.h"
 #include "backends/codegen/target.h"
 #include "scheduler/plan.h"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "backends/backend.h"
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 #include "core/graph/function.h"
 
 namespace weir::codegen {

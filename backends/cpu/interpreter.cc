@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/codegen/allocator.h"
-#include "backends/codegen/passes.h"
+#include "backends/codegen/ir/allocator.h"
+#include "backends/codegen/ir/passes.h"
 #include "backends/codegen/routines.h"
 #include "core/array/scalar.h"
 #include "core/array/type.h"

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "backends/codegen/semantics.h"
+#include "backends/codegen/ir/semantics.h"
 #include "backends/cpu/precompiled/precompiled.h"
 
 namespace weir::cpu_backend {

@@ -1,6 +1,6 @@
 #include "backends/cpu/routines.h"
 
-#include "backends/codegen/semantics.h"
+#include "backends/codegen/ir/semantics.h"
 #include "core/base/caller.h"
 #include "core/graph/revolve.h"
 

@@ -47,10 +47,11 @@ TEST(Profiler, SeesIntoLoopsAndGradients) {
 }
 
 TEST(Profiler, WritesABoundedChromeTrace) {
-  const Array x = noise(1, {100});
+  const Array x = noise(1, {20});
   const Profiler profiler;
+  // The sort keeps the loop from becoming one function, which would be one event.
   (void)fori_loop(
-      0, 150'000, [](const Array&, const Array& y) { return cos(y); }, x);
+      0, 150'000, [](const Array&, const Array& y) { return cos(sort(y)); }, x);
   const auto trace = nlohmann::json::parse(profiler.profile().chrome_trace());
   ASSERT_EQ(trace["traceEvents"].size(), 100'000);
   std::set<std::string> names;

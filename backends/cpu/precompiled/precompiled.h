@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 #include "core/graph/function.h"
 
 namespace weir::cpu_backend {

@@ -5,7 +5,7 @@
 #include <deque>
 #include <utility>
 
-#include "backends/codegen/passes.h"
+#include "backends/codegen/ir/passes.h"
 #include "backends/cpu/precompiled/precompiled.h"
 #include "backends/cpu/x86/vector_encoder.h"
 #include "core/base/caller.h"

@@ -8,7 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "backends/codegen/allocator.h"
+#include "backends/codegen/ir/allocator.h"
 #include "backends/cpu/x86/assembler.h"
 
 namespace weir::cpu_backend {

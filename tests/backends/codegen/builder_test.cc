@@ -1,5 +1,5 @@
 // What the builder makes of a function, as the printer shows it, and what the verifier refuses.
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 
 #include "tests/support/helpers.h"
 

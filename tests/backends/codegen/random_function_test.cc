@@ -4,7 +4,7 @@
 #include <cstring>
 #include <random>
 
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 #include "backends/cpu/native_code.h"
 #include "core/array/type.h"
 #include "tests/support/helpers.h"

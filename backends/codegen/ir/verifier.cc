@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 #include "core/array/type.h"
 #include "core/base/caller.h"
 

@@ -7,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 
 namespace weir::codegen {
 

@@ -9,7 +9,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 #include "core/array/scalar.h"
 #include "core/base/hash_map.h"
 

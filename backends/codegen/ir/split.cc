@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "backends/codegen/passes.h"
+#include "backends/codegen/ir/passes.h"
 
 namespace weir::codegen {
 namespace {

@@ -1,11 +1,11 @@
-#include "backends/codegen/builder.h"
+#include "backends/codegen/ir/builder.h"
 
 #include <algorithm>
 #include <span>
 #include <utility>
 
-#include "backends/codegen/passes.h"
-#include "backends/codegen/semantics.h"
+#include "backends/codegen/ir/passes.h"
+#include "backends/codegen/ir/semantics.h"
 #include "core/array/type.h"
 
 namespace weir::codegen {

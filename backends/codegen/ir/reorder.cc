@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "backends/codegen/passes.h"
+#include "backends/codegen/ir/passes.h"
 
 namespace weir::codegen {
 

@@ -1,4 +1,4 @@
-#include "backends/codegen/allocator.h"
+#include "backends/codegen/ir/allocator.h"
 
 #include <algorithm>
 #include <functional>

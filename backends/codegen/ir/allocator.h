@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 
 namespace weir::codegen {
 

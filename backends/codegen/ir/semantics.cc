@@ -1,4 +1,4 @@
-#include "backends/codegen/semantics.h"
+#include "backends/codegen/ir/semantics.h"
 
 #include <cmath>
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 
 namespace weir::codegen {
 

@@ -4,8 +4,8 @@
 
 #include <absl/strings/str_join.h>
 
-#include "backends/codegen/ir.h"
-#include "backends/codegen/semantics.h"
+#include "backends/codegen/ir/ir.h"
+#include "backends/codegen/ir/semantics.h"
 #include "core/base/text.h"
 
 namespace weir::codegen {

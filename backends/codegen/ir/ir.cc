@@ -1,4 +1,4 @@
-#include "backends/codegen/ir.h"
+#include "backends/codegen/ir/ir.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,5 +1,5 @@
 // Dead code elimination.
-#include "backends/codegen/passes.h"
+#include "backends/codegen/ir/passes.h"
 
 namespace weir::codegen {
 namespace {
