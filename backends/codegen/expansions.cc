@@ -143,6 +143,7 @@ Value Expander::sign_bit_like(Value x) {
 
 std::optional<Value> Expander::expand(Fn fn, const std::array<Value, 3>& in, int origin) {
   const auto [a, b, c] = in;
+  if (fn == Fn::add && is_floating(builder_.type(a))) return float_sum(a, b);
   if (const std::optional<Op> same = same_operation(fn)) return op(*same, a, b, c);
   return is_floating(builder_.type(a)) ? expand_for_floats(fn, a, b)
                                        : expand_for_integers(fn, a, b, origin);
@@ -186,26 +187,45 @@ std::optional<Value> Expander::expand_for_integers(Fn fn, Value a, Value b, int 
   }
 }
 
-/// The result of scaling a tangent is -0 if the tangent is, and is never -0 otherwise. Only a
-/// result that is zero or NaN can need a change, so a branch keeps that off a scalar's usual path.
+/// The result of scaling a tangent is -0 if the tangent is, and is never -0 otherwise. The plain
+/// product is therefore mended where it is zero or NaN, once at the end of a chain of scalings.
 Value Expander::scaled_tangent(Op scaling, Value tangent, Value factor) {
-  const Value structural_zero = sign_bit_like(tangent);
-  if (tangent == structural_zero) return tangent;
-  const Value result = op(scaling, tangent, factor);
-  if (builder_.known(tangent)) return op(Op::add, result, zero_like(result));
+  if (tangent == sign_bit_like(tangent)) return tangent;
+  if (builder_.known(tangent)) return op(Op::add, op(scaling, tangent, factor), zero_like(tangent));
+  const auto found = tangents_.find(tangent);
+  if (found != tangents_.end())
+    return mended({found->second.source, op(scaling, found->second.plain, factor)});
   // A finite factor of at least 1 keeps each zero as it is, and makes no new one.
   const std::optional<double> number = builder_.known_number(factor);
-  if (scaling == Op::multiply && number >= 1 && std::isfinite(*number)) return result;
+  const Value plain = op(scaling, tangent, factor);
+  if (scaling == Op::multiply && number >= 1 && std::isfinite(*number)) return plain;
+  return mended({tangent, plain});
+}
 
-  const auto mend = [&](Value zero_or_nan) {
-    const Value bits = builder_.bitcast(tangent, builder_.type(tangent) == f64 ? i64 : i32);
-    const Value positive = op(Op::add, zero_or_nan, zero_like(result));
-    return op(Op::select, op(Op::equal, bits, sign_bit_like(bits)), structural_zero, positive);
+/// Multiples of one tangent are added before they are mended.
+Value Expander::float_sum(Value a, Value b) {
+  const auto first = tangents_.find(a), second = tangents_.find(b);
+  if (first == tangents_.end() || second == tangents_.end() ||
+      first->second.source != second->second.source)
+    return op(Op::add, a, b);
+  return mended({first->second.source, op(Op::add, first->second.plain, second->second.plain)});
+}
+
+/// For a scalar, a branch keeps the work off the usual path.
+Value Expander::mended(Tangent tangent) {
+  const auto mend = [&](Value plain) {
+    const Value bits = builder_.bitcast(tangent.source, builder_.type(plain) == f64 ? i64 : i32);
+    const Value positive = op(Op::add, plain, zero_like(plain));
+    return op(Op::select, op(Op::equal, bits, sign_bit_like(bits)), sign_bit_like(plain), positive);
   };
-  if (is_vector(result)) return mend(result);
-  return builder_.once(-int(Fn::mul_zero_absorbing), {tangent, result, no_value}, [&] {
-    return builder_.unless_rarely(result, op(Op::equal_or_nan, result, zero_like(result)), mend);
-  });
+  const Value plain = tangent.plain;
+  const Value result =
+      builder_.once(-int(Fn::mul_zero_absorbing), {tangent.source, plain, no_value}, [&] {
+        if (is_vector(plain)) return mend(plain);
+        return builder_.unless_rarely(plain, op(Op::equal_or_nan, plain, zero_like(plain)), mend);
+      });
+  tangents_[result] = tangent;
+  return result;
 }
 
 /// Taking the extremum in both orders gives the same number twice, unless the operands are equal or

@@ -40,6 +40,12 @@ class Expander {
   Value moved_into_range(Value index, Value size, bool wraps);
 
  private:
+  /// A multiple of the tangent `source`, as plain arithmetic gives it.
+  struct Tangent {
+    Value source;
+    Value plain;
+  };
+
   Value op(Op op, Value a, Value b = no_value, Value c = no_value) {
     return builder_.apply(op, a, b, c);
   }
@@ -58,6 +64,8 @@ class Expander {
   Value float_to_signed(Value x, DType to);
   Value round_to_bf16(Value x);
   Value scaled_tangent(Op scaling, Value tangent, Value factor);
+  Value float_sum(Value a, Value b);
+  Value mended(Tangent tangent);
   Value float_maximum(Value a, Value b);
   Value shift(Op direction, Value x, Value count);
   Value quotient(Value a, Value b);
@@ -68,6 +76,7 @@ class Expander {
 
   Builder& builder_;
   RoutineCaller& routines_;
+  core::HashMap<Value, Tangent> tangents_;  // By their mended values.
 };
 
 }  // namespace weir::codegen

@@ -120,12 +120,14 @@ class NestChooser {
     };
     std::size_t narrowest = 8;
     std::int64_t size = 0;  // Roughly the instructions for one register.
+    std::int64_t wide = 0;
     for (std::size_t id = 0; id < kernel.values.size(); ++id) {
       const scheduler::Value& value = kernel.values[id];
       if (axes[id] == 0 || slopes[id]) continue;
       if (value.dtype != boolean)
         narrowest = std::min(narrowest, size_of(core::compute_type(value.dtype)));
       ++size;
+      if (size_of(value.dtype) == 8) ++wide;
       if (const auto* load = std::get_if<scheduler::Load>(&value.definition)) {
         add_access(load->from.layout, load->offset);
       } else if (const auto* apply = std::get_if<scheduler::Apply>(&value.definition)) {
@@ -139,6 +141,7 @@ class NestChooser {
       access.combines = store.monoid.has_value();
       narrowest = std::min(narrowest, size_of(core::compute_type(store.to.layout.stored)));
       size += 2;
+      if (size_of(kernel.values[store.value].dtype) == 8) wide += 2;
       if (access.indexed_along != 0 || store.monoid == core::Monoid::logsumexp) ++calls_;
       // Of several writes to one element the last must win.
       is_ordered_ |= !store.monoid && ((store.offset != no_value && axes[store.offset] != 0) ||
@@ -151,12 +154,25 @@ class NestChooser {
       return std::clamp(static_cast<std::int64_t>(std::bit_floor(std::size_t(instructions / size))),
                         least, most);
     };
-    wanted_ = each_ * (calls_ > 0 ? registers(2048, 2, 16) : registers(64, 1, 4));
-    limit_ = std::clamp(each_ * (1024 / size), 2 * wanted_, std::max(2 * wanted_, most_lanes));
+    const std::int64_t usual =
+        target_.register_bytes / (2 * wide > size ? 8 : std::int64_t(narrowest));
+    wanted_ = usual * (calls_ > 0 ? registers(512, 4, 16) : registers(64, 1, 4));
+    limit_ = std::clamp(usual * (1024 / size), 2 * std::max(wanted_, each_), 4 * most_lanes);
     if (target_.is_interpreted) limit_ = wanted_ = 16 * registers(1024, 1, 16);
-    wanted_ = std::min(wanted_, most_lanes / 2);
+    wanted_ = std::clamp(wanted_, each_, most_lanes / 2);
     limit_ = std::min(limit_, most_lanes);
     dispatch_ = target_.is_interpreted ? 10.0 * static_cast<double>(size) : 1;
+  }
+
+  /// A multiple of `unit`, of about `units` of them. The points that are left over get code of
+  /// their own, so the extent may shrink a little if that leaves fewer.
+  static std::int64_t shortest_code(std::int64_t size, std::int64_t unit, std::int64_t units) {
+    std::int64_t best = unit * std::max<std::int64_t>(units, 1);
+    for (std::int64_t extent = best; 4 * extent >= 3 * unit * units && extent > 4 * unit;
+         extent -= unit) {
+      if (extent + size % extent < best + size % best) best = extent;
+    }
+    return best;
   }
 
   /// Extends a box along `axis` until it fills its registers.
@@ -166,7 +182,7 @@ class NestChooser {
       if (across == 1 && !is_fastest) break;
       LoopNest nest{box, long_axes(box), axis, {}};
       const std::int64_t least = is_fastest ? each_ : each_ / std::gcd(each_, across);
-      std::int64_t extent = least * std::max<std::int64_t>(wanted_ / (least * across), 1);
+      std::int64_t extent = shortest_code(space_[axis], least, wanted_ / (least * across));
       if (space_[axis] < 2 * extent && space_[axis] * across <= limit_) extent = space_[axis];
       nest.block[axis] = std::min(extent, space_[axis]);
       if (nest.block[axis] * across > limit_) continue;

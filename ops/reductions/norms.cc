@@ -24,12 +24,16 @@ Array sum_over(const Array& x, std::uint32_t axes) {
 /// three candidate scales.
 struct ScaledSquares {
   ScaledSquares(const Array& x, std::uint32_t axes)
-      : scale(ops::constant(1, {f64, {}})), total(sum_over(square(ops::strong(x, f64)), axes)) {
+      : scale(ops::constant(1, {f64, {}})),
+        inverse(scale),
+        total(sum_over(square(ops::strong(x, f64)), axes)) {
     if (x.dtype() != f64) return;  // In f64 the squares of a narrower type are always in range.
     const Array is_huge = total == infinity;
     const Array is_tiny = total < 0x1p-900;
     scale = where(is_huge, 0x1p-600, where(is_tiny, 0x1p600, scale));
-    total = where(is_huge, sum_over(square(x * 0x1p-600), axes),
+    inverse = where(is_huge, 0x1p600, where(is_tiny, 0x1p-600, inverse));
+    // Beside a huge total the other elements count for nothing, and underflow would be slow.
+    total = where(is_huge, sum_over(square(where(abs(x) > 0x1p400, x, 0) * 0x1p-600), axes),
                   where(is_tiny, sum_over(square(x * 0x1p600), axes), total));
   }
 
@@ -40,6 +44,7 @@ struct ScaledSquares {
   }
 
   Array scale;
+  Array inverse;
   Array total;
 };
 
@@ -52,7 +57,7 @@ Array unit_vectors(const Array& x, std::uint32_t axes) {
   };
   const auto tangent = [=](const ops::Leaves& at, const ops::Leaves& tangents, const Array& unit) {
     const ScaledSquares squares(at[0], axes);
-    const Array length = sqrt(squares.total) / squares.scale;
+    const Array length = sqrt(squares.total) * squares.inverse;
     const Array across = ops::normalisation_tangent(ops::cast(tangents[0], f64), unit, unit, axes);
     return ops::div_zero_absorbing(across, ops::unreduce(length, axes, unit.shape()));
   };
@@ -89,7 +94,7 @@ Array ops::root_of_squares(const Array& x, const Axes& axes, KeepDims keep, doub
   };
   const auto value = [=](const Leaves& at) {
     const ScaledSquares squares(at[0], bits);
-    return result(sqrt(squares.total / divisor) / squares.scale);
+    return result(sqrt(squares.total / divisor) * squares.inverse);
   };
   const auto tangent = [=](const Leaves& at, const Leaves& tangents, const Array&) {
     if (is_differentiated())

@@ -127,6 +127,7 @@ class LinearScan {
         assign_register(value, Home::Kind::float_register, std::span(vectors).first(count));
       }
     }
+    for (Value value = 0; value < function_.size(); ++value) share_a_slot(value);
     assign_slots(registers);
     for (Value value = 0; value < function_.size(); ++value) {
       if (const Value host = intervals_[value].host; host != no_value)
@@ -168,6 +169,20 @@ class LinearScan {
     }
     *chosen = value;
     result_.homes[value] = {kind, static_cast<int>(chosen - holders.begin())};
+  }
+
+  /// A copy that has found no register uses its operand's place in memory, if that has one.
+  void share_a_slot(Value copy) {
+    if (function_[copy].op != Op::copy || !needs_home(copy) || result_.homes[copy].is_register())
+      return;
+    Value source = function_[copy].in[0];
+    if (function_[source].op == Op::copy && !needs_home(source)) source = intervals_[source].host;
+    // A carry's home may be given to its next value while the copy lives.
+    if (!needs_home(source) || result_.homes[source].is_register() ||
+        function_[source].op == Op::carry)
+      return;
+    intervals_[copy].host = source;
+    intervals_[source].end = std::max(intervals_[source].end, intervals_[copy].end);
   }
 
   int take_slots(int count) {

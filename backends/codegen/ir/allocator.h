@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backends/codegen/ir/ir.h"
@@ -58,5 +59,11 @@ struct Allocation {
 /// constant that is an immediate operand. Those get no home.
 Allocation allocate(const Function& function, Registers registers,
                     const std::vector<bool>& is_folded);
+
+/// Splits the lives of the values that an allocation has left in memory. Each stretch of straight
+/// code that uses such a value repeatedly gets a copy, for which a second allocation may find a
+/// register. Gives nothing if no copy would help.
+std::optional<Function> with_split_lives(const Function& function, const Allocation& allocation,
+                                         const std::vector<bool>& is_folded);
 
 }  // namespace weir::codegen

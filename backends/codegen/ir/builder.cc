@@ -274,7 +274,7 @@ Value Builder::unless_rarely(Value usual, Value condition,
 Function Builder::finish() && {
   const Function written =
       rearranged({std::move(pool_), argument_count_, std::move(patterns_)}, regions_[0].body);
-  Function function = with_short_lives(without_dead_code(written));
+  Function function = with_rare_branches(with_short_lives(without_dead_code(written)));
   verify(function);
   return function;
 }

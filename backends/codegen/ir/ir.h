@@ -53,6 +53,7 @@ inline constexpr int no_pattern = -1;
 //                 A float that is out of range gives the least integer.
 //   broadcast     A scalar in every lane.
 //   shuffle       (a, b): the lanes that the pattern lists, where b's are numbered after a's.
+//   copy          The operand. The register allocator adds these, to give a value a second home.
 //   load          (base, index): the element at base + index * size_of(stored) + immediate. If the
 //                 index is a scalar, each lane adds its entry in the pattern to it, or else its own
 //                 number. A vector does not have boolean as its stored type.
@@ -90,6 +91,7 @@ inline constexpr int no_pattern = -1;
   X(broadcast, 1)      \
   X(shuffle, 2)        \
   X(bitcast, 1)        \
+  X(copy, 1)           \
   X(load, 2)           \
   X(carry, 1)          \
   X(store, 3)          \

@@ -18,6 +18,10 @@ Function without_dead_code(const Function& function);
 /// must.
 Function with_short_lives(const Function& function);
 
+/// Makes a rare branch of each scalar select whose condition holds only for special values, and
+/// moves into that branch the operations that nothing else needs.
+Function with_rare_branches(const Function& function);
+
 /// Cuts each vector into pieces that fit in registers of this size, and orders the work so that one
 /// piece goes as far as it can before the next starts. The result is for encoders and interpreters,
 /// and departs from the rules of ir.h in these ways:

@@ -49,6 +49,7 @@ bool is_well_typed(const Function& function, const Instruction& instruction) {
     case Op::bit_or:
     case Op::bit_xor:
     case Op::broadcast:
+    case Op::copy:
     case Op::carry: return is_closed();
     case Op::shift_left:
     case Op::shift_right: return is_closed() && is_integer(type);

@@ -32,11 +32,11 @@ Condition opposite(Condition condition) { return Condition(static_cast<int>(cond
 
 class Encoder : public VectorEncoder {
  public:
-  Encoder(const codegen::Function& function, int register_bytes)
-      : VectorEncoder(function, register_bytes),
-        ends_(region_ends(function)),
-        has_vectors_(std::ranges::any_of(function.instructions, &codegen::Instruction::is_vector)) {
-  }
+  Encoder(codegen::Function split, int register_bytes)
+      : VectorEncoder(std::move(split), register_bytes),
+        ends_(region_ends(function())),
+        has_vectors_(
+            std::ranges::any_of(function().instructions, &codegen::Instruction::is_vector)) {}
 
   /// Returns the offset of the entry.
   std::size_t run() {
@@ -116,6 +116,7 @@ class Encoder : public VectorEncoder {
   void encode_instruction(Value at) {
     const codegen::Instruction& instruction = function()[at];
     const auto [a, b, c] = instruction.in;
+    if (instruction.op == Op::copy) return move({home(at), home(a), a});
     if (instruction.is_vector()) return encode_vector(at);
     if (is_comparison(instruction.op) || instruction.op == Op::any)
       return give(at, to_boolean(compare(at), integer_target(at)));
@@ -488,8 +489,7 @@ class Encoder : public VectorEncoder {
 bool has_encoder() { return precompiled_vector_bytes() >= 32; }
 
 std::optional<NativeFunction> encode(const codegen::Function& function) {
-  const codegen::Function split = split_vectors(function, precompiled_vector_bytes());
-  Encoder encoder(split, precompiled_vector_bytes());
+  Encoder encoder(split_vectors(function, precompiled_vector_bytes()), precompiled_vector_bytes());
   const std::size_t entry = encoder.run();
   std::shared_ptr<const NativeCode> code = encoder.finish();
   if (code == nullptr) return std::nullopt;

@@ -37,13 +37,20 @@ std::vector<bool> folded_values(const codegen::Function& function, bool has_mask
 
 }  // namespace
 
-OperandAssembler::OperandAssembler(const codegen::Function& function, int register_bytes)
-    : function_(function),
-      register_bytes_(register_bytes),
-      is_folded_(folded_values(function, has_avx512())),
-      allocation_(allocate(
-          function, {integer_homes.size(), float_registers, vector_registers(), register_bytes / 8},
-          is_folded_)) {}
+OperandAssembler::OperandAssembler(codegen::Function function, int register_bytes)
+    : function_(std::move(function)), register_bytes_(register_bytes) {
+  const auto find_homes = [&] {
+    is_folded_ = folded_values(function_, has_avx512());
+    allocation_ = allocate(
+        function_, {integer_homes.size(), float_registers, vector_registers(), register_bytes / 8},
+        is_folded_);
+  };
+  find_homes();
+  if (auto split = with_split_lives(function_, allocation_, is_folded_)) {
+    function_ = std::move(*split);
+    find_homes();
+  }
+}
 
 Xbyak::Xmm OperandAssembler::part_of(const Xbyak::Reg& reg, int bytes) {
   return Xbyak::Xmm(reg.getIdx(),
@@ -98,6 +105,7 @@ OperandAssembler::Source OperandAssembler::source_at(Home home, Value value) {
     case Home::Kind::slot: return Source(frame[rbx + sizeof(codegen::Word) * home.index]);
     case Home::Kind::none: break;
   }
+  if (function_[value].op == codegen::Op::copy) return source_at(home, function_[value].in[0]);
   const codegen::Instruction& constant = function_[value];
   if (!constant.is_vector()) return Source(frame[rip + constants_[constant.immediate]]);
   return Source(vector_of(static_cast<int>(size_of(constant.type)), [&](int lane) {

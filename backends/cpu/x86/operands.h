@@ -16,7 +16,7 @@ namespace weir::cpu_backend {
 class OperandAssembler : public Assembler {
  public:
   /// The function's vectors have been split for registers of this size.
-  OperandAssembler(const codegen::Function& function, int register_bytes);
+  OperandAssembler(codegen::Function function, int register_bytes);
 
   int slot_count() const { return allocation_.slot_count; }
 
@@ -106,7 +106,7 @@ class OperandAssembler : public Assembler {
   void copy_into(const Xbyak::Reg& reg, Home from, Value value);
   void copy_from(Home to, const Xbyak::Reg& reg);
 
-  const codegen::Function& function_;
+  codegen::Function function_;
   int register_bytes_;
   std::vector<bool> is_folded_;
   codegen::Allocation allocation_;
