@@ -218,26 +218,20 @@ Address BlockValues::address(const scheduler::Ref& ref, Places& places) {
 }
 
 Value BlockValues::load(const scheduler::Ref& ref, Places from) {
-  Address at = address(ref, from);
-  if (from.vector == no_value && from.index.is_uniform()) return builder_.load(at);
-  if (at.stored == boolean) at.stored = u8;
-  const Value loaded = builder_.load(at, from.vector == no_value ? from.index.offsets : Pattern{});
-  return ref.layout.stored == boolean ? writer_.expander.convert(loaded, boolean) : loaded;
+  const Address at = address(ref, from);
+  return builder_.load(
+      at, from.vector != no_value || from.index.is_uniform() ? Pattern{} : from.index.offsets);
 }
 
 void BlockValues::store(const scheduler::Ref& ref, Places to, Value value,
                         std::optional<core::Monoid> monoid) {
-  Address at = address(ref, to);
+  const Address at = address(ref, to);
   if (to.vector != no_value) {
     return writer_.routines.scatter(builder_.apply(Op::add, at.base, builder_.integer(at.bytes)),
                                     at.stored, monoid, to.vector, value);
   }
   if (to.index.is_uniform() && builder_.lanes(value) == 0) return builder_.store(at, value);
   if (to.index.is_uniform()) to.index.offsets.resize(builder_.lanes(value));
-  if (at.stored == boolean) {
-    at.stored = u8;
-    value = builder_.convert(value, i32);
-  }
   builder_.store(at, value, to.index.offsets);
 }
 

@@ -28,8 +28,8 @@ MemoryId ElementCache::add_part(Location start, Value step, std::int64_t bytes_p
   const Memory whole = memories_[start.memory];
   const Value moved =
       builder_.apply(Op::multiply, whole.step, builder_.integer(whole.bytes_per_step));
-  memories_.push_back(
-      {builder_.apply(Op::add, whole.base, moved), whole.bytes + start.byte, step, bytes_per_step});
+  memories_.push_back({builder_.apply(Op::add, whole.base, moved), whole.bytes + start.byte, step,
+                       bytes_per_step, bytes_per_step != 0 ? lanes_ : 0});
   return static_cast<MemoryId>(memories_.size()) - 1;
 }
 
@@ -40,6 +40,30 @@ Address ElementCache::address(Location at, DType stored, Value index) {
   return {memory.base, memory.bytes + at.byte,
           builder_.apply(Op::add, builder_.apply(Op::multiply, memory.step, stride), index),
           stored};
+}
+
+Pattern ElementCache::lane_offsets(MemoryId memory, DType stored) const {
+  Pattern offsets = first_lanes(memories_[memory].lanes);
+  for (std::int64_t& offset : offsets)
+    offset *= memories_[memory].bytes_per_step / bytes_of(stored);
+  return offsets;
+}
+
+Value ElementCache::load_from_memory(Location at, DType stored, Value index) {
+  const Pattern offsets = lane_offsets(at.memory, stored);
+  // The index of a lane that is not running may be out of range.
+  if (builder_.lanes(index) > 0)
+    index = builder_.apply(Op::select, active(), index, builder_.integer(0));
+  if (builder_.lanes(index) == 0 || offsets.empty())
+    return builder_.load(address(at, stored, index), offsets);
+  return builder_.load(
+      address(at, stored, builder_.apply(Op::add, index, builder_.integers(offsets))));
+}
+
+Value ElementCache::carry(std::size_t scope, Location at, DType stored) {
+  const int lanes = scopes_[scope].uses->at(at.memory).is_shared ? 0 : lanes_;
+  return builder_.carry(builder_.before_region(
+      [&] { return builder_.broadcast(read(scope - 1, at, stored), lanes); }));
 }
 
 ElementCache::Treatment ElementCache::treatment(std::size_t scope, MemoryId memory) const {
@@ -68,11 +92,9 @@ Value ElementCache::read(std::size_t scope, Location at, DType stored) {
   Element element{no_value, stored};
   switch (treatment(scope, at.memory)) {
     case Treatment::hoisted: return read_before(scope, at, stored);
-    case Treatment::carried:
-      element.value = element.carry = builder_.carry(read_before(scope, at, stored));
-      break;
+    case Treatment::carried: element.value = element.carry = carry(scope, at, stored); break;
     case Treatment::in_memory:
-      element.value = builder_.load(address(at, stored, builder_.integer(0)));
+      element.value = load_from_memory(at, stored, builder_.integer(0));
       break;
   }
   elements.emplace(at, element);
@@ -88,7 +110,7 @@ Value ElementCache::load(Location at, DType stored, Value index) {
   if (const std::optional<Word> fixed = builder_.known(index))
     return read(scopes_.size() - 1, at + std::int64_t(*fixed) * bytes_of(stored), stored);
   write_back(at.memory);
-  return builder_.load(address(at, stored, index));
+  return load_from_memory(at, stored, index);
 }
 
 void ElementCache::store(Location at, DType stored, Value index, Value value) {
@@ -102,7 +124,8 @@ void ElementCache::store(Location at, DType stored, Value index, Value value) {
 void ElementCache::write_back(MemoryId memory) {
   for (auto& [at, element] : elements_in(scopes_.back().elements, memory)) {
     if (std::exchange(element.is_changed, false))
-      builder_.store(address(at, element.stored, builder_.integer(0)), element.value);
+      builder_.store(address(at, element.stored, builder_.integer(0)), element.value,
+                     lane_offsets(memory, element.stored));
   }
 }
 
@@ -116,7 +139,7 @@ void ElementCache::enter(const Uses& uses) {
     if (use.indexes) write_back(memory);
     if (use.indexes && use.writes) forget(memory);
   }
-  scopes_.push_back({&uses, static_cast<MemoryId>(memories_.size())});
+  scopes_.push_back({&uses, static_cast<MemoryId>(memories_.size()), active()});
 }
 
 void ElementCache::leave(absl::FunctionRef<void()> close_region) {
@@ -128,12 +151,15 @@ void ElementCache::leave(absl::FunctionRef<void()> close_region) {
       write_back(at.memory);
       continue;
     }
-    if (element.carry == no_value)
-      element.carry = builder_.carry(read_before(scope, at, element.stored));
+    if (element.carry == no_value) element.carry = carry(scope, at, element.stored);
     carried.emplace_back(at, element);
   }
-  for (const auto& [at, element] : carried)
-    builder_.update(element.carry, reinterpreted(element.value, builder_.type(element.carry)));
+  for (const auto& [at, element] : carried) {
+    const Value next = reinterpreted(element.value, builder_.type(element.carry));
+    builder_.update(element.carry, builder_.lanes(element.carry) == 0
+                                       ? next
+                                       : builder_.apply(Op::select, active(), next, element.carry));
+  }
   close_region();
   scopes_.pop_back();
   for (const auto& [at, element] : carried)
@@ -145,17 +171,29 @@ void ElementCache::branch(Value condition, const Uses& uses, absl::FunctionRef<v
     if (*holds != 0) body();
     return;
   }
+  const Value takes = builder_.apply(Op::bit_and, condition, active());
   enter(uses);
-  builder_.open_branch(condition);
+  builder_.open_branch(builder_.any(takes));
+  if (builder_.lanes(takes) > 0) scopes_.back().active = takes;
   body();
   leave([&] { builder_.close_branch(); });
 }
 
 void ElementCache::loop(const Uses& uses, absl::FunctionRef<Value()> body) {
+  const Value starts = builder_.broadcast(active(), lanes_);
   enter(uses);
   builder_.open_loop();
-  const Value repeats = body();
-  leave([&] { builder_.close_loop(repeats); });
+  if (lanes_ > 0) scopes_.back().active = builder_.carry(starts);
+  const Value repeats = builder_.apply(Op::bit_and, body(), active());
+  if (lanes_ > 0) builder_.update(active(), repeats);
+  leave([&, any = builder_.any(repeats)] { builder_.close_loop(any); });
+}
+
+void ElementCache::side_by_side(int lanes, absl::FunctionRef<void()> body) {
+  lanes_ = lanes;
+  body();
+  lanes_ = 0;
+  builder_.fence();
 }
 
 }  // namespace weir::codegen

@@ -6,6 +6,9 @@
 //   - If the region writes it, but only at fixed places, those elements are carries.
 //   - Otherwise it stays in memory. Each pass through the region caches the elements that are at
 //     fixed places, and writes them back at its end.
+//
+// Several steps of a loop can run side by side, one in each lane of the values. A region in them
+// then runs while any lane needs it, and changes its carries only in the lanes that do.
 #pragma once
 
 #include <map>
@@ -29,16 +32,21 @@ struct Location {
 /// What a region does with a piece of memory.
 struct Use {
   bool writes = false;
-  bool indexes = false;  ///< It reads or writes at a place that is not known until it runs.
+  bool indexes = false;    ///< It reads or writes at a place that is not known until it runs.
+  bool is_shared = false;  ///< It is the same for steps that run side by side.
 
-  Use& operator|=(Use other) { return *this = {writes || other.writes, indexes || other.indexes}; }
+  Use& operator|=(Use other) {
+    return *this = {writes || other.writes, indexes || other.indexes, is_shared || other.is_shared};
+  }
 };
 
 using Uses = std::map<MemoryId, Use>;
 
 class ElementCache {
  public:
-  explicit ElementCache(Builder& builder) : builder_(builder) {}
+  explicit ElementCache(Builder& builder) : builder_(builder) {
+    scopes_[0].active = builder.constant(boolean, 1);
+  }
 
   // New memory belongs to the innermost region.
   MemoryId add(Value address);
@@ -61,12 +69,21 @@ class ElementCache {
   void branch(Value condition, const Uses& uses, absl::FunctionRef<void()> body);
   void loop(const Uses& uses, absl::FunctionRef<Value()> body);
 
+  /// Writes this many steps side by side. A part that is added meanwhile starts one step further on
+  /// in each lane. No other memory may be written except through the cache.
+  void side_by_side(int lanes, absl::FunctionRef<void()> body);
+  int lanes() const { return lanes_; }
+
+  /// The lanes that run the innermost region.
+  Value active() const { return scopes_.back().active; }
+
  private:
   struct Memory {
     Value base;
     std::int64_t bytes;
     Value step;
     std::int64_t bytes_per_step;
+    int lanes = 0;
   };
 
   struct Element {
@@ -79,12 +96,16 @@ class ElementCache {
   struct Scope {
     const Uses* uses = nullptr;
     MemoryId first_own = 0;  ///< Memory from this one on belongs to the region.
+    Value active = no_value;
     std::map<Location, Element> elements{};
   };
 
   enum class Treatment : std::uint8_t { hoisted, carried, in_memory };
 
   Treatment treatment(std::size_t scope, MemoryId memory) const;
+  Pattern lane_offsets(MemoryId memory, DType stored) const;
+  Value load_from_memory(Location at, DType stored, Value index);
+  Value carry(std::size_t scope, Location at, DType stored);
   Value reinterpreted(Value value, DType stored);
   Value read(std::size_t scope, Location at, DType stored);
   Value read_before(std::size_t scope, Location at, DType stored);
@@ -95,6 +116,7 @@ class ElementCache {
   Builder& builder_;
   std::vector<Memory> memories_;
   std::vector<Scope> scopes_{1};
+  int lanes_ = 0;
 };
 
 }  // namespace weir::codegen

@@ -11,7 +11,7 @@
 
 namespace weir::codegen {
 
-/// A kernel's value at several points: a scalar for each, or one scalar or vector for all. If
+/// A kernel's value at several points: a scalar or a vector for each. If
 /// `dtype` is narrow, the values have its compute type, and are rounded to it.
 struct Points {
   DType dtype;

@@ -45,7 +45,28 @@ const LoopStep::Binding& binding_of(const LoopStep& loop, BufferId external) {
   return external < inputs ? loop.inputs.at(external) : loop.results.at(external - inputs);
 }
 
-/// What a loop does with the buffers of the block that it is in.
+std::map<BufferId, Use> uses_of(const LoopStep& loop);
+
+/// What a step does with the buffers of its block.
+std::map<BufferId, Use> uses_of(const scheduler::Step& step) {
+  if (const auto* loop = std::get_if<LoopStep>(&step.action)) return uses_of(*loop);
+  std::map<BufferId, Use> uses;
+  if (const auto* call = std::get_if<scheduler::MatmulCall>(&step.action)) {
+    for (const scheduler::Ref* ref : {&call->a, &call->b, &call->out})
+      uses[ref->buffer] |= {.writes = ref == &call->out};
+  } else if (const auto& kernel = std::get<scheduler::Kernel>(step.action); !kernel.is_idle()) {
+    const bool has_loops = !is_unrolled(step, kernel);
+    for (const scheduler::Value& value : kernel.values) {
+      if (const auto* load = std::get_if<scheduler::Load>(&value.definition))
+        uses[load->from.buffer] |=
+            {false, has_loops ? !is_one_element(*load) : load->offset != scheduler::no_value};
+    }
+    for (const scheduler::Store& store : kernel.stores)
+      uses[store.to.buffer] |= {true, has_loops || store.offset != scheduler::no_value};
+  }
+  return uses;
+}
+
 std::map<BufferId, Use> uses_of(const LoopStep& loop) {
   const Block& body = loop.bodies.front();
   std::map<BufferId, Use> uses;
@@ -57,23 +78,50 @@ std::map<BufferId, Use> uses_of(const LoopStep& loop) {
   };
   if (loop.tiling->is_controlled()) note(0, {});
   for (const scheduler::Step& step : body.steps) {
-    if (const auto* inner = std::get_if<LoopStep>(&step.action)) {
-      for (const auto& [buffer, use] : uses_of(*inner)) note(buffer, use);
-    } else if (const auto* call = std::get_if<scheduler::MatmulCall>(&step.action)) {
-      for (const scheduler::Ref* ref : {&call->a, &call->b, &call->out})
-        note(ref->buffer, {.writes = ref == &call->out});
-    } else if (const auto& kernel = std::get<scheduler::Kernel>(step.action); !kernel.is_idle()) {
-      const bool has_loops = !is_unrolled(step, kernel);
-      for (const scheduler::Value& value : kernel.values) {
-        if (const auto* load = std::get_if<scheduler::Load>(&value.definition))
-          note(load->from.buffer,
-               {false, has_loops ? !is_one_element(*load) : load->offset != scheduler::no_value});
-      }
-      for (const scheduler::Store& store : kernel.stores)
-        note(store.to.buffer, {true, has_loops || store.offset != scheduler::no_value});
-    }
+    for (const auto& [buffer, use] : uses_of(step)) note(buffer, use);
   }
   return uses;
+}
+
+/// Whether all that a loop's body writes can stay in the cache: it is scalar code, and indexes only
+/// inputs that are not overwritten.
+bool stays_in_the_cache(const LoopStep& loop) {
+  const Block& body = loop.bodies.front();
+  const auto is_only_read = [&](BufferId buffer) {
+    const BufferId storage = body.buffers[buffer].storage;
+    return storage < body.input_count &&
+           std::ranges::count(loop.results, storage, &LoopStep::Binding::overwrites) == 0;
+  };
+  return std::ranges::all_of(body.steps, [&](const scheduler::Step& step) {
+    for (const auto& [buffer, use] : uses_of(step)) {
+      if (use.indexes && (use.writes || !is_only_read(buffer))) return false;
+    }
+    const auto* inner = std::get_if<LoopStep>(&step.action);
+    if (inner == nullptr) return step.scalar_size > 0;
+    const auto is_window = [&](const LoopStep::Binding& input) { return moves(*inner, input); };
+    return std::ranges::none_of(inner->inputs, is_window) && stays_in_the_cache(*inner);
+  });
+}
+
+/// Whether a loop's steps are independent and each has a loop of its own, as under vmap of a
+/// while_loop, and can run side by side.
+bool runs_side_by_side(const LoopStep& loop) {
+  constexpr std::int64_t least_steps = 4;
+  const auto is_near = [](const LoopStep::Binding& binding) {
+    return std::abs(binding.bytes_per_unit) <=
+           max_displacement / std::int64_t{Exchange::max_points};
+  };
+  const auto is_own = [&](const LoopStep::Binding& result) {
+    return result.bytes_per_unit != 0 && is_near(result);
+  };
+  const auto repeats = [](const scheduler::Step& step) {
+    const auto* inner = std::get_if<LoopStep>(&step.action);
+    return inner != nullptr && may_repeat(*inner);
+  };
+  return loop.tiling->carries == 0 && loop.tiles() >= least_steps &&
+         std::ranges::any_of(loop.bodies.front().steps, repeats) &&
+         std::ranges::all_of(loop.inputs, is_near) && std::ranges::all_of(loop.results, is_own) &&
+         stays_in_the_cache(loop);
 }
 
 class StepLowerer {
@@ -152,7 +200,7 @@ class StepLowerer {
 
   /// Locates the loop's buffers before its region opens, so that they belong to the outer one.
   BoundLoop bind(const LoopStep& plan, int origin, Scope& outer) {
-    BoundLoop loop{plan, origin, outer, {{countdown_, {.writes = true}}}};
+    BoundLoop loop{plan, origin, outer, {{countdown_, {.writes = true, .is_shared = true}}}};
     locate(outer, plan.scratch);
     for (const auto* bindings : {&plan.inputs, &plan.results}) {
       for (const LoopStep::Binding& binding : *bindings) locate(outer, binding.ref);
@@ -197,7 +245,7 @@ class StepLowerer {
   Value goes_on(const BoundLoop& loop) { return builder_.apply(Op::less, zero_, control_of(loop)); }
 
   void refuse_step_if(Value condition, const BoundLoop& loop, Value position) {
-    builder_.rarely(condition, [&] {
+    builder_.rarely(builder_.apply(Op::bit_and, condition, cache_.active()), [&] {
       routines_.fail(backend::Failure::Kind::too_many_steps, loop.origin, position,
                      builder_.integer(loop.plan.tiles()));
       builder_.leave();
@@ -206,7 +254,9 @@ class StepLowerer {
 
   void count_steps(const BoundLoop& loop, Value steps) {
     const Block& body = loop.plan.bodies.front();
-    routines_.add_work(backend::work_of(body, 0, static_cast<int>(body.steps.size()) - 1), steps);
+    routines_.add_work(
+        backend::work_of(body, 0, static_cast<int>(body.steps.size()) - 1),
+        builder_.apply(Op::multiply, steps, builder_.integer(std::max(cache_.lanes(), 1))));
   }
 
   /// All the loops of a function share one countdown, so that nested short loops poll too.
@@ -256,7 +306,29 @@ class StepLowerer {
       refuse_step_if(goes_on(loop), loop, builder_.integer(loop.plan.tiles()));
   }
 
+  /// Two registers' worth of steps hide some of each other's latency. More would wait longer for
+  /// the slowest among them.
+  void lower_side_by_side(const BoundLoop& loop) {
+    const std::int64_t steps = loop.plan.tiles();
+    const int lanes = target_.is_interpreted ? 32 : 2 * target_.register_bytes / 8;
+    const auto lower_groups = [&](std::int64_t start, std::int64_t end, std::int64_t each) {
+      if (start == end) return;
+      cache_.loop(loop.uses, [&] {
+        const Value position = builder_.carry(builder_.integer(start));
+        cache_.side_by_side(static_cast<int>(each), [&] { lower_body(loop, position); });
+        poll_now_and_then();
+        const Value next = builder_.apply(Op::add, position, builder_.integer(each));
+        builder_.update(position, next);
+        return builder_.apply(Op::less, next, builder_.integer(end));
+      });
+    };
+    lower_groups(0, steps - steps % lanes, lanes);
+    lower_groups(steps - steps % lanes, steps, steps % lanes);
+    count_steps(loop, builder_.integer(steps));
+  }
+
   void lower_loop(const BoundLoop& loop) {
+    if (runs_side_by_side(loop.plan)) return lower_side_by_side(loop);
     const Value starts =
         loop.plan.tiling->is_controlled() ? goes_on(loop) : builder_.constant(boolean, 1);
     cache_.branch(starts, loop.uses, [&] {

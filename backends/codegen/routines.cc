@@ -55,6 +55,14 @@ std::vector<Value> RoutineCaller::evaluate(core::Fn fn,
     return {builder_.shuffle(all, all, first_lanes(lanes))};
   }
   std::vector<Value> results;
+  const auto has_vectors = [&](const std::vector<Value>& points) {
+    return std::ranges::any_of(points, [&](Value point) { return builder_.lanes(point) > 0; });
+  };
+  while (std::ranges::any_of(operands, has_vectors) && results.size() < operands[0].size()) {
+    std::vector<std::vector<Value>> point;
+    for (const std::vector<Value>& points : operands) point.push_back({points[results.size()]});
+    results.push_back(evaluate(fn, point, result)[0]);
+  }
   while (results.size() < operands[0].size()) {
     const std::size_t first = results.size();
     const std::size_t points = std::min(operands[0].size() - first, Exchange::max_points);

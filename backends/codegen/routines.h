@@ -62,7 +62,7 @@ class RoutineCaller {
   RoutineCaller(Builder& builder, int register_bytes)
       : builder_(builder), exchange_(builder.add_argument()), register_bytes_(register_bytes) {}
 
-  /// Each operand has a scalar for each point, or one vector. So has the result.
+  /// Each operand has a scalar or a vector for each point, and so has the result.
   std::vector<Value> evaluate(core::Fn fn, std::span<const std::vector<Value>> operands,
                               DType result);
   void scatter(Value address, DType stored, std::optional<core::Monoid> monoid, Value offsets,

@@ -74,6 +74,12 @@ class Unroller {
   Points define(const scheduler::Apply& apply, const scheduler::Value& value) {
     std::vector<Points> operands(info(apply.fn).arity);
     for (std::size_t k = 0; k < operands.size(); ++k) operands[k] = values_[apply.operands[k]];
+    // A lane that does not run this step must not fail in it.
+    const Value active = writer_.cache.active();
+    for (Value& checked : can_fail(apply.fn) ? std::span(operands[0].values) : std::span<Value>()) {
+      const Value safe = writer_.builder.constant(operands[0].dtype, apply.fn == Fn::check ? 1 : 0);
+      checked = writer_.builder.apply(Op::select, active, checked, safe);
+    }
     return writer_.expander.apply(apply.fn, operands, value.dtype, value.origin);
   }
 

@@ -192,10 +192,16 @@ Instruction Builder::access(Op op, Address address, const Pattern& offsets) {
 }
 
 Value Builder::load(const Address& from, const Pattern& offsets) {
+  if (from.stored == boolean && (!offsets.empty() || lanes(from.index) > 0)) {
+    const Value bytes = load({from.base, from.bytes, from.index, u8}, offsets);
+    return apply(Op::not_equal, bytes, integer(0, i32));
+  }
   return append(access(Op::load, from, offsets), open_.back());
 }
 
 void Builder::store(const Address& to, Value value, const Pattern& offsets) {
+  if (to.stored == boolean && !offsets.empty())
+    return store({to.base, to.bytes, to.index, u8}, convert(value, i32), offsets);
   Instruction instruction = access(Op::store, to, offsets);
   instruction.in[2] = broadcast(value, instruction.lanes);
   append(instruction, open_.back());

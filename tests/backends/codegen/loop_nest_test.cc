@@ -90,6 +90,43 @@ TEST_P(LoopNests, StopAnInnerLoopThatNeedsTooManySteps) {
   EXPECT_THAT(message_of<Error>([&] { return f(Array(std::int64_t{12})); }), HasSubstr("10"));
 }
 
+TEST_P(LoopNests, RunTheItemsOfABatchSideBySide) {
+  for (const int count : {4, 37, 1003}) {
+    const Array starts = arange(count) + 1;
+    const auto in_turn = [](const Array& last, const Array& start) {
+      return Pair(last + 1, collatz_steps(start));
+    };
+    EXPECT_EQ(values(jit(vmap(collatz_steps))(starts)),
+              values(scan(in_turn, Array(0.0), starts).second));
+  }
+}
+
+/// Each item walks along its own row and through a shared table. One that has finished stands past
+/// the end of both, where a further step would fail.
+TEST_P(LoopNests, RaiseNoErrorInALaneThatHasFinished) {
+  const Array table = noise(1, {9}), rows = noise(2, {21, 9}, f32);
+  const auto walk = [&](const Array& row, const Array& start, const Array& end) {
+    const auto goes_on = [&](const Pair& state) { return state.first < end; };
+    const auto step = [&](const Pair& state) {
+      check(state.first < 10, "too far");
+      return Pair(state.first + 1, state.second + exp(table[state.first] * row[state.first]));
+    };
+    const Array total = while_loop(goes_on, step, Pair(start, Array(0.0))).second;
+    return Pair(total, total > 3);
+  };
+  const auto f = jit(vmap(walk));
+  const Array starts = arange(21) % 12;
+  const auto [totals, are_large] = f(rows, starts, full({21}, 9, i64));
+  for (int i = 0; i < 21; ++i) {
+    const auto [total, is_large] = walk(rows[i], starts[i], Array(std::int64_t{9}));
+    EXPECT_EQ(totals[i].item<double>(), total.item<double>());
+    EXPECT_EQ(are_large[i].item<bool>(), is_large.item<bool>());
+  }
+  EXPECT_THAT(
+      message_of<IndexError>([&] { return f(rows, starts, update(full({21}, 9, i64), 18, 10)); }),
+      HasSubstr("index 9 "));
+}
+
 INSTANTIATE_TEST_SUITE_P(Interpreted, LoopNests, testing::Bool());
 
 }  // namespace
