@@ -27,6 +27,7 @@ run() {
 
 source tools/dev/packages.sh
 source tools/dev/build.sh
+source tools/dev/arm64.sh
 source tools/dev/bundle.sh
 source tools/dev/lint.sh
 source tools/dev/test.sh

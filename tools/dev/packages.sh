@@ -33,6 +33,7 @@ packages_of() {
     python) echo python3 python3-venv ;;
     lint) echo git shellcheck "clang-format-$llvm" "clang-$tidy_llvm" "clang-tidy-$tidy_llvm" ;;
     clang) echo "clang-$llvm" "libclang-rt-$llvm-dev" ;;
+    arm64) echo cmake ninja-build ccache g++-aarch64-linux-gnu qemu-user ;;
   esac
 }
 
@@ -41,6 +42,8 @@ is_present() {
   case $1 in
     ninja-build) have ninja ;;
     g++) have "${CXX:-c++}" ;;
+    g++-aarch64-linux-gnu) have aarch64-linux-gnu-g++ ;;
+    qemu-user) have qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip' &>/dev/null ;;
     *-dev) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null ;;
     *) have "$1" ;;

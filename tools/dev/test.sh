@@ -175,7 +175,7 @@ step_highway() {
 }
 
 test_all() {
-  local step steps=(quick lint unbatched arviz subproject asan slow spills bundle clang tsan fuzz highway)
+  local step steps=(quick lint unbatched arviz subproject asan slow spills bundle clang tsan fuzz highway arm64)
   for step; do
     declare -F "step_${step//-/_}" >/dev/null ||
       die "No step '$step'. The steps are: ${steps[*]} asan-short"
