@@ -67,12 +67,24 @@ core::Graph insert_uploads(const core::Graph& graph, const Signature& signature)
 /// the fewest bytes, or with `prefer_speed` more of them if that is notably faster.
 core::Graph choose_residuals(const core::Graph& graph, bool prefer_speed);
 
-// tiling/
+// placement/
+
+/// Computes a producer at its readers wherever that takes less time than storing it, and turns
+/// writes to windows into reads wherever that does. The result needs simplifying.
+core::Graph place_producers(const core::Graph& graph, bool prefer_speed);
+
+/// Whether a node is a little integer arithmetic on positions and single numbers.
+bool follows_from_positions(const core::Graph& graph, const core::Node& node);
+
+/// Gives each reader of such a node a copy of its own.
+core::Graph copy_positions(const core::Graph& graph);
 
 /// Recomputes large values where they are read, so that they need not be materialised. `unwanted`
 /// marks those values by their origins. The result needs simplifying.
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,
                           const Strategy& strategy);
+
+// tiling/
 
 /// Replaces the work on large arrays with TiledLoops, and each Scan with a TiledLoop of its steps.
 core::Graph tile_graph(core::Graph graph, const Strategy& strategy, std::vector<Note>& notes);

@@ -22,9 +22,19 @@ struct Pass {
   void (*run)(C&);
 };
 
+template <class... Kinds>
+bool has_large(const core::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const core::Node& node) {
+    if (const auto* scan = node.as<core::Scan>()) return has_large<Kinds...>(scan->body->graph);
+    return node.is<Kinds...>() && static_cast<double>(node.type.shape.elements()) > small_state;
+  });
+}
+
 bool always(const C& /*c*/) { return true; }
 bool on_gpu(const C& c) { return c.limits->gpu; }
 bool if_loops(const C& c) { return has_loops(c.graph); }
+bool if_positions(const C& c) { return has_large<core::Iota>(c.graph); }
+bool if_shifts(const C& c) { return has_large<core::View, core::Gather, core::Scatter, core::Concat>(c.graph); }
 bool if_checkpoints(const C& c) { return !c.plan.checkpoints.empty(); }
 bool for_speed_on_cpu(const C& c) { return c.strategy.prefer_speed && !c.limits->gpu; }
 
@@ -40,6 +50,7 @@ constexpr std::array prepare_loops_passes = {
   Pass{"hoist-invariants",   if_loops,         [](C& c) { c.graph = hoist_invariants(c.graph, c.strategy.prefer_speed); }},
   Pass{"simplify",           if_loops,         [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
   Pass{"choose-residuals",   if_loops,         [](C& c) { c.graph = simplify(choose_residuals(c.graph, c.strategy.prefer_speed)); }},
+  Pass{"place-producers",    if_shifts,        [](C& c) { c.graph = simplify(place_producers(c.graph, c.strategy.prefer_speed)); }},
   Pass{"unroll-short-sums",  for_speed_on_cpu, [](C& c) { c.graph = unroll_short_sums(c.graph, cache_bytes); }},
 };
 
@@ -53,6 +64,7 @@ constexpr std::array build_plan_passes = {
   Pass{"sequence-messages",  always,           [](C& c) { c.graph = sequence_messages(std::move(c.graph)); }},
   Pass{"simplify",           if_checkpoints,   [](C& c) { c.graph = simplify(c.graph); }},
   Pass{"describe-messages",  always,           [](C& c) { c.plan.communication = communication_of(c.graph); }},
+  Pass{"copy-positions",     if_positions,     [](C& c) { c.graph = copy_positions(c.graph); }},
   Pass{"tile",               always,           [](C& c) { c.graph = tile_graph(std::move(c.graph), c.strategy, c.plan.notes); }},
   Pass{"fuse",               always,           [](C& c) { lower_plan(c.graph, *c.signature, c.strategy, c.plan); }},
   Pass{"assign-buffers",     always,           [](C& c) { assign_buffers(c.plan, 1); }},

@@ -131,6 +131,11 @@ BlockValues::Known BlockValues::define(const scheduler::Apply& apply,
   if (value.dtype == i64 && keeps_an_index(apply.fn)) {
     if (std::optional<Index> index = as_index(apply)) return {no_value, std::move(index)};
   }
+  if (is_comparison(apply.fn) && kernel_.values[apply.operands[0]].dtype == i64) {
+    const std::optional<Index> a = as_index(apply.operands[0]), b = as_index(apply.operands[1]);
+    if (const std::optional<bool> holds = a && b ? indices_.outcome(apply.fn, *a, *b) : std::nullopt)
+      return {builder_.constant(boolean, *holds ? 1 : 0)};
+  }
   std::vector<Points> operands;
   for (const ValueId id : std::span(apply.operands).first(info(apply.fn).arity))
     operands.push_back({kernel_.values[id].dtype, {this->value(id)}});

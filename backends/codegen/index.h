@@ -36,6 +36,9 @@ class IndexWriter {
   /// assumes that no boundary lies between the lanes, and makes `irregular` true where one does.
   std::optional<Index> bounded(core::Fn fn, Index index, std::int64_t size, Value* irregular);
 
+  /// The outcome of a comparison, if it is known and is the same in every lane.
+  std::optional<bool> outcome(core::Fn comparison, const Index& a, const Index& b) const;
+
   /// The address of the element at the index of the first lane. Terms that are older than the
   /// value `loop` go into the base, which is then computed before that loop.
   Address address(Address start, const Index& index, Value loop);

@@ -95,6 +95,7 @@ class NestChooser {
                                : std::bit_floor(std::size_t(std::max<std::int64_t>(
                                      4 / std::max<std::int64_t>(reductions, 1), 1))) *
                                      target_.register_bytes / 8);
+    best_.cycles = least_time_;
     return std::move(best_);
   }
 

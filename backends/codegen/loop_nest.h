@@ -49,6 +49,8 @@ struct LoopNest {
 
   /// How many partial results each reduction keeps side by side, if the block has that many lanes.
   int partial_results = 1;
+
+  double cycles = 0;  ///< An estimate of the whole kernel's time.
 };
 
 /// A reduction's partial result takes at most about this many terms.

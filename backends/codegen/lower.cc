@@ -128,12 +128,21 @@ class StepLowerer {
  public:
   explicit StepLowerer(Target target) : target_(target) {}
 
-  LoweredSteps run(const Block& block, int first, int last) && {
+  LoweredSteps run(const Block& block, int first, int last, bool may_share) && {
+    std::int64_t shared_steps = 0;
+    double shared_cycles = 0;
+    if (may_share && first == last && std::holds_alternative<scheduler::Kernel>(block.steps[first].action)) {
+      share_ = [&](std::int64_t steps, double cycles) {
+        shared_steps = steps;
+        shared_cycles = cycles;
+        return routines_.share();
+      };
+    }
     cache_.store({countdown_}, i64, zero_, builder_.integer(steps_between_polls));
     Scope scope{block, {add_argument(LoweredSteps::arena)}};
     lower_steps(scope, first, last);
     release(scope, last);
-    return {std::move(builder_).finish(), std::move(routines_).finish(), std::move(addresses_)};
+    return {std::move(builder_).finish(), std::move(routines_).finish(), std::move(addresses_), shared_steps, shared_cycles};
   }
 
  private:
@@ -191,7 +200,7 @@ class StepLowerer {
       if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
         lower_loop(bind(*loop, step.origin, scope));
       } else if (const auto* kernel = std::get_if<scheduler::Kernel>(&step.action)) {
-        is_unrolled(step, *kernel) ? unroll(*kernel, writer) : vectorise(*kernel, writer);
+        is_unrolled(step, *kernel) ? unroll(*kernel, writer) : vectorise(*kernel, writer, share_);
       } else {
         unroll(std::get<scheduler::MatmulCall>(step.action), writer);
       }
@@ -344,6 +353,7 @@ class StepLowerer {
   Value zero_ = builder_.integer(0);
   MemoryId countdown_ = cache_.add(zero_);  // It is only ever in the cache, so it has no address.
   std::vector<BufferId> addresses_;
+  ShareSteps share_;
 };
 
 }  // namespace
@@ -367,8 +377,8 @@ std::optional<std::size_t> size_if_small(const scheduler::Step& step) {
   return size <= max_nest_size ? std::optional(size) : std::nullopt;
 }
 
-LoweredSteps lower(const Block& block, int first, int last, Target target) {
-  return StepLowerer(target).run(block, first, last);
+LoweredSteps lower(const Block& block, int first, int last, Target target, bool may_share) {
+  return StepLowerer(target).run(block, first, last, may_share);
 }
 
 }  // namespace weir::codegen

@@ -97,6 +97,11 @@ Value RoutineCaller::must_stop() {
   return builder_.load(element(offsetof(Exchange, results), 0, boolean));
 }
 
+std::pair<Value, Value> RoutineCaller::share() {
+  return {builder_.load(element(offsetof(Exchange, share), 0, i64)),
+          builder_.load(element(offsetof(Exchange, share), 1, i64))};
+}
+
 void RoutineCaller::add_work(const backend::WorkDone& each_step, Value steps) {
   const auto add = [&](std::size_t member, std::uint64_t amount) {
     if (amount == 0) return;

@@ -23,6 +23,7 @@ struct Exchange {
 
   alignas(64) std::array<Elements, 2> operands;
   Elements results;
+  std::array<std::int64_t, 2> share;  ///< The first step that a shared function takes, and the end.
   backend::WorkDone work;  ///< The function adds the work of its loops to this.
 };
 
@@ -69,6 +70,7 @@ class RoutineCaller {
                Value values);
   void fail(backend::Failure::Kind kind, int origin, Value index, Value size);
   Value must_stop();
+  std::pair<Value, Value> share();
 
   void add_work(const backend::WorkDone& each_step, Value steps);
 

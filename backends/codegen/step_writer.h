@@ -1,6 +1,9 @@
 // The two ways of writing a step of a plan in the IR.
 #pragma once
 
+#include <functional>
+#include <utility>
+
 #include <absl/functional/function_ref.h>
 
 #include "backends/codegen/element_cache.h"
@@ -28,7 +31,11 @@ void unroll(const scheduler::MatmulCall& call, const StepWriter& writer);
 
 /// Writes loops over blocks of points, which loop_nest.h describes. Only the loads for which
 /// `is_one_element` holds go through the cache.
-void vectorise(scheduler::Kernel kernel, const StepWriter& writer);
+///
+/// If the kernel takes long enough, and the steps of its outermost loop are independent, this calls
+/// `share`. The code then takes only the steps in the range that that gives.
+using ShareSteps = std::function<std::pair<Value, Value>(std::int64_t steps, double cycles)>;
+void vectorise(scheduler::Kernel kernel, const StepWriter& writer, const ShareSteps& share = {});
 
 inline bool is_one_element(const scheduler::Load& load) {
   return load.offset == scheduler::no_value &&

@@ -29,6 +29,25 @@ Kernel filling(const Kernel& kernel, const Store& store, core::Monoid monoid) {
   return fill;
 }
 
+/// Starting another thread and moving data to its cache can take ten microseconds.
+constexpr double least_cycles_to_share = 80'000;
+
+/// Whether points at different positions along an axis are in different places. That holds if each
+/// stride passes over all that the smaller ones reach.
+bool writes_apart(const core::Strides& strides, const Shape& space, int axis) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> moves;
+  for (int k = 0; k < space.rank(); ++k) {
+    if (strides[k] != 0) moves.emplace_back(std::abs(strides[k]), space[k]);
+  }
+  std::ranges::sort(moves);
+  std::int64_t reach = 0;
+  for (const auto& [stride, size] : moves) {
+    if (stride <= reach) return false;
+    reach += stride * (size - 1);
+  }
+  return strides[axis] != 0;
+}
+
 class Vectoriser {
  public:
   Vectoriser(const Kernel& kernel, const StepWriter& writer)
@@ -47,10 +66,16 @@ class Vectoriser {
     }
   }
 
-  void run() && {
+  void run(const ShareSteps& share) && {
     // The cache may be read only outside the loops.
     values_.compute_invariants(~AxisSet{0});
     for (std::size_t k = 0; k < outputs_.size(); ++k) prepare(k);
+    if (share && can_share()) {
+      const auto [axis, step] = nest_.loops[0];
+      const auto [first, end] = share((kernel_.space[axis] + step - 1) / step, nest_.cycles);
+      own_ = {builder_.apply(Op::multiply, first, builder_.integer(step)),
+              builder_.apply(Op::multiply, end, builder_.integer(step))};
+    }
     write_level(0);
   }
 
@@ -83,6 +108,19 @@ class Vectoriser {
                          std::ranges::none_of(std::span(nest_.loops).first(output.level), reduces);
     if (store.from_identity && !output.is_complete)
       vectorise(filling(kernel_, store, *store.monoid), writer_);
+  }
+
+  /// Whether the steps of the outermost loop write different elements, and nothing comes before.
+  bool can_share() const {
+    if (nest_.loops.empty() || nest_.cycles < least_cycles_to_share) return false;
+    for (std::size_t k = 0; k < outputs_.size(); ++k) {
+      const Store& store = kernel_.stores[k];
+      if (values_.axes(store.offset) != 0 || (store.from_identity && !outputs_[k].is_complete) ||
+          !writes_apart(store.to.layout.strides, kernel_.space, nest_.loops[0].axis)) {
+        return false;
+      }
+    }
+    return true;
   }
 
   void write_level(std::size_t level) {
@@ -135,6 +173,14 @@ class Vectoriser {
     const int axis = nest_.loops[level].axis;
     const BlockValues::Box outer = values_.box;
     values_.box.extents[axis] = step;
+    Value first = builder_.integer(start);
+    Value limit = builder_.integer(end);
+    const bool is_shared = level == 0 && own_;
+    if (is_shared) {
+      first = writer_.expander.apply(core::Fn::maximum, first, own_->first);
+      limit = writer_.expander.apply(core::Fn::minimum, start + step == end ? builder_.integer(start + 1) : limit, own_->second);
+      builder_.open_branch(builder_.apply(Op::less, first, limit));
+    }
     values_.in_scope([&] {
       if (start + step == end) {
         values_.box.origin[axis].add({{}, {start}});
@@ -142,13 +188,14 @@ class Vectoriser {
       }
       if (level + 1 == nest_.loops.size()) values_.compute_invariants(only(axis));
       builder_.open_loop();
-      const Value counter = values_.box.innermost_counter = builder_.carry(builder_.integer(start));
+      const Value counter = values_.box.innermost_counter = builder_.carry(first);
       values_.box.origin[axis].add(values_.indices().of_counter(counter, start, end - step));
       carrying_reductions([&] { write_level(level + 1); });
       const Value next = builder_.apply(Op::add, counter, builder_.integer(step));
       builder_.update(counter, next);
-      builder_.close_loop(builder_.apply(Op::less, next, builder_.integer(end)));
+      builder_.close_loop(builder_.apply(Op::less, next, limit));
     });
+    if (is_shared) builder_.close_branch();
     values_.box = outer;
   }
 
@@ -241,6 +288,7 @@ class Vectoriser {
   Builder& builder_;
   LoopNest nest_;
   BlockValues values_;
+  std::optional<std::pair<Value, Value>> own_;  // The part of the outermost axis that a call takes.
   AxisSet spanned_ = 0;
   AxisSet wrapped_ = 0;
   std::vector<Output> outputs_;  // For each store.
@@ -250,7 +298,7 @@ class Vectoriser {
 
 }  // namespace
 
-void vectorise(Kernel kernel, const StepWriter& writer) {
+void vectorise(Kernel kernel, const StepWriter& writer, const ShareSteps& share) {
   if (kernel.is_idle() || kernel.space.elements() == 0) return;
   for (const scheduler::Value& value : kernel.values) {
     const auto* load = std::get_if<scheduler::Load>(&value.definition);
@@ -266,7 +314,7 @@ void vectorise(Kernel kernel, const StepWriter& writer) {
   std::vector<int> axes = long_axes(kernel.space);
   if (axes.empty()) axes = {0};
   merge_axes(kernel, axes);
-  Vectoriser(kernel, writer).run();
+  Vectoriser(kernel, writer).run(share);
 }
 
 }  // namespace weir::codegen

@@ -1,8 +1,12 @@
 #include "backends/cpu/compiled_steps.h"
 
+#include <atomic>
+#include <mutex>
 #include <utility>
 
+#include "backends/cpu/pool.h"
 #include "scheduler/pass_log.h"
+#include "weir/device.h"
 
 namespace weir::cpu_backend {
 namespace {
@@ -23,12 +27,59 @@ bool is_worth_a_page(const scheduler::Block& block, int first, int last) {
 
 }  // namespace
 
-CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last) {
+/// The state of one run of a kernel that threads share. Each worker starts with its own part of the
+/// steps, which is the same in every run, so that it finds the data in its own cache. It then helps
+/// with the parts of workers that are slow or have not come.
+class CompiledSteps::Shares {
+ public:
+  static constexpr int most_pieces = 64;
+
+  Shares(const CompiledSteps& steps, const Frame& frame, int workers)
+      : steps_(steps),
+        frame_(frame),
+        each_(std::clamp(steps.most_workers_ / workers / 2, 1, most_pieces / workers)),
+        pieces_(workers * each_) {}
+
+  static void work(const void* context, int worker) {
+    const Shares& shares = *static_cast<const Shares*>(context);
+    const int own = worker * shares.each_;
+    for (int k = 0; k < shares.each_; ++k) shares.take(own + k);
+    for (int k = 1; k <= shares.pieces_ - shares.each_; ++k)
+      shares.take((own - k + shares.pieces_) % shares.pieces_);
+  }
+
+ private:
+  void take(int piece) const {
+    const std::uint64_t bit = std::uint64_t{1} << piece;
+    if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0) return;
+    Progress progress;
+    steps_.run(frame_, progress, steps_.shared_steps_ * piece / pieces_,
+               steps_.shared_steps_ * (piece + 1) / pieces_);
+    if (!progress.failure) return;
+    const std::lock_guard lock(mutex_);
+    if (frame_.progress->failure && piece > failed_piece_) return;
+    frame_.progress->failure = progress.failure;
+    failed_piece_ = piece;
+  }
+
+  const CompiledSteps& steps_;
+  const Frame& frame_;
+  int each_;
+  int pieces_;
+  mutable std::atomic<std::uint64_t> taken_ = 0;
+  mutable std::mutex mutex_;
+  mutable int failed_piece_ = -1;
+};
+
+CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last, bool may_share) {
   const auto lower = [&](bool is_interpreted) {
     codegen::LoweredSteps lowered =
-        codegen::lower(block, first, last, {precompiled_vector_bytes(), is_interpreted});
+        codegen::lower(block, first, last, {precompiled_vector_bytes(), is_interpreted}, may_share);
     scheduler::print_code([&] { return to_text(lowered.function); });
     addresses_ = std::move(lowered.addresses);
+    constexpr double cycles_for_a_worker = 40'000;
+    shared_steps_ = lowered.shared_steps;
+    most_workers_ = static_cast<int>(std::min({lowered.cycles / cycles_for_a_worker, static_cast<double>(shared_steps_), 0x1p20}));
     routines_.emplace(lowered.routines);
     return std::move(lowered.function);
   };
@@ -38,11 +89,19 @@ CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last)
 }
 
 void CompiledSteps::run(const Frame& frame) const {
+  const int workers = most_workers_ < 2 ? 1 : std::min({most_workers_, num_threads(), Shares::most_pieces});
+  if (workers == 1) return run(frame, *frame.progress, 0, shared_steps_);
+  const Shares shares(*this, frame, workers);
+  run_on_workers(workers, Shares::work, &shares);
+}
+
+void CompiledSteps::run(const Frame& frame, Progress& progress, std::int64_t first, std::int64_t end) const {
   // The size of the steps bounds the slots, which take a few KiB in practice.
   const int slot_count = native_ ? native_->slot_count : interpreter_->slot_count();
   auto* const slots = static_cast<codegen::Word*>(
       __builtin_alloca_with_align(slot_count * sizeof(codegen::Word), 8 * slot_alignment));
-  Routines::Run run(*routines_, *frame.progress);
+  Routines::Run run(*routines_, progress);
+  run.exchange.share = {first, end};
   slots[0] = reinterpret_cast<codegen::Word>(&run.exchange);
   for (std::size_t k = 0; k < addresses_.size(); ++k)
     slots[1 + k] = reinterpret_cast<codegen::Word>(frame.address({addresses_[k]}));
@@ -51,7 +110,7 @@ void CompiledSteps::run(const Frame& frame) const {
   } else {
     interpreter_->run(slots, Routines::call, &run);
   }
-  frame.progress->work.add(run.exchange.work);
+  progress.work.add(run.exchange.work);
 }
 
 }  // namespace weir::cpu_backend

@@ -14,13 +14,20 @@ namespace weir::cpu_backend {
 
 class CompiledSteps {
  public:
-  /// codegen::lower says which steps these may be.
-  CompiledSteps(const scheduler::Block& block, int first, int last);
+  /// codegen::lower says which steps these may be. With `may_share`, a kernel may run on several
+  /// threads.
+  CompiledSteps(const scheduler::Block& block, int first, int last, bool may_share);
 
   /// Adds the work of loops to the frame's progress, but not that of other steps.
   void run(const Frame& frame) const;
 
  private:
+  class Shares;
+
+  void run(const Frame& frame, Progress& progress, std::int64_t first, std::int64_t end) const;
+
+  std::int64_t shared_steps_ = 0;
+  int most_workers_ = 1;
   std::vector<scheduler::BufferId> addresses_;
   std::optional<Routines> routines_;
 

@@ -88,12 +88,16 @@ class SharedTiles {
   mutable std::int64_t failed_tile_ = -1;
 };
 
-LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int origin)
+LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int origin, Sequence::Runner outer)
     : plan_(&plan),
       origin_(origin),
       scratch_(place_of(block, {plan.scratch, {}})),
       arena_bytes_((block.buffers[plan.scratch].type.bytes() - plan.queue.bytes()) / plan.workers) {
-  for (const Block& body : plan.bodies) bodies_.emplace_back(body, !plan.tiling->is_ordered());
+  using Runner = Sequence::Runner;
+  const Runner runner = !plan.tiling->is_ordered() ? Runner::tile
+                        : outer == Runner::caller  ? Runner::caller
+                                                   : Runner::inner;
+  for (const Block& body : plan.bodies) bodies_.emplace_back(body, runner);
   for (const auto& input : plan.inputs) {
     windows_.push_back({place_of(block, input.ref), input.bytes_per_unit});
   }

@@ -38,10 +38,10 @@ void run_whole_loop(const scheduler::LoopStep& loop, const CompiledSteps& compil
 
 }  // namespace
 
-Sequence::Sequence(const Block& block, bool commits_apart)
+Sequence::Sequence(const Block& block, Runner runner)
     : block_(&block), spans_(arena_spans(block)), partials_(staged_spans(block)) {
   const auto count = static_cast<int>(block.steps.size());
-  const int commits = commits_apart ? count - block.commit_count : count;
+  const int commits = runner == Runner::tile ? count - block.commit_count : count;
   for (int s = 0; s < count; s = parts_.back().last + 1) {
     const scheduler::Step& step = block.steps[s];
     const int last = last_in_function(block, s, s < commits ? commits : count);
@@ -51,9 +51,9 @@ Sequence::Sequence(const Block& block, bool commits_apart)
     if (kernel != nullptr && kernel->is_idle() && last == s) continue;
     const auto* loop = std::get_if<scheduler::LoopStep>(&step.action);
     if (kernel != nullptr || codegen::size_if_small(step)) {
-      part.code.emplace<CompiledSteps>(block, s, last);
+      part.code.emplace<CompiledSteps>(block, s, last, runner == Runner::caller);
     } else if (loop != nullptr) {
-      part.code = std::make_unique<const LoopRunner>(*loop, block, step.origin);
+      part.code = std::make_unique<const LoopRunner>(*loop, block, step.origin, runner);
     }
   }
 }

@@ -15,15 +15,21 @@ class LoopRunner;
 
 class Sequence {
  public:
-  explicit Sequence(const scheduler::Block& block, bool commits_apart = false);
+  /// Who runs the block.
+  enum class Runner : std::uint8_t {
+    caller,  ///< The calling thread alone, so the other threads are free to share its kernels.
+    tile,    ///< A worker of a parallel loop, whose body this is. It ends with its commits.
+    inner,   ///< Such a worker, in a loop inside that body.
+  };
+
+  explicit Sequence(const scheduler::Block& block, Runner runner = Runner::caller);
   Sequence(Sequence&& other) noexcept;
   Sequence& operator=(Sequence&&) = delete;
   ~Sequence();
 
   void run(const Frame& frame) const { run(frame, 0, parts_.size()); }
 
-  // The two halves of a parallel loop's body, which ends with its commits. They need
-  // `commits_apart`.
+  // The two halves of a tile.
   void run_up_to_commits(const Frame& frame) const { run(frame, 0, first_commit_); }
   void run_commits(const Frame& frame) const { run(frame, first_commit_, parts_.size()); }
 
@@ -53,7 +59,7 @@ class Sequence {
 
 class LoopRunner {
  public:
-  LoopRunner(const scheduler::LoopStep& plan, const scheduler::Block& block, int origin);
+  LoopRunner(const scheduler::LoopStep& plan, const scheduler::Block& block, int origin, Sequence::Runner outer);
 
   void run(const Frame& frame) const;
 

@@ -298,7 +298,9 @@ class Simplifier {
       expand.push_back(Coordinate::along(axis));
       smaller.push_back(shape[axis]);
     }
-    if (smaller.elements() == shape.elements()) return {};
+    // A test of positions costs less where it is used than a load of its outcome would.
+    const bool is_test = node.type.dtype == boolean && follows_from_positions(graph_, node);
+    if (smaller.elements() == shape.elements() || (is_test && smaller.elements() > 1)) return {};
     Operands operands = node.operands;
     for (NodeId& id : operands) id = add(View{shrink}, {id}, {graph_[id].type.dtype, smaller});
     const NodeId result = add(node.op, std::move(operands), {node.type.dtype, smaller});

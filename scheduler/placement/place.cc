@@ -1,0 +1,211 @@
+// Decides for each producer whether it is stored, or is computed again by each read of it at other
+// positions. It tries moving the reads, and keeps them if that is less work than the store saves.
+//
+// A write to a window is weighed in the same way against its form as a read. A stencil therefore
+// becomes one kernel whether it is spelled with rolls, pads or updates, and so does its gradient.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "core/graph/contract.h"
+#include "core/graph/nesting.h"
+#include "scheduler/fusion/fold_views.h"
+#include "scheduler/passes.h"
+#include "scheduler/placement/read_mover.h"
+
+namespace weir::scheduler {
+namespace {
+
+using core::Graph;
+using core::Node;
+using core::NodeId;
+
+/// No producer is computed at its readers if that takes more work than this for each element.
+constexpr double most_work_in_a_read = 256;
+
+class Placer {
+ public:
+  Placer(const Graph& graph, bool prefer_speed)
+      : old_(graph), prefer_speed_(prefer_speed), uses_(graph.nodes.size()), moved_(graph.nodes.size(), -1) {
+    describe_uses();
+  }
+
+  Graph run() && {
+    rewriter_.rewrite_each([&](NodeId id, Node plain) {
+      if (moved_[id] >= 0) return moved_[id];
+      mover_.origin = plain.origin;
+      const ReadMover::Made own = place(id);
+      return own ? *own : rewriter_.add(std::move(plain));
+    });
+    return std::move(rewriter_).finish();
+  }
+
+ private:
+  /// How a node is read.
+  struct Uses {
+    std::vector<NodeId> shifted{};  ///< The views and rolls of it.
+    bool is_aligned = false;        ///< Some kernel reads each element where it is computed.
+    bool is_stored = false;
+    int count = 0;
+    NodeId updated_by = -1;  ///< A write to a window that has it as its base.
+  };
+
+  /// Goes backwards, so that the uses of a view are known before it is looked at.
+  void describe_uses() {
+    for (const NodeId output : old_.outputs) uses_[output].is_stored = true;
+    for (NodeId id = old_.size() - 1; id >= 0; --id) {
+      const Node& node = old_[id];
+      const bool is_write = is_window_write(old_, node);
+      const bool passes_on = is_folded_view(old_, node) && (uses_[id].is_stored || !uses_[id].shifted.empty());
+      for (std::size_t k = 0; k < node.operands.size(); ++k) {
+        Uses& uses = uses_[node.operands[k]];
+        ++uses.count;
+        if (k == 0 && !passes_on && fixed_access(old_, node)) {
+          uses.shifted.push_back(id);
+        } else if (k == 0 && is_write && node.is<core::Scatter>()) {
+          uses.updated_by = id;
+        } else {
+          (!passes_on && (is_write || reads_pointwise(node, k)) ? uses.is_aligned : uses.is_stored) = true;
+        }
+      }
+    }
+  }
+
+  double elements(NodeId id) const { return static_cast<double>(old_[id].type.shape.elements()); }
+
+  bool is_at_hand(NodeId id) const {
+    const Node& node = old_[id];
+    if (node.is<core::View>()) return false;
+    if (uses_[id].is_stored || elements(id) <= small_state || effect_of(node) != core::Effect::pure) return true;
+    return node.is<core::Map>() ? node.applies(core::Fn::upload)
+                                : !fixed_access(old_, node) && !is_window_write(old_, node);
+  }
+
+  /// The work for each element of writing an array out and fetching it again, beyond its loads.
+  double traffic(NodeId id) const {
+    const std::size_t bytes = old_[id].type.bytes();
+    if (bytes > cache_bytes) return prefer_speed_ ? 16 : 48;
+    return bytes > cache_bytes / 32 ? 5 : 2 + 256 / elements(id);
+  }
+
+  /// The work that `attempt` has taken, which is infinite if it has failed.
+  double measured(double allowance, absl::FunctionRef<bool()> attempt) {
+    mover_.allowance = allowance;
+    return attempt() ? allowance - mover_.allowance : std::numeric_limits<double>::infinity();
+  }
+
+  /// The work of computing a node once, from what is at hand.
+  double work_once(NodeId id, bool is_known_to_target) {
+    const NodeId before = rewriter_.target().size();
+    const Read read = Read::whole(old_[id].type.shape);
+    const double work = measured(most_work_in_a_read * elements(id), [&] {
+      return (is_known_to_target ? mover_.at(id, read) : mover_.computed(id, read)).has_value();
+    });
+    mover_.undo(before);
+    return work;
+  }
+
+  bool is_link(NodeId id) const {
+    return is_window_write(old_, old_[id]) && !uses_[id].is_stored && uses_[id].count == 1 && uses_[id].updated_by >= 0;
+  }
+
+  /// The work of a write to a window, and of those that it updates, as they stand. It is 0 if they
+  /// write only a small part of an array, which they should do in place.
+  double work_of_writes(NodeId id) {
+    const double store = traffic(id);
+    double work = 0, written = 0;
+    for (NodeId link = id;; link = old_[link].operands[0]) {
+      const Node& node = old_[link];
+      if (link != id && !is_link(link)) {
+        const bool is_given = is_at_hand(link) && !node.is<core::Literal>();
+        if (!is_given || uses_[link].count > 1) work += work_once(link, true) + store * elements(link);
+        break;
+      }
+      if (node.is<core::Concat>()) {
+        for (const NodeId part : node.operands) work += work_once(part, true) + store * elements(part);
+        written += elements(link);
+        break;
+      }
+      // Large values are tiled, and so are stored before they are written to the window.
+      const NodeId values = node.operands[1];
+      const bool is_staged = old_[values].type.bytes() > cache_bytes && !is_at_hand(values) && !old_[values].is<core::View>();
+      const double passes = (node.as<core::Scatter>()->monoid ? 1.5 : 1) + (is_staged ? 1 : 0);
+      work += work_once(values, true) + passes * store * elements(values);
+      written += elements(values);
+    }
+    const bool updates_a_carry = old_[id].is<core::Scatter>() && 2 * written < elements(id);
+    return updates_a_carry && !starts_from_a_literal(id) ? 0 : work;
+  }
+
+  bool starts_from_a_literal(NodeId id) const {
+    do id = old_[id].operands[0]; while (is_link(id) && old_[id].is<core::Scatter>());
+    return old_[id].is<core::Literal>();
+  }
+
+  /// Gives the node that stands for this one, if that is not a plain copy of it.
+  ReadMover::Made place(NodeId id) {
+    Uses& uses = uses_[id];
+    const Node& node = old_[id];
+    const bool is_write = is_window_write(old_, node) && elements(id) > small_state;
+    if (is_write ? is_link(id) : uses.shifted.empty() || is_folded_view(old_, node) || is_at_hand(id)) return {};
+    const bool must_store = uses.is_stored || uses.updated_by >= 0;
+    const bool is_read_whole = must_store || uses.is_aligned;
+    double loads = uses.is_aligned && is_write ? elements(id) : 0;
+    for (const NodeId reader : uses.shifted) loads += elements(reader);
+    const double storing = traffic(id) * elements(id) + loads;
+    const double as_it_is = is_write ? work_of_writes(id) + loads
+                                     : (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
+    if (!std::isfinite(as_it_is) || as_it_is == loads) return stored(id, {});
+
+    const NodeId before = rewriter_.target().size();
+    ReadMover::Made own;
+    std::vector<NodeId> readers;
+    const auto compute_whole = [&] { return (own = mover_.computed(id, Read::whole(node.type.shape))).has_value(); };
+    const auto move_readers = [&] {
+      if (is_write && is_read_whole && !compute_whole()) return false;
+      for (const NodeId reader : uses.shifted) {
+        const ReadMover::Made made = mover_.computed(id, {*fixed_access(old_, old_[reader]), {}, old_[reader].type.shape});
+        if (!made) return false;
+        readers.push_back(*made);
+      }
+      return true;
+    };
+    const double as_a_map = is_write ? work_once(id, false) + storing : as_it_is;
+    if (!must_store && std::isfinite(measured(std::min(as_it_is, as_a_map), move_readers))) {
+      for (std::size_t k = 0; k < readers.size(); ++k) moved_[uses.shifted[k]] = readers[k];
+      return own;
+    }
+    mover_.undo(before);
+    if (as_a_map >= as_it_is) return stored(id, {});
+    (void)measured(std::numeric_limits<double>::max(), compute_whole);
+    return stored(id, own);
+  }
+
+  ReadMover::Made stored(NodeId id, ReadMover::Made own) {
+    uses_[id].is_stored = true;
+    return own;
+  }
+
+  struct AtHand {
+    const Placer& placer;
+    bool operator()(NodeId id) const { return placer.is_at_hand(id); }
+  };
+
+  const Graph& old_;
+  bool prefer_speed_;
+  std::vector<Uses> uses_;
+  std::vector<NodeId> moved_;  // What stands for each read that has been moved.
+  core::Rewriter rewriter_{old_};
+  AtHand at_hand_{*this};
+  ReadMover mover_{rewriter_, at_hand_};
+};
+
+}  // namespace
+
+Graph place_producers(const Graph& graph, bool prefer_speed) {
+  const Graph outer = with_bodies(graph, [&](const Graph& body) { return place_producers(body, prefer_speed); });
+  return Placer(outer, prefer_speed).run();
+}
+
+}  // namespace weir::scheduler
