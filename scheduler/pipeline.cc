@@ -34,7 +34,9 @@ bool always(const C& /*c*/) { return true; }
 bool on_gpu(const C& c) { return c.limits->gpu; }
 bool if_loops(const C& c) { return has_loops(c.graph); }
 bool if_positions(const C& c) { return has_large<core::Iota>(c.graph); }
-bool if_shifts(const C& c) { return has_large<core::View, core::Gather, core::Scatter, core::Concat>(c.graph); }
+bool if_shifts(const C& c) {
+  return has_large<core::View, core::Gather, core::Scatter, core::Concat>(c.graph);
+}
 bool if_checkpoints(const C& c) { return !c.plan.checkpoints.empty(); }
 bool for_speed_on_cpu(const C& c) { return c.strategy.prefer_speed && !c.limits->gpu; }
 
@@ -50,7 +52,6 @@ constexpr std::array prepare_loops_passes = {
   Pass{"hoist-invariants",   if_loops,         [](C& c) { c.graph = hoist_invariants(c.graph, c.strategy.prefer_speed); }},
   Pass{"simplify",           if_loops,         [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
   Pass{"choose-residuals",   if_loops,         [](C& c) { c.graph = simplify(choose_residuals(c.graph, c.strategy.prefer_speed)); }},
-  Pass{"place-producers",    if_shifts,        [](C& c) { c.graph = simplify(place_producers(c.graph, c.strategy.prefer_speed)); }},
   Pass{"unroll-short-sums",  for_speed_on_cpu, [](C& c) { c.graph = unroll_short_sums(c.graph, cache_bytes); }},
 };
 
@@ -63,6 +64,7 @@ constexpr std::array build_plan_passes = {
   Pass{"checkpoint",         if_checkpoints,   [](C& c) { c.graph = checkpoint(c.graph, c.plan.checkpoints); }},
   Pass{"sequence-messages",  always,           [](C& c) { c.graph = sequence_messages(std::move(c.graph)); }},
   Pass{"simplify",           if_checkpoints,   [](C& c) { c.graph = simplify(c.graph); }},
+  Pass{"place-producers",    if_shifts,        [](C& c) { c.graph = simplify(place_producers(c.graph, c.strategy.prefer_speed)); }},
   Pass{"describe-messages",  always,           [](C& c) { c.plan.communication = communication_of(c.graph); }},
   Pass{"copy-positions",     if_positions,     [](C& c) { c.graph = copy_positions(c.graph); }},
   Pass{"tile",               always,           [](C& c) { c.graph = tile_graph(std::move(c.graph), c.strategy, c.plan.notes); }},

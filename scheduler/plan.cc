@@ -6,6 +6,13 @@
 
 namespace weir::scheduler {
 
+bool LoopStep::moves_carries() const {
+  for (int r = 0; r < tiling->carries; ++r) {
+    if (results[r].overwrites != r || results[r].double_buffer >= 0) return true;
+  }
+  return false;
+}
+
 std::vector<Span> arena_spans(const Block& block) {
   std::vector<int> first(block.buffers.size(), static_cast<int>(block.steps.size()));
   for (const Buffer& buffer : block.buffers) {

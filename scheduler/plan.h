@@ -132,8 +132,11 @@ struct LoopStep {
     Ref ref;
     Shape shape;
     core::Tiling::Port port;
-    std::int64_t bytes_per_unit = 0;    ///< How far the window moves for each unit.
-    int overwrites = Output::no_input;  ///< The input that a result shares its memory with.
+    std::int64_t bytes_per_unit = 0;  ///< How far the window moves for each unit.
+
+    /// The input that a result shares its memory with. For a carry that is its own input, unless
+    /// the carries exchange their buffers after each step, which they do only on the CPU.
+    int overwrites = Output::no_input;
 
     /// The second buffer of a carry that is read from one buffer and written to another.
     BufferId double_buffer = -1;
@@ -161,6 +164,9 @@ struct LoopStep {
     std::size_t bytes() const { return slots * slot_bytes; }
   };
   Queue queue{};
+
+  /// Whether some carry is in another buffer after a step than it was before.
+  bool moves_carries() const;
 
   std::int64_t tiles() const { return (tiling->units + tiling->tile - 1) / tiling->tile; }
 };

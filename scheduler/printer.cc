@@ -121,8 +121,12 @@ class BlockPrinter {
   /// A body numbers its own buffers: its inputs, then the tile's first unit, then its results.
   void print_inside(const LoopStep& loop) {
     const auto bindings = [&](const char* label, const std::vector<LoopStep::Binding>& list) {
-      const auto write = [](std::string* text, const LoopStep::Binding& binding) {
+      const auto write = [&](std::string* text, const LoopStep::Binding& binding) {
         *text += cat('b', binding.ref.buffer, " (", core::to_text(binding.port), ')');
+        if (binding.overwrites >= 0 && binding.overwrites < loop.tiling->carries &&
+            loop.inputs[binding.overwrites].ref.buffer != binding.ref.buffer) {
+          *text += cat(" exchanging with b", loop.inputs[binding.overwrites].ref.buffer);
+        }
         if (binding.double_buffer >= 0) *text += cat(" alternating with b", binding.double_buffer);
       };
       out_ += cat(indent_, "  ", label, ": ", absl::StrJoin(list, ", ", write), '\n');

@@ -131,7 +131,8 @@ class StepLowerer {
   LoweredSteps run(const Block& block, int first, int last, bool may_share) && {
     std::int64_t shared_steps = 0;
     double shared_cycles = 0;
-    if (may_share && first == last && std::holds_alternative<scheduler::Kernel>(block.steps[first].action)) {
+    if (may_share && first == last &&
+        std::holds_alternative<scheduler::Kernel>(block.steps[first].action)) {
       share_ = [&](std::int64_t steps, double cycles) {
         shared_steps = steps;
         shared_cycles = cycles;
@@ -142,7 +143,8 @@ class StepLowerer {
     Scope scope{block, {add_argument(LoweredSteps::arena)}};
     lower_steps(scope, first, last);
     release(scope, last);
-    return {std::move(builder_).finish(), std::move(routines_).finish(), std::move(addresses_), shared_steps, shared_cycles};
+    return {std::move(builder_).finish(), std::move(routines_).finish(), std::move(addresses_),
+            shared_steps, shared_cycles};
   }
 
  private:
@@ -369,8 +371,7 @@ std::optional<std::size_t> size_if_small(const scheduler::Step& step) {
     return each * static_cast<std::size_t>(std::clamp<std::int64_t>(points / 4, 1, 16));
   }
   const auto* loop = std::get_if<LoopStep>(&step.action);
-  if (loop == nullptr || !loop->tiling->steps || !loop->bodies.front().alternating.empty())
-    return std::nullopt;
+  if (loop == nullptr || !loop->tiling->steps || loop->moves_carries()) return std::nullopt;
   std::size_t size = 1;
   for (const scheduler::Step& inner : loop->bodies.front().steps)
     size += size_if_small(inner).value_or(max_nest_size);

@@ -51,10 +51,13 @@ class CompiledSteps::Shares {
  private:
   void take(int piece) const {
     const std::uint64_t bit = std::uint64_t{1} << piece;
-    if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0) return;
-    Progress progress;
-    steps_.run(frame_, progress, steps_.shared_steps_ * piece / pieces_,
-               steps_.shared_steps_ * (piece + 1) / pieces_);
+    if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0)
+      return;
+    Progress progress{frame_.progress->cancel, nullptr, frame_.progress->heartbeat};
+    if (!progress.must_stop()) {
+      steps_.run(frame_, progress, steps_.shared_steps_ * piece / pieces_,
+                 steps_.shared_steps_ * (piece + 1) / pieces_);
+    }
     if (!progress.failure) return;
     const std::lock_guard lock(mutex_);
     if (frame_.progress->failure && piece > failed_piece_) return;
@@ -79,7 +82,8 @@ CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last,
     addresses_ = std::move(lowered.addresses);
     constexpr double cycles_for_a_worker = 40'000;
     shared_steps_ = lowered.shared_steps;
-    most_workers_ = static_cast<int>(std::min({lowered.cycles / cycles_for_a_worker, static_cast<double>(shared_steps_), 0x1p20}));
+    most_workers_ = static_cast<int>(std::min(
+        {lowered.cycles / cycles_for_a_worker, static_cast<double>(shared_steps_), 0x1p20}));
     routines_.emplace(lowered.routines);
     return std::move(lowered.function);
   };
@@ -89,13 +93,17 @@ CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last,
 }
 
 void CompiledSteps::run(const Frame& frame) const {
-  const int workers = most_workers_ < 2 ? 1 : std::min({most_workers_, num_threads(), Shares::most_pieces});
-  if (workers == 1) return run(frame, *frame.progress, 0, shared_steps_);
+  const int workers =
+      most_workers_ < 2 ? 1 : std::min({most_workers_, num_threads(), Shares::most_pieces});
+  // A long kernel goes in pieces even on one thread, so that it can be cancelled.
+  if (workers == 1 && most_workers_ < Shares::most_pieces)
+    return run(frame, *frame.progress, 0, shared_steps_);
   const Shares shares(*this, frame, workers);
   run_on_workers(workers, Shares::work, &shares);
 }
 
-void CompiledSteps::run(const Frame& frame, Progress& progress, std::int64_t first, std::int64_t end) const {
+void CompiledSteps::run(const Frame& frame, Progress& progress, std::int64_t first,
+                        std::int64_t end) const {
   // The size of the steps bounds the slots, which take a few KiB in practice.
   const int slot_count = native_ ? native_->slot_count : interpreter_->slot_count();
   auto* const slots = static_cast<codegen::Word*>(

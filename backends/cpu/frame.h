@@ -17,6 +17,8 @@ namespace weir::cpu_backend {
 struct Place {
   int external = -1;
   std::int64_t offset = 0;
+
+  friend bool operator==(const Place&, const Place&) = default;
 };
 
 inline Place place_of(const scheduler::Block& block, const scheduler::Ref& ref) {

@@ -1,6 +1,7 @@
 // Runs the tiles of a loop, either in order or in parallel on several workers.
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -88,7 +89,8 @@ class SharedTiles {
   mutable std::int64_t failed_tile_ = -1;
 };
 
-LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int origin, Sequence::Runner outer)
+LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int origin,
+                       Sequence::Runner outer)
     : plan_(&plan),
       origin_(origin),
       scratch_(place_of(block, {plan.scratch, {}})),
@@ -111,11 +113,45 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
       fills_.push_back({place, result.shape, layout.strides, identity(*monoid, layout.stored)});
     }
   }
-  odd_windows_ = windows_;
-  for (const int r : plan.bodies.front().alternating) {
-    const Place other = place_of(block, {plan.results[r].double_buffer, {}});
-    double_buffers_.push_back({windows_[r].place, other, plan.tiling->result_types[r].bytes()});
-    windows_[first_result + r].place = odd_windows_[r].place = other;
+  for (int r = 0; r < plan.tiling->carries; ++r) {
+    const scheduler::LoopStep::Binding& carry = plan.results[r];
+    windows_[first_result + r].place = windows_[carry.overwrites].place;
+    if (carry.double_buffer >= 0)
+      windows_[first_result + r].place = place_of(block, {carry.double_buffer, {}});
+  }
+}
+
+/// After a step, each carry is read where it was written. One with a double buffer goes next to the
+/// place that it would have overwritten without one.
+void LoopRunner::move_carries(std::span<Window> windows) const {
+  const std::span results = windows.subspan(plan_->inputs.size() + 1);
+  const int count = plan_->tiling->carries;
+  auto* const before = static_cast<Place*>(__builtin_alloca(count * sizeof(Place)));
+  for (int r = 0; r < count; ++r) before[r] = std::exchange(windows[r].place, results[r].place);
+  for (int r = 0; r < count; ++r) {
+    const scheduler::LoopStep::Binding& carry = plan_->results[r];
+    results[r].place =
+        carry.double_buffer >= 0 ? before[carry.overwrites] : windows[carry.overwrites].place;
+  }
+}
+
+void LoopRunner::bring_carries_home(std::span<Window> windows, const Frame& outer) const {
+  const std::span carries = windows.first(plan_->tiling->carries);
+  for (std::size_t r = 0; r < carries.size(); ++r) {
+    const Place home = windows_[r].place;
+    if (carries[r].place == home) continue;
+    const std::size_t bytes = plan_->tiling->result_types[r].bytes();
+    std::byte* const now = outer.address(carries[r].place);
+    const auto guest = std::ranges::find(carries, home, &Window::place);
+    if (guest == carries.end()) {
+      std::memcpy(outer.address(home), now, bytes);
+    } else {
+      std::swap_ranges(now, now + bytes, outer.address(home));
+      guest->place = carries[r].place;
+      outer.progress->work.bytes_copied += bytes;
+    }
+    carries[r].place = home;
+    outer.progress->work.bytes_copied += bytes;
   }
 }
 
@@ -137,12 +173,18 @@ void LoopRunner::run(const Frame& frame) const {
 
 void LoopRunner::run_in_order(const Frame& outer) const {
   Frame frame{outer.address(scratch_), outer.progress, nullptr, &outer, windows_.data()};
+  std::span<Window> moving;
+  if (plan_->moves_carries()) {
+    moving = {static_cast<Window*>(__builtin_alloca(windows_.size() * sizeof(Window))),
+              windows_.size()};
+    std::ranges::uninitialized_copy(windows_, moving);
+    frame.windows = moving.data();
+  }
   const core::Tiling& tiling = *plan_->tiling;
   const std::int64_t tiles = plan_->tiles();
   const std::byte* control = tiling.is_controlled() ? outer.address(windows_[0].place) : nullptr;
   const bool is_unlimited = tiling.is_unlimited();
-  std::int64_t taken = 0;
-  for (;; ++taken) {
+  for (std::int64_t taken = 0;; ++taken) {
     const std::int64_t left =
         control != nullptr ? core::read<std::int64_t>(control) : tiles - taken;
     if (left <= 0 || outer.progress->must_stop()) break;
@@ -152,15 +194,10 @@ void LoopRunner::run_in_order(const Frame& outer) const {
       break;
     }
     frame.first_unit = tile * tiling.tile;
-    frame.windows = (taken % 2 == 0 ? windows_ : odd_windows_).data();
     body_at(frame.first_unit).run(frame);
+    if (!moving.empty()) move_carries(moving);
   }
-  if (taken % 2 == 0) return;
-  for (const DoubleBuffer& double_buffer : double_buffers_) {
-    std::memcpy(outer.address(double_buffer.own), outer.address(double_buffer.other),
-                double_buffer.bytes);
-    outer.progress->work.bytes_copied += double_buffer.bytes;
-  }
+  if (!moving.empty()) bring_carries_home(moving, outer);
 }
 
 }  // namespace weir::cpu_backend

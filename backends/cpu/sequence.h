@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <variant>
 #include <vector>
 
@@ -59,29 +60,23 @@ class Sequence {
 
 class LoopRunner {
  public:
-  LoopRunner(const scheduler::LoopStep& plan, const scheduler::Block& block, int origin, Sequence::Runner outer);
+  LoopRunner(const scheduler::LoopStep& plan, const scheduler::Block& block, int origin,
+             Sequence::Runner outer);
 
   void run(const Frame& frame) const;
 
  private:
   friend class SharedTiles;
 
-  /// A carry that alternates between its own buffer and another.
-  struct DoubleBuffer {
-    Place own;
-    Place other;
-    std::size_t bytes;
-  };
-
   void run_in_order(const Frame& outer) const;
+  void move_carries(std::span<Window> windows) const;
+  void bring_carries_home(std::span<Window> windows, const Frame& outer) const;
   const Sequence& body_at(std::int64_t first_unit) const;
 
   const scheduler::LoopStep* plan_;
   int origin_;
   std::vector<Sequence> bodies_;
   std::vector<Window> windows_;
-  std::vector<Window> odd_windows_;  // For every second step, if there are double buffers.
-  std::vector<DoubleBuffer> double_buffers_;
   std::vector<Fill> fills_;
   Place scratch_;
   std::size_t arena_bytes_;  // The size of each worker's arena.

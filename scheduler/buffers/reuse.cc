@@ -76,9 +76,20 @@ class Reuser {
     return block_.buffers[block_.result(r)].first >= std::ssize(block_.steps) - block_.commit_count;
   }
 
+  /// Whether a result is a copy of an input, so that sharing memory leaves the input as it is.
+  bool is_unchanged_copy(BufferId old, BufferId fresh) const {
+    const Buffer& buffer = block_.buffers[fresh];
+    const auto* kernel = std::get_if<Kernel>(&block_.steps[buffer.first].action);
+    return buffer.role == Role::result && buffer.first == buffer.last && kernel != nullptr &&
+           input_of_[fresh] == old && kernel->only_copies() && !buffer.in_parts &&
+           std::get<Load>(kernel->values[0].definition).from.buffer == old &&
+           can_overwrite(*kernel, old, fresh);
+  }
+
   /// Whether `fresh` can start in the memory of `old`.
   bool can_follow(BufferId old, BufferId fresh) const {
     const int s = block_.buffers[fresh].first;
+    if (is_unchanged_copy(old, fresh)) return true;
     if (block_.buffers[old].last != s) return block_.buffers[old].last < s;
     if (block_.buffers[fresh].in_parts) return false;
     return std::visit([&](const auto& action) { return can_overwrite(action, old, fresh); },

@@ -66,6 +66,12 @@ class Resolver {
       // Readers expect a computed node to be dense.
       const bool direct =
           is_computed(rewriter_[id]) && !taken[id] && (!strided[r] || uses_[id] == 1);
+      // A copy of an input onto itself is a kernel of its own, which does nothing.
+      const auto* given = old_[id].applies(core::Fn::copy)
+                              ? old_[old_[id].operands[0]].as<core::Parameter>()
+                              : nullptr;
+      if (direct && given != nullptr && given->index == signature_.outputs[r].overlaps)
+        out_.sources[rewriter_[id]].separate = true;
       taken[id] = true;
       new_.outputs.push_back(direct ? rewriter_[id] : copy(rewriter_[id], false));
     }

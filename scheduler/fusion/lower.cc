@@ -4,6 +4,7 @@
 #include "core/graph/contract.h"
 #include "core/memory/memory_tracker.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/graph_builder.h"
 #include "scheduler/passes.h"
 
 namespace weir::scheduler {
@@ -12,6 +13,37 @@ namespace {
 /// A carry that cannot be updated in place is copied back up to this size, and alternates between
 /// two buffers beyond it.
 constexpr std::size_t most_copied_bytes = 512;
+
+/// A carry that only passes on to another, as the last state of a leapfrog does, is copied up to
+/// this size. Beyond it the carries exchange their buffers.
+constexpr std::size_t most_passed_bytes = 16 * KiB;
+
+/// Lets each such carry stay where it is, as the value of the carry that it passes on to. The new
+/// value at the head of that chain takes the memory of the oldest.
+void rotate_carries(LoopStep& loop) {
+  const core::Tiling& tiling = *loop.tiling;
+  const auto is_plain = [&](int r) {
+    return loop.results[r].ref.layout.strides == core::dense_strides(tiling.result_types[r].shape);
+  };
+  std::vector<int> passes_to(tiling.carries, -1);
+  std::vector<bool> receives(tiling.carries);
+  for (int r = 0; r < tiling.carries; ++r) {
+    const auto* given =
+        tiling.body[source_of(tiling.body, tiling.body.outputs[r])].as<core::Parameter>();
+    if (given == nullptr || given->index >= tiling.carries || passes_to[given->index] >= 0 ||
+        tiling.result_types[r].bytes() <= most_passed_bytes || !is_plain(r) ||
+        !is_plain(given->index)) {
+      continue;
+    }
+    passes_to[given->index] = r;
+    receives[r] = true;
+    loop.results[r].overwrites = given->index;
+  }
+  for (int r = 0; r < tiling.carries; ++r) {
+    int& oldest = loop.results[r].overwrites;
+    while (!receives[r] && passes_to[oldest] >= 0) oldest = passes_to[oldest];
+  }
+}
 
 Signature body_signature(const Block& block, const LoopStep& loop) {
   const auto strides = [&](const LoopStep::Binding& binding) {
@@ -57,6 +89,7 @@ std::size_t scalar_size(const auto& /*action*/) { return 0; }
 
 void lower_bodies(Block& block, int s, const Strategy& strategy) {
   auto& loop = std::get<LoopStep>(block.steps[s].action);
+  if (!strategy.gpu && loop.tiling->steps && loop.tiles() > 1) rotate_carries(loop);
   const Signature inner = body_signature(block, loop);
   loop.bodies.push_back(lower_block(loop.tiling->body, inner, strategy));
   if (const auto& remainder = loop.tiling->remainder) {

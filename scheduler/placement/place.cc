@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "core/graph/contract.h"
@@ -27,7 +28,10 @@ constexpr double most_work_in_a_read = 256;
 class Placer {
  public:
   Placer(const Graph& graph, bool prefer_speed)
-      : old_(graph), prefer_speed_(prefer_speed), uses_(graph.nodes.size()), moved_(graph.nodes.size(), -1) {
+      : old_(graph),
+        prefer_speed_(prefer_speed),
+        uses_(graph.nodes.size()),
+        moved_(graph.nodes.size(), -1) {
     describe_uses();
   }
 
@@ -57,7 +61,8 @@ class Placer {
     for (NodeId id = old_.size() - 1; id >= 0; --id) {
       const Node& node = old_[id];
       const bool is_write = is_window_write(old_, node);
-      const bool passes_on = is_folded_view(old_, node) && (uses_[id].is_stored || !uses_[id].shifted.empty());
+      const bool passes_on =
+          is_folded_view(old_, node) && (uses_[id].is_stored || !uses_[id].shifted.empty());
       for (std::size_t k = 0; k < node.operands.size(); ++k) {
         Uses& uses = uses_[node.operands[k]];
         ++uses.count;
@@ -66,7 +71,8 @@ class Placer {
         } else if (k == 0 && is_write && node.is<core::Scatter>()) {
           uses.updated_by = id;
         } else {
-          (!passes_on && (is_write || reads_pointwise(node, k)) ? uses.is_aligned : uses.is_stored) = true;
+          (!passes_on && (is_write || reads_pointwise(node, k)) ? uses.is_aligned
+                                                                : uses.is_stored) = true;
         }
       }
     }
@@ -77,7 +83,8 @@ class Placer {
   bool is_at_hand(NodeId id) const {
     const Node& node = old_[id];
     if (node.is<core::View>()) return false;
-    if (uses_[id].is_stored || elements(id) <= small_state || effect_of(node) != core::Effect::pure) return true;
+    if (uses_[id].is_stored || elements(id) <= small_state || effect_of(node) != core::Effect::pure)
+      return true;
     return node.is<core::Map>() ? node.applies(core::Fn::upload)
                                 : !fixed_access(old_, node) && !is_window_write(old_, node);
   }
@@ -107,40 +114,37 @@ class Placer {
   }
 
   bool is_link(NodeId id) const {
-    return is_window_write(old_, old_[id]) && !uses_[id].is_stored && uses_[id].count == 1 && uses_[id].updated_by >= 0;
+    return is_window_write(old_, old_[id]) && !uses_[id].is_stored && uses_[id].count == 1 &&
+           uses_[id].updated_by >= 0;
   }
 
   /// The work of a write to a window, and of those that it updates, as they stand. It is 0 if they
   /// write only a small part of an array, which they should do in place.
   double work_of_writes(NodeId id) {
-    const double store = traffic(id);
-    double work = 0, written = 0;
-    for (NodeId link = id;; link = old_[link].operands[0]) {
-      const Node& node = old_[link];
-      if (link != id && !is_link(link)) {
-        const bool is_given = is_at_hand(link) && !node.is<core::Literal>();
-        if (!is_given || uses_[link].count > 1) work += work_once(link, true) + store * elements(link);
-        break;
-      }
-      if (node.is<core::Concat>()) {
-        for (const NodeId part : node.operands) work += work_once(part, true) + store * elements(part);
-        written += elements(link);
-        break;
-      }
-      // Large values are tiled, and so are stored before they are written to the window.
-      const NodeId values = node.operands[1];
-      const bool is_staged = old_[values].type.bytes() > cache_bytes && !is_at_hand(values) && !old_[values].is<core::View>();
-      const double passes = (node.as<core::Scatter>()->monoid ? 1.5 : 1) + (is_staged ? 1 : 0);
-      work += work_once(values, true) + passes * store * elements(values);
-      written += elements(values);
-    }
-    const bool updates_a_carry = old_[id].is<core::Scatter>() && 2 * written < elements(id);
-    return updates_a_carry && !starts_from_a_literal(id) ? 0 : work;
-  }
+    std::vector<NodeId> links{id};
+    while (old_[links.back()].is<core::Scatter>() && is_link(old_[links.back()].operands[0]))
+      links.push_back(old_[links.back()].operands[0]);
+    const NodeId base =
+        old_[links.back()].is<core::Scatter>() ? old_[links.back()].operands[0] : -1;
+    const auto is_scatter = [&](NodeId link) { return old_[link].is<core::Scatter>(); };
+    double written = 0;
+    for (const NodeId link : links)
+      written += elements(is_scatter(link) ? old_[link].operands[1] : link);
+    if (base >= 0 && !old_[base].is<core::Literal>() && 2 * written < elements(id)) return 0;
 
-  bool starts_from_a_literal(NodeId id) const {
-    do id = old_[id].operands[0]; while (is_link(id) && old_[id].is<core::Scatter>());
-    return old_[id].is<core::Literal>();
+    double work = 0;
+    watched_ = base;
+    for (const NodeId link : links) {
+      const auto* scatter = old_[link].as<core::Scatter>();
+      const double passes = scatter != nullptr && scatter->monoid ? 1.5 : 1;
+      for (const NodeId part : std::span(old_[link].operands).subspan(scatter != nullptr ? 1 : 0))
+        work += work_once(part, true) + passes * traffic(id) * elements(part);
+    }
+    // The base is updated where it is, unless it is yet to be computed or the values read it.
+    const bool is_read = std::exchange(watched_, -1) < 0;
+    if (base >= 0 && (is_read || !is_at_hand(base) || old_[base].is<core::Literal>()))
+      work += work_once(base, true) + traffic(id) * elements(id);
+    return work;
   }
 
   /// Gives the node that stands for this one, if that is not a plain copy of it.
@@ -148,24 +152,30 @@ class Placer {
     Uses& uses = uses_[id];
     const Node& node = old_[id];
     const bool is_write = is_window_write(old_, node) && elements(id) > small_state;
-    if (is_write ? is_link(id) : uses.shifted.empty() || is_folded_view(old_, node) || is_at_hand(id)) return {};
+    if (is_write ? is_link(id)
+                 : uses.shifted.empty() || is_folded_view(old_, node) || is_at_hand(id))
+      return {};
     const bool must_store = uses.is_stored || uses.updated_by >= 0;
     const bool is_read_whole = must_store || uses.is_aligned;
     double loads = uses.is_aligned && is_write ? elements(id) : 0;
     for (const NodeId reader : uses.shifted) loads += elements(reader);
     const double storing = traffic(id) * elements(id) + loads;
-    const double as_it_is = is_write ? work_of_writes(id) + loads
-                                     : (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
+    const double as_it_is =
+        is_write ? work_of_writes(id) + loads
+                 : (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
     if (!std::isfinite(as_it_is) || as_it_is == loads) return stored(id, {});
 
     const NodeId before = rewriter_.target().size();
     ReadMover::Made own;
     std::vector<NodeId> readers;
-    const auto compute_whole = [&] { return (own = mover_.computed(id, Read::whole(node.type.shape))).has_value(); };
+    const auto compute_whole = [&] {
+      return (own = mover_.computed(id, Read::whole(node.type.shape))).has_value();
+    };
     const auto move_readers = [&] {
       if (is_write && is_read_whole && !compute_whole()) return false;
       for (const NodeId reader : uses.shifted) {
-        const ReadMover::Made made = mover_.computed(id, {*fixed_access(old_, old_[reader]), {}, old_[reader].type.shape});
+        const ReadMover::Made made =
+            mover_.computed(id, {*fixed_access(old_, old_[reader]), {}, old_[reader].type.shape});
         if (!made) return false;
         readers.push_back(*made);
       }
@@ -188,14 +198,18 @@ class Placer {
   }
 
   struct AtHand {
-    const Placer& placer;
-    bool operator()(NodeId id) const { return placer.is_at_hand(id); }
+    Placer& placer;
+    bool operator()(NodeId id) const {
+      if (id == placer.watched_) placer.watched_ = -1;
+      return placer.is_at_hand(id);
+    }
   };
 
   const Graph& old_;
   bool prefer_speed_;
   std::vector<Uses> uses_;
   std::vector<NodeId> moved_;  // What stands for each read that has been moved.
+  NodeId watched_ = -1;        // This is reset when a read reaches it.
   core::Rewriter rewriter_{old_};
   AtHand at_hand_{*this};
   ReadMover mover_{rewriter_, at_hand_};
@@ -204,7 +218,8 @@ class Placer {
 }  // namespace
 
 Graph place_producers(const Graph& graph, bool prefer_speed) {
-  const Graph outer = with_bodies(graph, [&](const Graph& body) { return place_producers(body, prefer_speed); });
+  const Graph outer =
+      with_bodies(graph, [&](const Graph& body) { return place_producers(body, prefer_speed); });
   return Placer(outer, prefer_speed).run();
 }
 

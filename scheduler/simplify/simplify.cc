@@ -53,6 +53,10 @@ class Simplifier {
     }
     if (auto* scatter = std::get_if<Scatter>(&node.op)) fold_iotas(scatter->access, node, 2);
     if (const Rewrite simpler = rewrite(node)) return *simpler;
+    // Arbitrary arrays stay apart, so that what is written into one need not be copied from
+    // another.
+    if (node.is<Literal>() && node.as<Literal>()->arbitrary && !node.type.shape.empty())
+      return graph_.add(std::move(node));
     std::string key;
     append_key(key, node);
     const auto [known, is_new] = known_.try_emplace(std::move(key), graph_.size());

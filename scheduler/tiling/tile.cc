@@ -108,6 +108,19 @@ double block_units(const Topology& topology, const FusionGroup& group, int stage
   return (loops || many) && width <= (many ? 16 : 1) * gpu::block_width ? tile : 0;
 }
 
+/// Whether each point of each node has a place of its own. Threads can share such kernels as they
+/// are, so tiles are needed only to keep temporaries small.
+bool is_pointwise(const Graph& body) {
+  return std::ranges::all_of(body.nodes, [&](const Node& node) {
+    if (!node.is<core::Scatter>())
+      return is_folded_view(body, node) ||
+             node.is<core::Parameter, core::Map, core::Gather, core::Concat>();
+    return std::all_of(node.operands.begin() + 2, node.operands.end(), [&](NodeId index) {
+      return body[index].is<core::View>() && body[index].as<core::View>()->access.empty();
+    });
+  });
+}
+
 StageSize size_stage(const Topology& topology, const FusionGroup& group, int stage,
                      const Strategy& strategy) {
   const Graph& graph = topology.graph;
@@ -140,6 +153,7 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
     return {tile, by_memory < 1,
             work + (own > 0 ? 0 : units / static_cast<double>(tile) * overhead)};
   }
+  if (by_memory >= units && is_pointwise(body.graph)) return {group.units(), false, work};
   const double by_work = units * std::max(grain, 32 * overhead) / work;
   const double least = has_loops(body.graph) ? least_units(topology, group, strategy) : 0;
   const double fast = std::max(by_work, 8 * least);
