@@ -153,6 +153,11 @@ Builder::Value Builder::integer(std::int64_t value) {
   return add(core::Literal{core::Scalar::of(value)}, {}, {i64, {}});
 }
 
+Builder::Value Builder::converted(Value value, DType dtype) {
+  const Type type = value.type();
+  return type.dtype == dtype ? value : add(core::Map{core::Fn::convert}, {value}, {dtype, type.shape});
+}
+
 Builder::Value Builder::spread(Value scalar, const Shape& shape) {
   return add(core::View{}, {scalar}, {scalar.type().dtype, shape});
 }

@@ -78,6 +78,7 @@ class Builder {
 
   Value map(core::Fn fn, const Values& operands);
   Value integer(std::int64_t value);
+  Value converted(Value value, DType dtype);
 
   /// Read and write one slice along the first axis.
   Value item(Value stacked, Value index);

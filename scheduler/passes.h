@@ -52,6 +52,9 @@ std::vector<bool> needed_operands(const core::Node& loop, std::vector<bool> resu
 /// Moves loop invariants out of each loop. Large ones move only with `prefer_speed`.
 core::Graph hoist_invariants(const core::Graph& graph, bool prefer_speed);
 
+/// Makes a Matmul of each sum of products that is one. It takes the graph as it was traced.
+core::Graph find_matrix_products(const core::Graph& graph);
+
 /// Writes sums over a short last axis out as additions. It may add copies of up to `room` bytes.
 core::Graph unroll_short_sums(const core::Graph& graph, std::size_t room);
 
@@ -66,6 +69,10 @@ core::Graph insert_uploads(const core::Graph& graph, const Signature& signature)
 /// Chooses which values a loop saves for its gradient, and which the gradient recomputes. It saves
 /// the fewest bytes, or with `prefer_speed` more of them if that is notably faster.
 core::Graph choose_residuals(const core::Graph& graph, bool prefer_speed);
+
+/// Where a gradient's loop reads a function of the ys of its forward loop, and those have at least
+/// this many bytes, computes that function at each step from ys that are on the tape.
+core::Graph put_outputs_on_tape(const core::Graph& graph, std::size_t least_bytes);
 
 // placement/
 
@@ -84,10 +91,17 @@ core::Graph copy_positions(const core::Graph& graph);
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,
                           const Strategy& strategy);
 
-// tiling/
+/// Moves the producers of unwanted values into the loops that close over them, and the readers of
+/// unwanted sums into the loops that add them up. No move adds more than `most_work`.
+core::Graph move_into_loops(const core::Graph& graph, const std::vector<bool>& unwanted, const Strategy& strategy, double most_work);
+
+// tiling/, which uses halos/
 
 /// Replaces the work on large arrays with TiledLoops, and each Scan with a TiledLoop of its steps.
 core::Graph tile_graph(core::Graph graph, const Strategy& strategy, std::vector<Note>& notes);
+
+/// The temporaries that a graph needs if it is not tiled.
+std::size_t temporary_bytes(const core::Graph& graph, const Strategy& strategy);
 
 /// A Scan as a loop over its steps. If its state is small it becomes a loop over blocks of steps,
 /// so that the work which does not depend on the carry is vectorised. The bodies are not yet tiled.
@@ -111,7 +125,7 @@ Block fuse(const core::Graph& graph, const Signature& signature, const std::vect
 // buffers/
 
 /// Orders the steps so that little memory is live at once, and sets the buffers' lifetimes.
-void order(Block& block);
+void order(Block& block, const Signature& signature);
 
 /// Lets buffers take over the memory of buffers that die. Returns the results that would overwrite
 /// an input too early. If there are any, the block must be fused again with those results staged.

@@ -33,6 +33,8 @@ bool has_large(const core::Graph& graph) {
 bool always(const C& /*c*/) { return true; }
 bool on_gpu(const C& c) { return c.limits->gpu; }
 bool if_loops(const C& c) { return has_loops(c.graph); }
+bool if_loops_lean(const C& c) { return !c.strategy.prefer_speed && has_loops(c.graph); }
+bool if_sums(const C& c) { return has_large<core::Reduce>(c.graph); }
 bool if_positions(const C& c) { return has_large<core::Iota>(c.graph); }
 bool if_shifts(const C& c) {
   return has_large<core::View, core::Gather, core::Scatter, core::Concat>(c.graph);
@@ -40,22 +42,27 @@ bool if_shifts(const C& c) {
 bool if_checkpoints(const C& c) { return !c.plan.checkpoints.empty(); }
 bool for_speed_on_cpu(const C& c) { return c.strategy.prefer_speed && !c.limits->gpu; }
 
+double most_work(const C& c) { return c.limits->max_recomputation * core::work(c.graph); }
+
 // clang-format off
 constexpr std::array normalise_passes = {
   Pass{"sequence-callbacks", always,           [](C& c) { c.graph = sequence_callbacks(std::move(c.graph)); }},
   Pass{"pin-messages",       always,           [](C& c) { c.graph = pin_messages(std::move(c.graph)); }},
   Pass{"insert-uploads",     on_gpu,           [](C& c) { c.graph = insert_uploads(c.graph, *c.signature); }},
+  Pass{"find-products",      if_sums,          [](C& c) { c.graph = find_matrix_products(c.graph); }},
   Pass{"simplify",           always,           [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
 };
 
 constexpr std::array prepare_loops_passes = {
   Pass{"hoist-invariants",   if_loops,         [](C& c) { c.graph = hoist_invariants(c.graph, c.strategy.prefer_speed); }},
   Pass{"simplify",           if_loops,         [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
+  Pass{"tape-outputs",       if_loops_lean,    [](C& c) { c.graph = simplify(put_outputs_on_tape(c.graph, 4 * KiB)); }},
   Pass{"choose-residuals",   if_loops,         [](C& c) { c.graph = simplify(choose_residuals(c.graph, c.strategy.prefer_speed)); }},
   Pass{"unroll-short-sums",  for_speed_on_cpu, [](C& c) { c.graph = unroll_short_sums(c.graph, cache_bytes); }},
 };
 
 constexpr std::array recompute_unwanted_passes = {
+  Pass{"move-into-loops",    if_loops_lean,    [](C& c) { c.graph = simplify(move_into_loops(c.graph, c.unwanted, c.strategy, most_work(c))); }},
   Pass{"rematerialise",      always,           [](C& c) { c.graph = rematerialise(c.graph, c.unwanted, c.strategy); }},
   Pass{"simplify",           always,           [](C& c) { c.graph = simplify(c.graph); }},
 };

@@ -265,6 +265,13 @@ struct Plan {
   std::vector<Note> notes{};
   std::vector<Checkpoints> checkpoints{};
   double recomputation = 1;
+  Strategy strategy{};
+
+  /// The estimated time on the target's cores, by which candidates are compared, and that on the
+  /// threads that the call has.
+  double nominal_seconds = 0;
+  double seconds = 0;
+
   std::optional<CommunicationSchedule> communication{};
 
   bool gpu = false;

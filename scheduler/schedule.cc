@@ -14,29 +14,44 @@
 #include "core/graph/key.h"
 #include "core/graph/nesting.h"
 #include "scheduler/checkpoint/checkpoint.h"
+#include "scheduler/cost/estimate.h"
 #include "scheduler/passes.h"
 #include "scheduler/pipeline.h"
+#include "scheduler/placement/read_mover.h"
 
 namespace weir::scheduler {
 namespace {
 
 constexpr double infinite = std::numeric_limits<double>::infinity();
 
-/// Marks the origins of the temporaries that are larger than two tiles, and returns their bytes.
-double mark_large(const Block& block, std::size_t tile_bytes, std::vector<bool>& origins) {
-  double bytes = 0;
+/// A call of fewer seconds than this would have to run very often to pay for another candidate.
+constexpr double worth_planning_again = 2e-3;
+
+/// Marks the origins of the temporaries that are larger than two tiles, and says if there are any.
+bool mark_large(const Block& block, std::size_t tile_bytes, std::vector<bool>& origins) {
+  bool found = false;
   for (const Buffer& buffer : block.buffers) {
-    if (buffer.role != Role::temporary || buffer.type.bytes() <= 2 * tile_bytes) continue;
-    origins[buffer.origin] = true;
-    bytes += static_cast<double>(buffer.type.bytes());
+    if (buffer.role == Role::temporary && buffer.type.bytes() > 2 * tile_bytes) found = origins[buffer.origin] = true;
   }
   for (const Step& step : block.steps) {
-    if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
-      const double steps = loop->tiling->steps ? loop->tiling->steps->expected() : 1;
-      bytes += steps * mark_large(loop->bodies.front(), tile_bytes, origins);
-    }
+    if (const auto* loop = std::get_if<LoopStep>(&step.action)) found |= mark_large(loop->bodies.front(), tile_bytes, origins);
   }
-  return bytes;
+  return found;
+}
+
+/// Whether a graph has a running sum, a scan or a shift that is larger than a tile.
+bool can_couple_tiles(const core::Graph& graph, const Strategy& strategy) {
+  return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
+    if (const auto* scan = node.as<core::Scan>()) {
+      const auto xs = absl::MakeSpan(node.operands).subspan(scan->carries, scan->xs);
+      const auto is_large = [&](core::NodeId x) { return graph[x].type.bytes() > strategy.tile_bytes; };
+      return std::ranges::any_of(xs, is_large) || can_couple_tiles(scan->body->graph, strategy);
+    }
+    if (node.type.bytes() <= strategy.tile_bytes) return false;
+    const auto* result = node.as<core::Result>();
+    if (result != nullptr) return !graph[node.operands[0]].as<core::Scan>()->is_carry(result->index);
+    return node.is<core::Cumsum, core::Concat>() || is_slice(graph, node) || (node.is<core::Gather>() && fixed_access(graph, node)) || is_window_write(graph, node);
+  });
 }
 
 /// The candidate plans of one program under one strategy. They differ in their checkpoints, and in
@@ -112,22 +127,41 @@ class Candidates {
     Plan plan = std::move(candidate.plan);
     if (plan.communication) plan.communication->slots = tapes_.slots_to_agree(choice);
     plan.recomputation = std::max(core::work(candidate.graph) / work_once_, 1.0);
+    plan.strategy = candidate.strategy;
+    const Target& target = target_of(limits_.gpu);
+    plan.nominal_seconds = estimated_seconds(plan.main, target, target.cores);
     return plan;
   }
 
-  /// The best plan with these checkpoints. If tiling leaves large temporaries, it tries to
-  /// recompute them instead. Removing some may expose others, so there are a few rounds.
+  /// Where speed is preferred, the faster of two plans wins unless they are within a tenth.
+  bool is_better(const Plan& plan, const Plan& than) const {
+    if (!allows(plan)) return false;
+    const double slower = plan.nominal_seconds / than.nominal_seconds;
+    if (strategy_.prefer_speed && (slower > 1.1 || slower < 1 / 1.1)) return slower < 1;
+    return plan.peak_bytes() < than.peak_bytes();
+  }
+
+  /// The best plan with these checkpoints. If independent tiles leave large temporaries, it tries
+  /// coupled tiles, and recomputing the values. Removing some may expose others, so there are a few
+  /// rounds.
   Plan best_with(const std::vector<Checkpoints>& choice) const {
     Plan best = plan_for(program_, choice);
     if (strategy_.tile_bytes == 0) return best;
     std::vector<bool> unwanted(origin_count_);
-    const double bytes = mark_large(best.main, strategy_.tile_bytes, unwanted);
-    if (bytes == 0) return best;
+    const bool stores = mark_large(best.main, strategy_.tile_bytes, unwanted);
+    const auto consider = [&](const Compilation& candidate) {
+      Plan plan = plan_for(candidate, choice);
+      mark_large(plan.main, strategy_.tile_bytes, unwanted);
+      if (is_better(plan, best)) best = std::move(plan);
+    };
+    const auto consider_coupled = [&](Compilation candidate) {
+      candidate.strategy.coupled_tiles = true;
+      if (can_couple_tiles(candidate.graph, strategy_)) consider(candidate);
+    };
+    const bool is_brief = strategy_.prefer_speed && best.nominal_seconds < worth_planning_again;
+    if (!is_brief && (stores || strategy_.prefer_speed)) consider_coupled(program_);
+    if (!stores) return best;
 
-    // With room to spare, the repeated work must cost little more than the traffic that it saves.
-    const double most = limits_.max_recomputation;
-    const double affordable = std::min(
-        most, strategy_.prefer_speed ? 1.1 * best.recomputation + 2 * bytes / work_once_ : most);
     std::string last_key = key_of(program_.graph);
     for (int round = 0; round < 3; ++round) {
       Compilation candidate = program_;
@@ -136,11 +170,8 @@ class Candidates {
       std::string key = key_of(candidate.graph);
       if (key == last_key) break;
       last_key = std::move(key);
-      Plan plan = plan_for(std::move(candidate), choice);
-      mark_large(plan.main, strategy_.tile_bytes, unwanted);
-      if (plan.peak_bytes() < best.peak_bytes() && plan.recomputation <= affordable) {
-        best = std::move(plan);
-      }
+      consider(candidate);
+      if (best.strategy.coupled_tiles) consider_coupled(std::move(candidate));
     }
     return best;
   }
@@ -161,9 +192,9 @@ Plan search(const Compilation& normal, core::NodeId origin_count) {
   const double work_once = std::max(core::work(normal.graph), 1.0);
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;
-  const auto record_and_accept = [&](const Plan& plan, const Strategy& strategy, bool allowed) {
+  const auto record_and_accept = [&](const Plan& plan, bool allowed) {
     attempts.push_back(
-        {strategy, !plan.checkpoints.empty(), plan.peak_bytes(), plan.recomputation, allowed});
+        {plan.strategy, !plan.checkpoints.empty(), plan.peak_bytes(), plan.recomputation, allowed});
     if (!allowed || plan.peak_bytes() <= limits.bytes) return allowed;
     if (!smallest || plan.peak_bytes() < smallest->peak_bytes()) smallest = plan;
     return false;
@@ -178,10 +209,10 @@ Plan search(const Compilation& normal, core::NodeId origin_count) {
 
     Candidates candidates(*program, origin_count, work_once);
     Plan plan = candidates.fastest();
-    if (!record_and_accept(plan, strategy, candidates.allows(plan) || strategy.tile_bytes == 0)) {
+    if (!record_and_accept(plan, candidates.allows(plan) || strategy.tile_bytes == 0)) {
       if (!candidates.has_tapes() || strategy.prefer_speed) continue;
       Plan small = candidates.smallest();
-      if (!record_and_accept(small, strategy, candidates.allows(small))) continue;
+      if (!record_and_accept(small, candidates.allows(small))) continue;
       plan = candidates.between(std::move(small), plan);
     }
     if (smallest) plan.best_below = std::min(plan.best_below, smallest->peak_bytes());
@@ -231,6 +262,8 @@ Plan schedule(const core::Graph& traced, const Signature& signature, const Limit
   Plan plan = search(normal, origin_count);
   if (log != nullptr) log->start_pass();
   if (plan.fits) add_workers(plan, limits);
+  const Target& target = target_of(limits.gpu);
+  plan.seconds = estimated_seconds(plan.main, target, limits.gpu ? target.cores : limits.threads);
   if (log != nullptr) log->end_pass("result", {}, plan);
   return plan;
 }

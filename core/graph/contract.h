@@ -33,8 +33,8 @@ void verify(const Graph& graph);
 ///
 ///   matmul:  loops (i, j, k);  operands (i, k), (k, j);  result (i, j);  monoid sum
 ///
-/// Tiling a loop splits each axis that follows it. If no axis of the result does, each tile gives a
-/// partial result, and the monoid combines those.
+/// Tiling a loop splits each axis that follows it into the same number of parts. If no axis of the
+/// result does, each tile gives a partial result, and the monoid combines those.
 struct AxisMap {
   static constexpr int no_loop = -1;
 
@@ -48,6 +48,11 @@ struct AxisMap {
 
   /// One bit for each loop whose iterations depend on each other, or read shifted positions.
   std::uint32_t non_tileable = 0;
+
+  /// Of those, one bit for each loop that can still be tiled if the tiles run in order, and each
+  /// passes a carry to the next. They run from the far end if `reverse` is set.
+  std::uint32_t ordered = 0;
+  bool reverse = false;
 
   /// One bit for each loop whose tiles each compute the whole result.
   std::uint32_t replicated = 0;
@@ -64,13 +69,15 @@ struct AxisMap {
   bool can_split(int loop) const {
     return loop >= 0 && (non_tileable >> loop & 1U) == 0 && (monoid || axis_of(result, loop) >= 0);
   }
+
+  bool is_ordered(int loop) const { return loop >= 0 && (ordered >> loop & 1U) != 0; }
 };
 
 /// It is empty for a parameter, for a loop and for a loop's results. The scheduler derives the map
 /// of a Scan from its body.
 AxisMap axis_map(const Graph& graph, const Node& node);
 
-/// Whether a node is a view that reads some axis at shifted or strided positions.
+/// Whether a node is a view that reads some axis at shifted positions, or only a part of it.
 inline bool is_slice(const Graph& graph, const Node& node) {
   return node.is<View>() && axis_map(graph, node).non_tileable != 0;
 }

@@ -63,6 +63,9 @@ struct Tiling {
 
     /// Set if each tile gives a partial result, and those are combined.
     std::optional<Monoid> monoid{};
+
+    /// The window of an input is longer by this much, and so overlaps the next tile's.
+    std::int64_t halo = 0;
   };
 
   std::int64_t units = 0;

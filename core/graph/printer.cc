@@ -147,6 +147,7 @@ std::string axis_term(int axis, std::int64_t factor) {
 
 std::string to_text(const Tiling::Port& port) {
   if (port.monoid) return std::string(name_of(*port.monoid));
+  if (port.halo > 0) return cat("axis ", port.axis, " with a halo of ", port.halo);
   return port.axis >= 0 ? cat("axis ", port.axis) : "whole";
 }
 

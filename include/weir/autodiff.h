@@ -47,6 +47,8 @@ FlatFunction flat_function(const F& f, const X& x, std::optional<Y>& skeleton) {
 
 template <class F, bool WithValue>
 struct Gradient {
+  using Transformed = F;
+
   F f;
   Site site;
 

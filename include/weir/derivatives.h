@@ -65,6 +65,8 @@ GradientCheck check_grads(const FlatFunction& f, const Leaves& x,
 
 template <class F, bool WithValue>
 struct GradientWithAux {
+  using Transformed = F;
+
   F f;
   Site site;
 
@@ -92,6 +94,8 @@ struct GradientWithAux {
 /// unpacks them into their original positions to call f.
 template <template <class, bool> class Derivative, bool WithValue, class F, std::size_t... I>
 struct InArguments {
+  using Transformed = F;
+
   F f;
   Site site;
 
@@ -128,6 +132,8 @@ struct InArguments {
 
 template <class F>
 struct Jacobian {
+  using Transformed = F;
+
   F f;
   JacobianMode mode;
   Site site;

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "weir/array.h"
+#include "weir/detail/parameters.h"
 #include "weir/detail/structure.h"
 #include "weir/detail/walk.h"
 #include "weir/plan.h"
@@ -120,9 +121,13 @@ constexpr bool is_traced(std::index_sequence<J...> /*unused*/) {
   }
 }
 
-template <bool Trace, class T>
+/// An integer is traced only where the function declares an Array, since a generic one may need it
+/// as a size.
+template <bool Trace, bool IsDeclaredAsArray, class T>
 decltype(auto) pass(T&& argument) {
-  if constexpr (std::same_as<Passed<T, Trace>, std::decay_t<T>> &&
+  if constexpr (IsDeclaredAsArray && std::integral<std::remove_cvref_t<T>>) {
+    return Array(argument);
+  } else if constexpr (std::same_as<Passed<T, Trace>, std::decay_t<T>> &&
                 !std::is_array_v<std::remove_reference_t<T>>) {
     return std::forward<T>(argument);
   } else {
@@ -138,14 +143,16 @@ concept Accepts = std::invocable<const F&, Passed<Args, true>...> ||
 
 /// A compiled function. Copies share its traces.
 ///
-/// Arrays in the arguments are traced, and so is a floating-point argument where the function
-/// accepts an Array. Every other argument is static: a new value makes weir trace the function
+/// Arrays in the arguments are traced. So is a floating-point argument where the function accepts
+/// an Array, and an integer where it declares one. Every other argument is static: a new value makes weir trace the function
 /// again. Arrays that are moved in are consumed, and results may reuse their storage. Captured
 /// variables are read only during tracing, so pass anything that changes between calls as an
 /// argument.
 template <class F>
 class Jit {
  public:
+  using Transformed = F;
+
   Jit(F f, const JitOptions& options, Site site) : f_(std::move(f)), compiled_(options, site) {}
 
   /// Runs the function. Throws OutOfMemory, before anything runs, if no plan fits.
@@ -204,7 +211,7 @@ class Jit {
   template <class Call, class... Args>
   static auto with_passed(const Call& call, Args&&... args) {
     return [&]<std::size_t... I>(std::index_sequence<I...> /*unused*/) {
-      return call(detail::pass<detail::is_traced<F, I, Args...>(std::index_sequence<I...>{})>(
+      return call(detail::pass<detail::is_traced<F, I, Args...>(std::index_sequence<I...>{}), detail::declares_array<F, I>()>(
           std::forward<Args>(args))...);
     }(std::index_sequence_for<Args...>{});
   }

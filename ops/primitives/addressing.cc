@@ -24,8 +24,10 @@ bool stays_in_bounds(const Instance& node, const Access& access, const Shape& ar
 Shape loops_followed(const Access& access, const Shape& array, AxisMap& map) {
   Shape axes;
   for (const Coordinate& c : access) {
-    const bool follows =
-        covers(c, array[axes.rank()], map.loops) && AxisMap::axis_of(axes, c.axis) < 0;
+    // Every k-th position of a whole axis follows the loop too, with parts that are k times as long.
+    const bool follows = c.axis >= 0 && c.index < 0 && c.period == 0 && c.start < c.step &&
+                         c.step * map.loops[c.axis] == array[axes.rank()] &&
+                         AxisMap::axis_of(axes, c.axis) < 0;
     axes.push_back(follows ? c.axis : AxisMap::no_loop);
     if (!follows && c.axis >= 0) map.non_tileable |= 1U << c.axis;
   }

@@ -9,7 +9,8 @@ bool Cumsum::is_well_typed(const Instance& node) const {
 
 AxisMap Cumsum::axis_map(const Instance& node) const {
   AxisMap map = AxisMap::elementwise(node);
-  map.non_tileable = 1U << axis;
+  map.non_tileable = map.ordered = 1U << axis;
+  map.reverse = reverse;
   return map;
 }
 

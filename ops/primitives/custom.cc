@@ -66,7 +66,7 @@ Array with_tangent(const Leaves& operands, const core::Type& type,
                    const TangentRule& tangent_of_square) {
   if (!is_differentiated()) return value(operands);
   CustomRules rules{{}, {type}, [=](const Leaves& at) { return Leaves{value(at)}; }};
-  rules.is_formula = true;
+  rules.is_formula = rules.keeps_zeros = true;
   rules.forward = [=](const Leaves& at, const Leaves& tangents) {
     const Array y = with_tangent(at, type, value, tangent, tangent_of_square);
     return Leaves{y, tangent(at, tangents, y)};
@@ -93,7 +93,7 @@ Leaves custom_forward(const core::Custom& op, const Leaves& primals, const Leave
   if (std::none_of(tangents.begin(), tangents.end(), std::mem_fn(&Array::has_value))) {
     return joined(call_custom(op, primals), Leaves(rules.results.size()));
   }
-  if (rules.is_formula) return rules.forward(primals, tangents);
+  if (rules.keeps_zeros && rules.forward) return rules.forward(primals, tangents);
   if (rules.forward) {
     Leaves results;
     const Leaves result_tangents = with_structural_zeros(tangents, [&] {
@@ -108,6 +108,7 @@ Leaves custom_forward(const core::Custom& op, const Leaves& primals, const Leave
 }
 
 Leaves custom_backward(const core::Custom& op, const Leaves& operands, const Leaves& cotangents) {
+  if (op.rules->backward && op.rules->keeps_zeros) return op.rules->backward(operands, cotangents);
   if (op.rules->backward)
     return with_structural_zeros(cotangents,
                                  [&] { return op.rules->backward(operands, cotangents); });
@@ -128,6 +129,7 @@ Leaves batch_custom(const core::Custom& op, const Leaves& operands, const Mask& 
     return for_batch(op.rules->body, values, mapped, size);
   };
   rules.is_formula = op.rules->is_formula;
+  rules.keeps_zeros = op.rules->keeps_zeros;
   for (const auto rule : {&CustomRules::forward, &CustomRules::tangent_of_square}) {
     if (!(*op.rules.*rule)) continue;
     rules.*rule = [=](const Leaves& primals, const Leaves& tangents) {

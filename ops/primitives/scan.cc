@@ -148,15 +148,6 @@ Leaves run_known(const Scan& op, const Leaves& operands, Leaves* tape, const Arr
   return fetch(flat, out);
 }
 
-/// Records `work` as a recomputation, without its checks and callbacks.
-template <class Work>
-auto as_recomputation(const Work& work) {
-  const bool before = std::exchange(Trace::active().repeats, true);
-  auto result = work();
-  Trace::active().repeats = before;
-  return result;
-}
-
 /// Whether every step returns the carry unchanged, as with a model parameter kept in the state.
 bool is_unchanged(const Scan& op, std::size_t carry) {
   const core::Graph& body = op.body->graph;
@@ -306,7 +297,7 @@ Leaves scan_known(const Scan& op, const Leaves& operands, Leaves& tape) {
 /// If the number of steps is not fixed, the forward pass only counted them, and the tape is
 /// recorded here by running the loop again. That loop and the reverse loop are put in one branch,
 /// so that vmap batches them together.
-Leaves scan_backward(const Scan& op, const Leaves& operands, const Leaves& tape,
+Leaves transpose_scan(const Scan& op, const Leaves& operands, const Leaves& tape,
                      const Leaves& cotangents, const Leaves& running_totals) {
   if (op.is_fixed()) return run_backward(op, operands, tape, cotangents, running_totals, {});
   const Array& count = tape[0];

@@ -28,8 +28,10 @@ struct weir::core::CustomRules {
   /// square is smooth where the result is not, as for a norm at zero.
   Rule tangent_of_square{};
 
-  /// Whether the function is one of weir's own formulas. If so, `forward` preserves structural
-  /// zeros (see tangents.h), and the body has no loop and no side effect.
+  /// Whether the rules preserve structural zeros (see tangents.h), as weir's own do.
+  bool keeps_zeros = false;
+
+  /// Whether the body is known to have no loop and no side effect.
   bool is_formula = false;
 };
 

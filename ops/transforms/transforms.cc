@@ -168,7 +168,9 @@ Leaves transpose(const core::Program& program, const Known& known, const Leaves&
         if (is_large && !operands[k].has_value() && !loop->is_carry(k) && !loop->is_x(k))
           running_totals[k] = accumulated.take(node.operands[k]);
       }
-      const Leaves terms = loop != nullptr ? scan_backward(*loop, operands, known.tapes.at(id),
+      std::vector<core::Type> types;
+      for (const NodeId operand : node.operands) types.push_back(graph[operand].type);
+      const Leaves terms = loop != nullptr ? scan_backward(*loop, operands, types, known.tapes.at(id),
                                                            seeds, running_totals)
                                            : custom_backward(*custom, operands, seeds);
       for (std::size_t k = 0; k < terms.size(); ++k) accumulated.add(node.operands[k], terms[k]);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "core/base/hash_map.h"
@@ -50,6 +51,15 @@ enum class Zeros : std::uint8_t {
 Leaves transpose(const core::Program& program, const Known& known, const Leaves& cotangents,
                  Leaves totals, Zeros zeros = Zeros::structural);
 
+/// Records `work` as a recomputation, without its checks and callbacks.
+template <class Work>
+auto as_recomputation(const Work& work) {
+  const bool before = std::exchange(Trace::active().repeats, true);
+  auto result = work();
+  Trace::active().repeats = before;
+  return result;
+}
+
 /// Inlines a program in the active trace, and returns its results.
 Leaves call_program(const core::Program& program, const Leaves& inputs);
 
@@ -78,7 +88,11 @@ Leaves scan_forward(const core::Scan& op, const Leaves& primals, const Leaves& t
 Leaves batch_scan(const core::Scan& op, const Leaves& operands, const std::vector<bool>& mapped,
                   std::int64_t size);
 Leaves scan_known(const core::Scan& op, const Leaves& operands, Leaves& tape);
-Leaves scan_backward(const core::Scan& op, const Leaves& operands, const Leaves& tape,
+Leaves transpose_scan(const core::Scan& op, const Leaves& operands, const Leaves& tape,
+                     const Leaves& cotangents, const Leaves& running_totals);
+
+/// transpose_scan(), as one node if its own gradient will be taken. `types` are the operands'.
+Leaves scan_backward(const core::Scan& op, const Leaves& operands, const std::vector<core::Type>& types, const Leaves& tape,
                      const Leaves& cotangents, const Leaves& running_totals);
 
 /// Whether a loop is a branch whose body is cheap and harmless to run even where it is not taken.

@@ -14,8 +14,9 @@ constexpr int lookahead = 32;
 
 class Orderer {
  public:
-  explicit Orderer(Block& block)
+  Orderer(Block& block, const Signature& signature)
       : block_(block),
+        signature_(signature),
         count_(static_cast<int>(block.steps.size()) - block.commit_count),
         waiting_(count_),
         successors_(count_),
@@ -71,12 +72,20 @@ class Orderer {
     return best;
   }
 
+  /// Whether a result goes where an input is that other steps have yet to read. It would then need
+  /// memory of its own, and a copy.
+  bool overwrites_early(const Step& step, BufferId id) const {
+    if (block_.buffers[id].role != Role::result) return false;
+    const int input = signature_.outputs[id - block_.input_count].overlaps;
+    return input >= 0 && readers_left_[input] > std::ranges::count(step.reads, input);
+  }
+
   double growth(const Step& step) const {
     double bytes = 0;
     for (const BufferId id : step.writes) {
       const Buffer& buffer = block_.buffers[id];
       if (!written_[id] && buffer.role != Role::scratch) {
-        bytes += static_cast<double>(buffer.type.bytes());
+        bytes += static_cast<double>(buffer.type.bytes()) * (overwrites_early(step, id) ? 1e6 : 1);
       }
     }
     for (const BufferId id : step.reads) {
@@ -89,6 +98,7 @@ class Orderer {
   }
 
   Block& block_;
+  const Signature& signature_;
   int count_;  // The steps that may move, which are all but the commits.
   std::vector<int> waiting_;
   std::vector<std::vector<int>> successors_;
@@ -99,8 +109,8 @@ class Orderer {
 
 }  // namespace
 
-void order(Block& block) {
-  Orderer(block).run();
+void order(Block& block, const Signature& signature) {
+  Orderer(block, signature).run();
   for (int s = 0; s < std::ssize(block.steps); ++s) {
     for (const BufferId id : block.steps[s].reads) block.buffers[id].last = s;
     for (const BufferId id : block.steps[s].writes) {

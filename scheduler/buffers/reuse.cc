@@ -3,7 +3,8 @@
 //   donated input  ->  temporary  ->  temporary  ->  result
 //
 // Each link is a step that reads one buffer for the last time and writes the next at the same
-// positions. An input can also give its memory to a chain that starts after its last use.
+// positions. An input can also give its memory to a chain that starts after its last use, and a
+// new result lends its memory to temporaries that die before it is written.
 #include <algorithm>
 
 #include "core/memory/memory_tracker.h"
@@ -11,6 +12,8 @@
 
 namespace weir::scheduler {
 namespace {
+
+constexpr std::size_t least_lent_bytes = 64 * KiB;
 
 bool same_positions(const core::Layout& a, const core::Layout& b) {
   return a.strides == b.strides && a.offset == b.offset && size_of(a.stored) == size_of(b.stored);
@@ -35,7 +38,7 @@ bool can_overwrite(const LoopStep& loop, BufferId old, BufferId fresh) {
   const auto& out = *std::find_if(loop.results.begin(), loop.results.end(), bound_to(fresh));
   const auto& in = *std::find_if(loop.inputs.begin(), loop.inputs.end(), bound_to(old));
   return std::count_if(loop.inputs.begin(), loop.inputs.end(), bound_to(old)) == 1 &&
-         out.port.axis >= 0 && in.port.axis == out.port.axis && in.shape == out.shape &&
+         out.port.axis >= 0 && in.port.axis == out.port.axis && in.port.halo == 0 && in.shape == out.shape &&
          same_positions(in.ref.layout, out.ref.layout);
 }
 
@@ -67,6 +70,7 @@ class Reuser {
     for (int s = static_cast<int>(block_.steps.size()) - block_.commit_count - 1; s >= 0; --s) {
       extend_chains(s);
     }
+    for (int r = 0; r < block_.result_count; ++r) lend(r);
     mark_overwrites();
     return {};
   }
@@ -127,6 +131,29 @@ class Reuser {
           buffer.storage = next.storage;
           break;
         }
+      }
+    }
+  }
+
+  /// Gives the largest chains of temporaries that fit, and do not overlap in time, the memory of a
+  /// result that the call allocates.
+  void lend(int r) {
+    const BufferId result = block_.result(r);
+    const std::size_t bytes = block_.buffers[result].type.bytes();
+    if (signature_.outputs[r].strides || block_.donors[r] >= 0 || bytes < least_lent_bytes) return;
+    std::vector<Span> spans = arena_spans(block_);
+    std::ranges::stable_sort(spans, std::greater(), &Span::bytes);
+    std::vector<std::pair<int, int>> taken;
+    for (const Buffer& buffer : block_.buffers) {
+      if (buffer.storage == result) taken.emplace_back(buffer.first, std::ssize(block_.steps));
+    }
+    for (const Span& span : spans) {
+      const auto meets = [&](const auto& use) { return use.first <= span.last && span.first <= use.second; };
+      if (span.bytes < bytes / 4) break;
+      if (span.bytes > bytes || block_.buffers[span.buffer].role != Role::temporary || std::ranges::any_of(taken, meets)) continue;
+      taken.emplace_back(span.first, span.last);
+      for (Buffer& buffer : block_.buffers) {
+        if (buffer.storage == span.buffer) buffer.storage = result;
       }
     }
   }

@@ -88,7 +88,7 @@ class Reversal {
         if (tape.results[k] >= 0) inputs[k] = taped[tape.results[k]];
       }
       const Builder::Value spent = in.map(Fn::equal, {in.item(stack.steps, stack.top), i});
-      stack.top = in.map(Fn::subtract, {stack.top, as_count(in, spent)});
+      stack.top = in.map(Fn::subtract, {stack.top, in.converted(spent, i64)});
       const Values next = in.call(backward_.body->graph, inputs);
       return joined(joined(slice(next, 0, count), joined({i}, stack.all())), slice(next, count));
     });
@@ -98,10 +98,6 @@ class Reversal {
   const Tape tape;
 
  private:
-  static Builder::Value as_count(Builder& b, Builder::Value condition) {
-    return b.add(core::Map{Fn::convert}, {condition}, {i64, {}});
-  }
-
   /// Makes reports name each snapshot after its carry.
   void attribute(Builder& b, const Stack& stack) const {
     for (const core::Node& node : forward_.body->graph.nodes) {
@@ -137,7 +133,7 @@ class Reversal {
     core::Steps if_due = core::Steps::at_most_one();
     const auto length = static_cast<double>(forward_.length);
     if_due.mean = length / (length + checkpoints_.repeated);
-    const Builder::Value is_due = as_count(b, b.map(Fn::equal, {sweep.step, sweep.due}));
+    const Builder::Value is_due = b.converted(b.map(Fn::equal, {sweep.step, sweep.due}), i64);
     const Builder::Value step = sweep.step;
     sweep.step = is_due;  // The control.
     sweep = Sweep::of(b.loop(if_due, {sweep.all()}, [&](Builder& in, const Parts& parts) {

@@ -8,14 +8,13 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <string>
 
 #include "core/base/hash_map.h"
 #include "core/graph/contract.h"
-#include "core/graph/key.h"
 #include "core/graph/nesting.h"
 #include "scheduler/checkpoint/min_cut.h"
 #include "scheduler/checkpoint/tape.h"
+#include "scheduler/checkpoint/value_numbers.h"
 #include "scheduler/graph_builder.h"
 #include "scheduler/passes.h"
 
@@ -40,31 +39,23 @@ class Repeated {
         movable_(body_.nodes.size()),
         taped_(body_.nodes.size()),
         counterpart_(body_.nodes.size(), -1) {
-    core::HashMap<std::string, NodeId> computed;
-    for (NodeId id = 0; id < forward_.size(); ++id) computed.try_emplace(key(forward_[id]), id);
+    find_counterparts();
     for (NodeId id = 0; id < body_.size(); ++id) {
-      Node node = body_[id];
-      if (node.is<core::Scan, core::Result>()) continue;
-      movable_[id] = effect_of(node) == core::Effect::pure;
-      for (NodeId& operand : node.operands) {
+      const Node& node = body_[id];
+      // Moving a loop that the forward step does not have would run it there too.
+      movable_[id] = effect_of(node) == core::Effect::pure && (!node.is<core::Result>() || counterpart_[id] >= 0);
+      for (const NodeId operand : node.operands) {
         movable_[id] = movable_[id] && movable_[operand];
         taped_[id] = taped_[id] || taped_[operand];
-        operand = counterpart_[operand];
       }
-      if (auto* parameter = std::get_if<core::Parameter>(&node.op)) {
-        if (const int result = tape.results[parameter->index]; result >= 0) {
-          taped_[id] = true;
-          counterpart_[id] = source_of(forward_, forward_.outputs[result]);
-          continue;
-        }
-        movable_[id] = is_at_hand(parameter->index);
-        parameter->index = forward_operand(parameter->index);
-      }
-      if (const auto found = computed.find(key(node)); found != computed.end()) {
-        counterpart_[id] = found->second;
+      if (const auto* parameter = node.as<core::Parameter>()) {
+        taped_[id] = tape.results[parameter->index] >= 0;
+        movable_[id] = taped_[id] || is_at_hand(parameter->index);
       }
     }
   }
+
+  const std::vector<NodeId>& counterparts() const { return counterpart_; }
 
   /// The nodes to save. Of two choices that are about as fast, the smaller wins.
   std::vector<NodeId> choose(bool prefer_speed) const {
@@ -77,18 +68,29 @@ class Repeated {
   }
 
  private:
-  static std::string key(Node node) {
-    if (node.is<core::Scan>()) return {};
-    if (auto* map = std::get_if<core::Map>(&node.op)) map->fn = unchecked(map->fn);
-    std::string text;
-    append_key(text, node);
-    return text;
+  void find_counterparts() {
+    ValueNumbers numbers;
+    std::vector<int> parameters(graph_[tape_.forward].operands.size());
+    for (int& number : parameters) number = numbers.fresh();
+    const std::vector<int> forward = numbers.of(forward_, parameters);
+    std::vector<int> given;
+    for (const int result : tape_.results) {
+      const int operand = forward_operand(static_cast<int>(given.size()));
+      given.push_back(result >= 0 ? forward[forward_.outputs[result]] : operand >= 0 ? parameters[operand] : numbers.fresh());
+    }
+    core::HashMap<int, NodeId> computed;
+    for (NodeId id = 0; id < forward_.size(); ++id) computed.try_emplace(forward[id], id);
+    const std::vector<int> backward = numbers.of(body_, given);
+    for (NodeId id = 0; id < body_.size(); ++id) {
+      if (const auto found = computed.find(backward[id]); found != computed.end()) counterpart_[id] = found->second;
+    }
   }
 
   /// The forward loop's operand that is the same, and has the same role, as the backward one's.
   int forward_operand(int k) const {
     const Node& forward = graph_[tape_.forward];
     const Node& backward = graph_[tape_.backward];
+    if (backward.as<core::Scan>()->is_carry(k)) return -1;
     for (int j = forward.as<core::Scan>()->carries; j < std::ssize(forward.operands); ++j) {
       if (forward.operands[j] == backward.operands[k] &&
           forward.as<core::Scan>()->is_x(j) == backward.as<core::Scan>()->is_x(k)) {
@@ -108,6 +110,7 @@ class Repeated {
   /// The cost of writing and reading the value, doubled for what that evicts from the cache. A
   /// value that is already on the tape wins a tie.
   double cost_of_saving(NodeId id) const {
+    if (body_[id].is<core::Scan>()) return uncuttable;
     const auto bytes = static_cast<double>(body_[id].type.bytes());
     return 4 * moving_a_byte * bytes + (body_[id].is<core::Parameter>() ? 0 : 0.25);
   }
@@ -179,20 +182,22 @@ class Repeated {
 struct Change {
   Tape tape;
   std::vector<NodeId> saved;
+  std::vector<NodeId> counterparts;
   Values stacked{};
 };
 
 class Rewriter {
  public:
   Rewriter(const Graph& graph, bool prefer_speed) : graph_(graph) {
-    for (Tape& tape : tapes_of(graph)) {
+    for (const Tape& tape : tapes_of(graph)) {
       const Graph& body = scan(tape.backward).body->graph;
       // A loop that sends messages is left alone: the cut depends on a rank's own sizes, and all
       // ranks must repeat the same messages.
       if (body.size() > most_nodes || communicates(graph[tape.forward])) continue;
-      std::vector<NodeId> saved = Repeated(graph, tape).choose(prefer_speed);
+      const Repeated repeated(graph, tape);
+      std::vector<NodeId> saved = repeated.choose(prefer_speed);
       std::erase_if(saved, [&](NodeId id) { return body[id].is<core::Parameter>(); });
-      if (!saved.empty()) changes_.push_back({std::move(tape), std::move(saved)});
+      if (!saved.empty()) changes_.push_back({tape, std::move(saved), repeated.counterparts()});
     }
   }
 
@@ -212,13 +217,24 @@ class Rewriter {
   Values forward(Builder& outer, Change& change, const Values& operands) const {
     const core::Scan& loop = scan(change.tape.forward);
     const Node& reader = graph_[change.tape.backward];
-    const Graph part = prune({scan(change.tape.backward).body->graph.nodes, change.saved});
+    // The saved values are computed from the forward step's own, where it has them. Those become
+    // further outputs of that step, and further parameters of the part that follows it.
+    Graph step_body = loop.body->graph;
+    Graph part{scan(change.tape.backward).body->graph.nodes, change.saved};
+    const std::size_t output_count = step_body.outputs.size();
+    for (NodeId id = 0; id < part.size(); ++id) {
+      if (change.counterparts[id] < 0 || part[id].is<core::Literal, core::Iota>()) continue;
+      part.nodes[id].op = core::Parameter{static_cast<int>(reader.operands.size() + step_body.outputs.size() - output_count)};
+      part.nodes[id].operands.clear();
+      step_body.outputs.push_back(change.counterparts[id]);
+    }
+    part = prune(std::move(part));
     Builder::Parts parts = Builder::Parts::of(loop, operands);
     Values inputs(reader.operands.size());
     std::map<int, std::size_t> new_xs;
     for (const Node& node : part.nodes) {
       const int k = node.is<core::Parameter>() ? node.as<core::Parameter>()->index : -1;
-      if (k < 0 || change.tape.results[k] >= 0) continue;
+      if (k < 0 || k >= std::ssize(inputs)) continue;
       inputs[k] = outer.copy_of(reader.operands[k]);
       if (!reader.as<core::Scan>()->is_x(k)) continue;
       new_xs[k] = parts.xs.size();
@@ -227,11 +243,8 @@ class Rewriter {
     Values results = outer.loop(loop, parts, [&](Builder& inner, Builder::Parts step) {
       for (const auto& [k, position] : new_xs) inputs[k] = step.xs[position];
       step.xs.resize(loop.xs);
-      const Values next = inner.call(loop.body->graph, step.all());
-      for (std::size_t k = 0; k < inputs.size(); ++k) {
-        if (change.tape.results[k] >= 0) inputs[k] = next[change.tape.results[k]];
-      }
-      return joined(next, inner.call(part, inputs));
+      const Values next = inner.call(step_body, step.all());
+      return joined(slice(next, 0, output_count), inner.call(part, joined(inputs, slice(next, output_count))));
     });
     change.stacked = slice(results, results.size() - change.saved.size());
     for (std::size_t i = 0; i < change.saved.size(); ++i) {

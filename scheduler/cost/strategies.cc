@@ -32,6 +32,7 @@ std::vector<Strategy> strategies_for(bool gpu) {
 std::string to_text(const Strategy& strategy) {
   if (strategy.tile_bytes == 0) return "no tiling";
   return "tiles of " + format_bytes(strategy.tile_bytes) +
+         (strategy.coupled_tiles ? " with carries and halos" : "") +
          (strategy.prefer_speed ? ", preferring speed" : "");
 }
 

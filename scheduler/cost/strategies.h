@@ -30,6 +30,10 @@ struct Strategy {
   bool prefer_speed = false;
 
   bool gpu = false;
+
+  /// Tiles may depend on their neighbours, through a carry or a halo. The search tries this where
+  /// independent tiles leave large temporaries.
+  bool coupled_tiles = false;
 };
 
 /// The strategies in the order in which they are tried, from fast to small. Those that prefer speed

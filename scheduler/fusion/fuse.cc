@@ -330,7 +330,7 @@ class Fuser {
       LoopStep::Binding binding{ref, graph[id].type.shape, port};
       if (port.axis >= 0) {
         binding.bytes_per_unit = ref.layout.strides[port.axis] *
-                                 (binding.shape[port.axis] / loop.tiling->units) *
+                                 ((binding.shape[port.axis] - port.halo) / loop.tiling->units) *
                                  static_cast<std::int64_t>(size_of(ref.layout.stored));
       }
       return binding;

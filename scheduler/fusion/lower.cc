@@ -45,7 +45,7 @@ void rotate_carries(LoopStep& loop) {
   }
 }
 
-Signature body_signature(const Block& block, const LoopStep& loop) {
+Signature body_signature(const Block& block, const LoopStep& loop, bool gpu) {
   const auto strides = [&](const LoopStep::Binding& binding) {
     core::Strides window = binding.ref.layout.strides;
     if (loop.tiling->steps && binding.port.axis == 0) window.erase(0);
@@ -60,7 +60,7 @@ Signature body_signature(const Block& block, const LoopStep& loop) {
   for (int r = 0; r < std::ssize(loop.results); ++r) {
     const LoopStep::Binding& result = loop.results[r];
     const core::Type& type = loop.tiling->result_types[r];
-    const bool may_alternate = loop.tiling->steps && r < loop.tiling->carries &&
+    const bool may_alternate = (loop.tiling->steps || !gpu) && r < loop.tiling->carries &&
                                type.bytes() > most_copied_bytes &&
                                strides(result) == core::dense_strides(type.shape);
     signature.outputs.push_back({strides(result), result.overwrites, result.port.monoid,
@@ -90,9 +90,11 @@ std::size_t scalar_size(const auto& /*action*/) { return 0; }
 void lower_bodies(Block& block, int s, const Strategy& strategy) {
   auto& loop = std::get<LoopStep>(block.steps[s].action);
   if (!strategy.gpu && loop.tiling->steps && loop.tiles() > 1) rotate_carries(loop);
-  const Signature inner = body_signature(block, loop);
+  Signature inner = body_signature(block, loop, strategy.gpu);
   loop.bodies.push_back(lower_block(loop.tiling->body, inner, strategy));
   if (const auto& remainder = loop.tiling->remainder) {
+    for (Output& output : inner.outputs) output.may_alternate = false;
+    for (const int r : loop.bodies.front().alternating) inner.outputs[r].overlaps = Output::no_input;
     loop.bodies.push_back(lower_block(*remainder, inner, strategy));
   }
   for (const int r : loop.bodies.front().alternating) {
@@ -118,7 +120,7 @@ Block lower_block(const core::Graph& graph, Signature signature, const Strategy&
   std::vector<int> alternating;
   for (bool safe = false; !safe;) {
     block = fuse(graph, signature, staged, strategy.tile_bytes);
-    order(block);
+    order(block, signature);
     const std::vector<int> unsafe = reuse(block, signature);
     for (const int r : unsafe) {
       staged[r] = !signature.outputs[r].may_alternate;

@@ -26,7 +26,7 @@ Coordinate indexed(Read& read, NodeId index) {
 /// A coordinate that wraps at this period, unless it never has to.
 Coordinate wrapped(Coordinate c, std::int64_t period, const Shape& space) {
   c.period = 0;
-  if (stays_within(c, period, space)) return c;
+  if (period == 0 || stays_within(c, period, space)) return c;
   c.start = (c.start % period + period) % period;
   if (!stays_within(c, period, space)) c.period = period;
   return c;

@@ -52,6 +52,7 @@ std::string Plan::json() const {
   field("temporary_bytes", temporary_bytes());
   field("kernel_count", kernel_count());
   field("recomputation", recomputation());
+  field("estimated_seconds", estimated_seconds());
   field("at_peak", list(summary.holdings, holding_json));
   field("notes", list(summary.notes, in_quotes));
   field("tried", list(summary.attempts, in_quotes));

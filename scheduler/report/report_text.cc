@@ -65,6 +65,7 @@ std::size_t Plan::peak_bytes() const { return report_->plan->peak_bytes(); }
 std::size_t Plan::temporary_bytes() const { return report_->plan->main.arena_bytes; }
 std::size_t Plan::kernel_count() const { return scheduler::kernel_count(report_->plan->main); }
 double Plan::recomputation() const { return report_->plan->recomputation; }
+double Plan::estimated_seconds() const { return report_->plan->seconds; }
 
 std::string Plan::text() const {
   const scheduler::Summary summary = summarise(*report_);

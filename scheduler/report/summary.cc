@@ -1,5 +1,6 @@
 // Puts the parts of a report together.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <absl/strings/str_format.h>
@@ -10,6 +11,13 @@ namespace weir::scheduler {
 namespace {
 
 using core::cat;
+
+/// With one or two digits, since an estimate has no more.
+std::string duration_text(double seconds) {
+  const auto [scale, unit] = seconds >= 1 ? std::pair(1.0, "s") : seconds >= 1e-3 ? std::pair(1e3, "ms") : std::pair(1e6, "us");
+  const double digit = std::pow(10, std::floor(std::log10(std::max(seconds * scale, 10.0))) - 1);
+  return absl::StrFormat("%.0f %s", std::max(std::round(seconds * scale / digit), 1.0) * digit, unit);
+}
 
 std::string headline_of(const Report& report, const core::Origin* peak_step) {
   const Plan& plan = *report.plan;
@@ -22,7 +30,7 @@ std::string headline_of(const Report& report, const core::Origin* peak_step) {
             report.device, peak_step != nullptr ? ", in " + operation_at(*peak_step) : "", '.');
     if (plan.recomputation >= 1.05)
       text += cat(' ', factor_text(plan.recomputation), " recomputation.");
-    return text;
+    return cat(text, " It takes about ", duration_text(plan.seconds), '.');
   }
   if (peak == free) {  // Rounding would hide the shortfall.
     peak = cat(plan.peak_bytes(), " bytes");

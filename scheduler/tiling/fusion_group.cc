@@ -21,6 +21,9 @@ Topology::Topology(const core::Graph& of) : graph(of), readers(of.nodes.size()) 
     } else {
       maps.push_back(axis_map(graph, node));
     }
+    // A loop of tiles writes its part of a concatenation in place, which a split would undo.
+    const auto is_tiled = [&](NodeId part) { return graph[part].is<core::Result>() && graph[graph[part].operands[0]].is<core::TiledLoop>(); };
+    if (node.is<core::Concat>() && std::ranges::any_of(node.operands, is_tiled)) maps.back().non_tileable = ~0U;
     free.push_back(is_folded_view(graph, node));
     roots.push_back(free[id] && !node.operands.empty() ? roots[node.operands[0]] : id);
     for (int k = 0; k < std::ssize(node.operands) && !free[id]; ++k) {
@@ -34,16 +37,15 @@ double large_points(const Strategy& strategy) {
   return strategy.gpu ? std::min(points, 4096.0) : points;
 }
 
-FusionGroup::FusionGroup(const Topology& topology, NodeId seed, int loop, std::int64_t units,
-                         const Strategy& strategy)
+FusionGroup::FusionGroup(const Topology& topology, const Seed& seed, const Strategy& strategy)
     : topology_(topology),
       strategy_(strategy),
-      units_(units),
+      units_(seed.units),
       loop_(topology.maps.size(), -1),
       stage_(loop_.size()),
       ready_(loop_.size()),
       materialised_(loop_.size()) {
-  spread(seed, loop);
+  spread(seed);
   drop_small_ends();
   assign_stages();
   choose_materialised();
@@ -60,7 +62,9 @@ int FusionGroup::operand_axis(NodeId id, int loop, int operand) const {
 
 bool FusionGroup::can_split(NodeId id, int loop) const {
   const AxisMap& map = topology_.maps[id];
-  if (!map.can_split(loop)) return false;
+  const bool runs_in_order = strategy_.coupled_tiles && map.is_ordered(loop) &&
+                             reverse_.value_or(map.reverse) == map.reverse;
+  if (!map.can_split(loop) && !runs_in_order) return false;
   std::int64_t common = std::gcd(units_, map.loops[loop]);
   for (int k = 0; k < operand_count(id); ++k) {
     const int axis = operand_axis(id, loop, k);
@@ -96,10 +100,12 @@ bool FusionGroup::is_large(NodeId id) const {
   const Node& node = topology_.graph[id];
   if (node.is<core::Result>()) return is_large(node.operands[0]);
   const auto elements = static_cast<double>(node.type.shape.elements());
-  return std::max(elements, points(topology_.graph, node)) >= large_points(strategy_);
+  const auto* scan = node.as<core::Scan>();
+  const double steps = scan != nullptr && is_ordered(id) ? scan->expected() : 1;
+  return std::max(elements, steps * std::max(points(topology_.graph, node), 1.0)) >= large_points(strategy_);
 }
 
-void FusionGroup::spread(NodeId seed, int loop) {
+void FusionGroup::spread(const Seed& seed) {
   std::vector<NodeId> queue;
   const auto reach = [&](NodeId id, int by) {
     if (contains(id) || topology_.free[id] || !can_split(id, by)) return;
@@ -110,23 +116,46 @@ void FusionGroup::spread(NodeId seed, int loop) {
       for (const auto& [result, k] : topology_.readers[id]) queue.push_back(result);
     }
     for (std::size_t i = first; i < queue.size(); ++i) loop_[queue[i]] = by;
+    if (is_ordered(id)) reverse_ = topology_.maps[id].reverse;
   };
-  reach(seed, loop);
-  for (std::size_t next = 0; next < queue.size(); ++next) {
-    const NodeId id = queue[next];
-    for (int k = 0; k < operand_count(id); ++k) {
-      const Shape& result = topology_.maps[root(id, k)].result;
-      const int axis = root_axis(id, loop_[id], k);
-      if (axis >= 0 && axis < result.rank()) reach(root(id, k), static_cast<int>(result[axis]));
-    }
-    const int axis = result_axis(id);
-    if (axis < 0) continue;
+  const auto reach_readers = [&](NodeId id, int axis) {
     for (const auto& [reader, k] : topology_.readers[id]) {
       for (int by = 0; by < topology_.maps[reader].loops.rank(); ++by) {
         if (root_axis(reader, by, k) == axis) reach(reader, by);
       }
     }
+  };
+  std::map<NodeId, int> inputs;  // The large operands whose other readers are yet to be reached.
+  std::vector<bool> is_listed(loop_.size());
+  reach(seed.node, seed.loop);
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    const NodeId id = queue[next];
+    for (int k = 0; k < operand_count(id); ++k) {
+      const NodeId operand = root(id, k);
+      const Shape& result = topology_.maps[operand].result;
+      const int axis = root_axis(id, loop_[id], k);
+      if (axis >= 0 && axis < result.rank()) reach(operand, static_cast<int>(result[axis]));
+      if (seed.takes_siblings && axis >= 0 && !contains(operand) && !topology_.free[operand] &&
+          !is_listed[operand] && is_worth_sharing(operand, id)) {
+        is_listed[operand] = true;
+        inputs[operand] = axis;
+      }
+    }
+    if (result_axis(id) >= 0) reach_readers(id, result_axis(id));
+    if (next + 1 < queue.size()) continue;
+    for (const auto& [input, axis] : std::exchange(inputs, {})) reach_readers(input, axis);
+    has_siblings_ |= next + 1 < queue.size();
   }
+}
+
+/// Whether fetching an input is a notable part of a reader's time, or very many nodes read it. One
+/// group for each of those would take long to plan.
+bool FusionGroup::is_worth_sharing(NodeId input, NodeId reader) const {
+  constexpr std::size_t many = 16;
+  const core::Graph& graph = topology_.graph;
+  const auto bytes = static_cast<double>(graph[input].type.bytes());
+  if (graph[reader].is<core::Scan>() || work(graph, graph[reader]) > 2 * bytes * moving_a_byte) return false;
+  return bytes > 8 * cache_bytes || (topology_.readers[input].size() > many && is_large(input));
 }
 
 /// A small node stays only if it lies between large ones, where leaving it out would end a stage.

@@ -9,10 +9,17 @@
 //
 //   y = exp(x);  s = sum(y);  z = y / s         stage 0:  s += sum(exp(x[tile]))
 //                                               stage 1:  z[tile] = exp(x[tile]) / s
+//
+// With coupled tiles, a split also passes along a running sum and along the steps of a scan. The
+// tiles of such a stage run in order, and each passes its carries on to the next:
+//
+//   m = max(cumsum(exp(x)))                       stage 0:  y = c + cumsum(exp(x[tile]))
+//                                                           c = y[-1];  m = max(m, max(y))
 #pragma once
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -50,9 +57,19 @@ core::Graph by_segments(core::Graph graph, const Strategy& strategy,
 
 class FusionGroup {
  public:
-  /// `units` divides the length of the seed's loop.
-  FusionGroup(const Topology& topology, core::NodeId seed, int loop, std::int64_t units,
-              const Strategy& strategy);
+  struct Seed {
+    core::NodeId node;
+    int loop;
+    std::int64_t units;  ///< It divides the length of the loop.
+
+    /// The split also spreads to the other readers of a large input, so that it is fetched once.
+    bool takes_siblings;
+  };
+
+  FusionGroup(const Topology& topology, const Seed& seed, const Strategy& strategy);
+
+  /// Whether some node is in the group only as a sibling of another.
+  bool has_siblings() const { return has_siblings_; }
 
   /// Fewer and larger units that would pass a reshape at which this split stopped, or else 1.
   std::int64_t coarser_units() const { return coarser_units_; }
@@ -63,6 +80,10 @@ class FusionGroup {
 
   /// The loop of a node's axis map that is split.
   int loop_of(core::NodeId id) const { return loop_[id]; }
+
+  /// Whether a node's tiles must run in order. All such nodes of a group run in one direction.
+  bool is_ordered(core::NodeId id) const { return topology_.maps[id].is_ordered(loop_[id]); }
+  bool runs_in_reverse() const { return reverse_.value_or(false); }
 
   /// The axis along which a node's result is split, or -1 if it is partial or outside.
   int result_axis(core::NodeId id) const;
@@ -81,11 +102,21 @@ class FusionGroup {
   /// The nodes that a stage must compute for its materialised ones, in order.
   std::vector<core::NodeId> members(int stage) const;
 
-  /// A body for tiles of this many units, and what it reads from the enclosing graph.
+  /// A body for tiles of this many units, and what it reads from the enclosing graph. Its
+  /// parameters are the carries, the inputs and the first unit. Its outputs start with the carries.
   struct Body {
+    /// It starts as a node of the enclosing graph, or if that is -1 as the monoid's identity.
+    struct Carry {
+      core::NodeId initial;
+      core::Monoid monoid = core::Monoid::sum;
+    };
+
     core::Graph graph;
+    std::vector<Carry> carries;
     core::Operands inputs;
     std::vector<core::Tiling::Port> ports;
+
+    /// The node that each output is a part of, or -1 for a carry that only the tiles need.
     std::vector<core::NodeId> results;
   };
   Body body(int stage, std::int64_t tile) const;
@@ -117,9 +148,10 @@ class FusionGroup {
     return static_cast<int>(topology_.graph[id].operands.size());
   }
   bool is_large(core::NodeId id) const;
+  bool is_worth_sharing(core::NodeId input, core::NodeId reader) const;
   bool is_reduced(core::NodeId id) const;
 
-  void spread(core::NodeId seed, int loop);
+  void spread(const Seed& seed);
   void drop_small_ends();
   void assign_stages();
   void choose_materialised();
@@ -131,6 +163,8 @@ class FusionGroup {
   Strategy strategy_;
   std::int64_t units_;
   mutable std::int64_t coarser_units_ = 1;
+  std::optional<bool> reverse_;
+  bool has_siblings_ = false;
   int stage_count_ = 0;
   double kept_bytes_ = 0;
   std::vector<int> loop_;

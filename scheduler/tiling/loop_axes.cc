@@ -62,7 +62,7 @@ int LoopAxes::add_scope(const Node& loop, const std::vector<Axes>& operands) {
   const auto first = static_cast<int>(axes_.size());
   const int steps = add_axis(scan.length);
   scopes_.push_back({&loop, first, steps});
-  if (scan.carries > 0) uses_.push_back({steps, -1, loop.origin, false});
+  if (scan.carries > 0 && (scope > 0 || !scan.is_fixed())) uses_.push_back({steps, -1, loop.origin, false});
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (scan.is_x(k)) unite(operands[k][0], steps);
   }
@@ -257,7 +257,13 @@ Shape LoopAxes::loops_of(const Axes& axes) const {
 
 AxisMap LoopAxes::map() const {
   AxisMap map{.loops = {}, .operands = {}, .result = {}, .monoid = core::Monoid::sum};
-  for (const Class& split : classes_) map.loops.push_back(split.size);
+  const core::Scan& scan = scopes_[0].scan();
+  for (const Class& split : classes_) {
+    if (scan.carries > 0 && splits_steps(map.loops.rank())) map.ordered = 1U << map.loops.rank();
+    map.loops.push_back(split.size);
+  }
+  map.non_tileable = map.ordered;
+  map.reverse = scan.reverse;
   for (const Axes& axes : operands_) map.operands.push_back(loops_of(axes));
   return map;
 }
@@ -268,7 +274,8 @@ AxisMap LoopAxes::result_map(int index) const {
   result.result = loops_of(result_axes(scopes_[0], index));
   const NodeId output = scopes_[0].graph().outputs[index];
   for (int loop = 0; loop < result.loops.rank(); ++loop) {
-    if (AxisMap::axis_of(result.result, loop) < 0 && classes_[loop].partial[output] < 0) {
+    if (AxisMap::axis_of(result.result, loop) < 0 && classes_[loop].partial[output] < 0 &&
+        !result.is_ordered(loop)) {
       result.replicated |= 1U << loop;
     }
   }

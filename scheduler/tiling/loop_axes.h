@@ -6,6 +6,8 @@
 //
 //   x = f(x);  y = mean(x * x);  total += y        each tile stacks its own share of y
 //   x = f(x) - mean(x)                             the mean feeds back, so there is no split
+//
+// The steps are a class too. If the loop has carries, its tiles of steps must run in order.
 #pragma once
 
 #include <cstdint>

@@ -11,6 +11,7 @@
 #include "scheduler/gpu/gpu.h"
 #include "scheduler/passes.h"
 #include "scheduler/tiling/fusion_group.h"
+#include "scheduler/halos/halos.h"
 
 namespace weir::scheduler {
 namespace {
@@ -29,29 +30,18 @@ struct StageSize {
   std::int64_t tile = 0;
   bool too_large = false;  ///< Even one unit outgrows the strategy.
   double time = 0;
+  bool in_order = false;
 };
 
 struct Candidate {
   FusionGroup group;
   std::vector<StageSize> stages{};
   double cost = 0;
-};
 
-std::size_t temporary_bytes(const FusionGroup::Body& body, const Strategy& strategy) {
-  Signature signature;
-  signature.inputs.resize(body.inputs.size() + 1);
-  signature.outputs.resize(body.results.size());
-  for (const Node& node : body.graph.nodes) {
-    if (const auto* parameter = node.as<core::Parameter>()) {
-      signature.inputs[parameter->index].layout = core::Layout::dense(node.type);
-    }
+  bool splits() const {
+    return std::ranges::any_of(stages, [&](const StageSize& size) { return size.tile < group.units(); });
   }
-  std::vector<Note> unused;
-  Block block =
-      lower_block(tile_graph(body.graph, {0, 0}, unused), signature, {strategy.tile_bytes, 0});
-  assign_buffers(block, 1);
-  return block.arena_bytes;
-}
+};
 
 /// Tiles of equal size, but for a shorter last one, and of whole vectors where they are long.
 std::int64_t even_tile(std::int64_t units, double most) {
@@ -137,6 +127,7 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
     if (body.ports[i].axis < 0 && packs) repeated_bytes += bytes;
   }
   for (const NodeId id : body.results) {
+    if (id < 0) continue;
     const auto bytes = static_cast<double>(graph[id].type.bytes());
     (group.result_axis(id) >= 0 ? window_bytes : repeated_bytes) += 2 * bytes;
   }
@@ -145,7 +136,12 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
   const auto units = static_cast<double>(group.units());
   const auto aim = static_cast<double>(strategy.tile_bytes);
   const double room = aim + (strategy.prefer_speed ? std::min(repeated_bytes, 4 * aim) : 0);
-  const double by_memory = units * room / static_cast<double>(temporary_bytes(body, strategy) + 1);
+  const double by_memory = units * room / static_cast<double>(temporary_bytes(body.graph, strategy) + 1);
+  if (!body.carries.empty()) {
+    // Threads can only share the work within such a tile, so it may as well be large.
+    const std::int64_t tile = even_tile(group.units(), by_memory * (strategy.prefer_speed ? 4 : 1));
+    return {tile, by_memory < 1, 2 * work + units / static_cast<double>(tile) * overhead, true};
+  }
   if (strategy.gpu) {
     const double own = block_units(topology, group, stage, body);
     const std::int64_t tile =
@@ -173,12 +169,11 @@ std::pair<Shape, int> iteration_space(const Topology& topology, NodeId seed, int
   return {topology.maps[seed].loops, loop};
 }
 
-Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t units,
-                   const Strategy& strategy) {
-  Candidate candidate{FusionGroup(topology, seed, loop, units, strategy)};
-  const auto [loops, axis] = iteration_space(topology, seed, loop);
+Candidate evaluate(const Topology& topology, const FusionGroup::Seed& seed, const Strategy& strategy) {
+  Candidate candidate{FusionGroup(topology, seed, strategy)};
+  const auto [loops, axis] = iteration_space(topology, seed.node, seed.loop);
   double before = 1;
-  double after = static_cast<double>(loops[axis]) / static_cast<double>(units);
+  double after = static_cast<double>(loops[axis]) / static_cast<double>(seed.units);
   for (int i = 0; i < loops.rank(); ++i) {
     if (i != axis) (i < axis ? before : after) *= static_cast<double>(loops[i]);
   }
@@ -206,6 +201,11 @@ Candidate evaluate(const Topology& topology, NodeId seed, int loop, std::int64_t
 Graph tile_loops(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
   for (Node& node : graph.nodes) {
     if (!node.is<core::Scan>()) continue;
+    std::optional<core::Tiling> blocks = tile_in_time(graph, node, strategy, notes);
+    if (blocks) {
+      node.op = core::TiledLoop{std::make_shared<const core::Tiling>(std::move(*blocks))};
+      continue;
+    }
     core::Tiling loop = steps_of(graph, node, strategy);
     const auto finish = loop.steps ? tile_graph : tile_loops;
     loop.body = finish(std::move(loop.body), strategy, notes);
@@ -229,13 +229,13 @@ class Tiler {
       settled_[seed] = true;
       if (!topology) topology.emplace(graph_);
       const std::optional<Candidate> best = best_split(*topology, seed);
-      const auto splits = [&](const StageSize& size) { return size.tile < best->group.units(); };
-      if (best && std::any_of(best->stages.begin(), best->stages.end(), splits)) {
+      if (best && best->splits()) {
         rewrite(*topology, *best);
         topology.reset();
         continue;
       }
       if (graph_[seed].is<core::Scan>()) add_notes(topology->loops.at(seed).notes());
+      if (best) add_notes(best->group.notes(), true);
       for (NodeId id = 0; id < graph_.size() && best; ++id) {
         if (best->group.contains(id)) settled_[id] = true;
       }
@@ -244,8 +244,9 @@ class Tiler {
   }
 
  private:
-  void add_notes(const std::vector<Note>& notes) {
+  void add_notes(const std::vector<Note>& notes, bool only_on_stored_values = false) {
     for (const Note& note : notes) {
+      if (only_on_stored_values && note.kind != Note::Kind::needed_whole) continue;
       if (notes_.size() < most_notes &&
           std::find(notes_.begin(), notes_.end(), note) == notes_.end())
         notes_.push_back(note);
@@ -262,8 +263,9 @@ class Tiler {
       // A loop goes first, since a split through it serves all of its steps. A branch has but one.
       const auto* scan = node.as<core::Scan>();
       if (scan != nullptr && scan->length == 1) continue;
-      const double size = points(graph_, node);
+      double size = points(graph_, node);
       const bool goes_first = scan != nullptr && size >= large_points(strategy_);
+      if (scan != nullptr && strategy_.coupled_tiles && scan->xs > 0) size = std::max(size, scan->expected());
       if (const double weight = goes_first ? size * max_elements : size; weight > most) {
         best = id;
         most = weight;
@@ -275,11 +277,22 @@ class Tiler {
   std::optional<Candidate> best_split(const Topology& topology, NodeId seed) const {
     const core::AxisMap& map = topology.maps[seed];
     std::optional<Candidate> best;
+    const auto consider = [&](Candidate candidate, bool in_order) {
+      if (in_order && !candidate.splits()) return;
+      if (!best || candidate.cost < best->cost) best.emplace(std::move(candidate));
+    };
     for (int loop = 0; loop < map.loops.rank(); ++loop) {
-      for (std::int64_t units = map.loops[loop]; units > 1 && map.can_split(loop);) {
-        Candidate candidate = evaluate(topology, seed, loop, units, strategy_);
-        units = candidate.group.coarser_units();
-        if (!best || candidate.cost < best->cost) best.emplace(std::move(candidate));
+      const bool in_order = strategy_.coupled_tiles && map.is_ordered(loop);
+      for (std::int64_t units = map.loops[loop]; units > 1 && (in_order || map.can_split(loop));) {
+        Candidate candidate = evaluate(topology, {seed, loop, units, true}, strategy_);
+        const std::int64_t coarser = candidate.group.coarser_units();
+        if (candidate.group.has_siblings()) {
+          Candidate alone = evaluate(topology, {seed, loop, units, false}, strategy_);
+          if (1.1 * alone.cost < candidate.cost) consider(std::move(alone), in_order);
+          candidate.cost /= 1.1;
+        }
+        consider(std::move(candidate), in_order);
+        units = coarser;
       }
     }
     return best;
@@ -314,27 +327,40 @@ class Tiler {
     const auto loop = std::make_shared<core::Tiling>();
     loop->units = group.units();
     loop->tile = size.tile;
-    loop->inputs = body.ports;
+    loop->carries = static_cast<int>(body.carries.size());
+    loop->reverse = size.in_order && group.runs_in_reverse();
+    loop->inputs.resize(loop->carries);
+    loop->inputs.insert(loop->inputs.end(), body.ports.begin(), body.ports.end());
+    const NodeId origin = graph_[*std::ranges::find_if(body.results, [](NodeId id) { return id >= 0; })].origin;
+    core::Operands operands;
+    for (const auto& [initial, monoid] : body.carries) {
+      const core::Type& type = body.graph[body.graph.outputs[operands.size()]].type;
+      operands.push_back(initial >= 0 ? rewriter[initial] : rewriter.add({core::Literal{identity(monoid, type.dtype)}, {}, type, origin}));
+      loop->results.emplace_back();
+      loop->result_types.push_back(type);
+    }
+    for (const NodeId input : body.inputs) operands.push_back(rewriter[input]);
     const auto finished = [&](Graph graph) {
-      return (size.too_large ? tile_graph : tile_loops)(std::move(graph), strategy_, notes_);
+      Strategy inner = strategy_;
+      inner.coupled_tiles = inner.coupled_tiles && !size.in_order;
+      return (size.too_large || size.in_order ? tile_graph : tile_loops)(std::move(graph), inner, notes_);
     };
     loop->body = finished(std::move(body.graph));
     if (const std::int64_t rest = loop->units % loop->tile; rest > 0) {
       loop->remainder = finished(group.body(stage, rest).graph);
     }
-    for (NodeId& input : body.inputs) input = rewriter[input];
-    const NodeId loop_id =
-        rewriter.add({core::TiledLoop{loop}, body.inputs, {}, graph_[body.results.front()].origin});
-    for (const NodeId id : body.results) {
+    const NodeId loop_id = rewriter.add({core::TiledLoop{loop}, operands, {}, origin});
+    for (int r = 0; r < std::ssize(body.results); ++r) {
+      const NodeId id = body.results[r];
+      if (id < 0) continue;
       const Node& node = graph_[id];
-      core::Tiling::Port port{group.result_axis(id)};
-      if (port.axis < 0) port.monoid = topology.maps[id].monoid;
-      core::Type type = node.type;
-      if (port.monoid) type.dtype = accumulator_type(*port.monoid, type.dtype);
-      const core::Result result{static_cast<int>(loop->results.size())};
-      loop->results.push_back(port);
-      loop->result_types.push_back(type);
-      NodeId value = rewriter.add({result, {loop_id}, type, node.origin});
+      if (r >= loop->carries) {
+        core::Tiling::Port& port = loop->results.emplace_back(core::Tiling::Port{group.result_axis(id)});
+        if (port.axis < 0) port.monoid = topology.maps[id].monoid;
+        loop->result_types.push_back({port.monoid ? accumulator_type(*port.monoid, node.type.dtype) : node.type.dtype, node.type.shape});
+      }
+      const core::Type type = loop->result_types[r];
+      NodeId value = rewriter.add({core::Result{r}, {loop_id}, type, node.origin});
       if (type != node.type) {
         value = rewriter.add({core::Map{core::Fn::convert}, {value}, node.type, node.origin});
       }
@@ -350,8 +376,24 @@ class Tiler {
 
 }  // namespace
 
+std::size_t temporary_bytes(const Graph& graph, const Strategy& strategy) {
+  Signature signature;
+  for (const NodeId output : graph.outputs) signature.outputs.push_back({core::dense_strides(graph[output].type.shape)});
+  for (const Node& node : graph.nodes) {
+    const auto* parameter = node.as<core::Parameter>();
+    if (parameter == nullptr) continue;
+    if (parameter->index >= std::ssize(signature.inputs)) signature.inputs.resize(parameter->index + 1);
+    signature.inputs[parameter->index].layout = core::Layout::dense(node.type);
+  }
+  std::vector<Note> unused;
+  Block block = lower_block(tile_graph(graph, {0, 0}, unused), signature, {strategy.tile_bytes, 0});
+  assign_buffers(block, 1);
+  return block.arena_bytes;
+}
+
 Graph tile_graph(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
   const auto tiled = [&](Graph part) { return Tiler(std::move(part), strategy, notes).run(); };
+  if (strategy.coupled_tiles) graph = tile_with_halos(std::move(graph), strategy, notes);
   if (strategy.tile_bytes > 0) graph = by_segments(std::move(graph), strategy, tiled);
   return tile_loops(std::move(graph), strategy, notes);
 }

@@ -1,0 +1,119 @@
+// The normal form of a contraction. einsum and tensordot are traced as matrix products, and this
+// makes one of a sum of products too, if both factors have axes that the other lacks:
+//
+//   sum(a[:, :, newaxis] * b, 1)   ->   matmul(a, b)
+//
+// The product is taken in f64, which is the type that the sum would have had.
+#include <array>
+
+#include "core/graph/nesting.h"
+#include "core/graph/rewriter.h"
+#include "scheduler/passes.h"
+#include "scheduler/simplify/rules.h"
+
+namespace weir::scheduler {
+namespace {
+
+using core::Graph;
+using core::Node;
+using core::NodeId;
+
+/// Below this in any direction, packing the operands takes longer than the product saves.
+constexpr std::int64_t least_side = 8;
+
+class Contraction {
+ public:
+  Contraction(const Graph& graph, const Node& sum) : sum_(sum), product_(graph[sum.operands[0]]) {
+    for (int axis = 0; axis < space().rank(); ++axis) {
+      if (space()[axis] == 1) continue;
+      const bool in_first = varies_along(graph[product_.operands[0]], axis);
+      const bool in_second = varies_along(graph[product_.operands[1]], axis);
+      const bool is_summed = sum.as<core::Reduce>()->reduces(axis);
+      if (is_summed && !(in_first && in_second)) is_plain_ = false;
+      (is_summed ? depth_ : in_first == in_second ? batch_ : in_first ? rows_ : columns_).push_back(axis);
+    }
+  }
+
+  bool is_matrix_product() const {
+    return is_plain_ && size(rows_) >= least_side && size(columns_) >= least_side && size(depth_) >= least_side;
+  }
+
+  NodeId add_to(core::Rewriter& out) const {
+    const NodeId a = matrices(out, out[product_.operands[0]], rows_, depth_);
+    const NodeId b = matrices(out, out[product_.operands[1]], depth_, columns_);
+    const NodeId c = add(out, core::Matmul{}, {a, b}, f64, merged(rows_, columns_));
+    Shape shape;
+    core::Access access;
+    for (const Axes* axes : {&batch_, &rows_, &columns_}) {
+      for (const int axis : *axes) {
+        const std::uint32_t summed_before = sum_.as<core::Reduce>()->axes & ((1U << axis) - 1);
+        access.push_back(core::Coordinate::along(axis - std::popcount(summed_before)));
+        shape.push_back(space()[axis]);
+      }
+    }
+    return add(out, core::View{access}, {add(out, core::Reshape{}, {c}, f64, shape)}, f64, sum_.type.shape);
+  }
+
+ private:
+  using Axes = std::vector<int>;
+
+  const Shape& space() const { return product_.type.shape; }
+
+  std::int64_t size(const Axes& axes) const {
+    std::int64_t product = 1;
+    for (const int axis : axes) product *= space()[axis];
+    return product;
+  }
+
+  Shape merged(const Axes& first, const Axes& second) const {
+    Shape shape;
+    for (const int axis : batch_) shape.push_back(space()[axis]);
+    shape.push_back(size(first));
+    shape.push_back(size(second));
+    return shape;
+  }
+
+  NodeId add(core::Rewriter& out, core::Op op, core::Operands operands, DType dtype, const Shape& shape) const {
+    return out.add({std::move(op), std::move(operands), {dtype, shape}, sum_.origin});
+  }
+
+  /// A factor without the axes that it is broadcast along, as a stack of matrices.
+  NodeId matrices(core::Rewriter& out, NodeId factor, const Axes& first, const Axes& second) const {
+    Shape shape;
+    core::Access access(space().size());
+    for (const Axes* axes : {&batch_, &first, &second}) {
+      for (const int axis : *axes) {
+        access[axis] = core::Coordinate::along(shape.rank());
+        shape.push_back(space()[axis]);
+      }
+    }
+    const DType dtype = product_.type.dtype;
+    const NodeId view = add(out, core::View{access}, {factor}, dtype, shape);
+    const NodeId stack = add(out, core::Reshape{}, {view}, dtype, merged(first, second));
+    return add(out, core::Map{core::Fn::convert}, {stack}, f64, merged(first, second));
+  }
+
+  const Node& sum_;
+  const Node& product_;
+  Axes batch_, rows_, columns_, depth_;
+  bool is_plain_ = true;  // Both factors have each axis that is summed.
+};
+
+}  // namespace
+
+Graph find_matrix_products(const Graph& source) {
+  const Graph graph = with_bodies(source, find_matrix_products);
+  core::Rewriter rewriter(graph);
+  rewriter.rewrite_each([&](NodeId id, Node node) {
+    const auto* reduce = node.as<core::Reduce>();
+    if (reduce != nullptr && reduce->monoid == core::Monoid::sum && node.type.dtype == f64 &&
+        graph[graph[id].operands[0]].applies(core::Fn::multiply)) {
+      const Contraction contraction(graph, graph[id]);
+      if (contraction.is_matrix_product()) return contraction.add_to(rewriter);
+    }
+    return rewriter.add(std::move(node));
+  });
+  return std::move(rewriter).finish();
+}
+
+}  // namespace weir::scheduler
