@@ -55,6 +55,9 @@ core::Graph hoist_invariants(const core::Graph& graph, bool prefer_speed);
 /// Makes a Matmul of each sum of products that is one. It takes the graph as it was traced.
 core::Graph find_matrix_products(const core::Graph& graph);
 
+/// Writes shallow matrix products out as sums of elementwise ones. The result needs simplifying.
+core::Graph unroll_short_products(const core::Graph& graph);
+
 /// Writes sums over a short last axis out as additions. It may add copies of up to `room` bytes.
 core::Graph unroll_short_sums(const core::Graph& graph, std::size_t room);
 
@@ -70,15 +73,15 @@ core::Graph insert_uploads(const core::Graph& graph, const Signature& signature)
 /// the fewest bytes, or with `prefer_speed` more of them if that is notably faster.
 core::Graph choose_residuals(const core::Graph& graph, bool prefer_speed);
 
-/// Where a gradient's loop reads a function of the ys of its forward loop, and those have at least
-/// this many bytes, computes that function at each step from ys that are on the tape.
-core::Graph put_outputs_on_tape(const core::Graph& graph, std::size_t least_bytes);
+/// Where a gradient's loop reads a function of the ys of its forward loop, and those are much larger
+/// than its state, computes that function at each step from ys that are on the tape.
+core::Graph put_outputs_on_tape(const core::Graph& graph);
 
 // placement/
 
 /// Computes a producer at its readers wherever that takes less time than storing it, and turns
 /// writes to windows into reads wherever that does. The result needs simplifying.
-core::Graph place_producers(const core::Graph& graph, bool prefer_speed);
+core::Graph place_producers(const core::Graph& graph);
 
 /// Whether a node is a little integer arithmetic on positions and single numbers.
 bool follows_from_positions(const core::Graph& graph, const core::Node& node);
@@ -90,6 +93,9 @@ core::Graph copy_positions(const core::Graph& graph);
 /// marks those values by their origins. The result needs simplifying.
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,
                           const Strategy& strategy);
+
+/// Where only a part of an unwanted running sum or of a scan's ys is read, reads all of it under a mask.
+core::Graph widen_reads(const core::Graph& graph, const std::vector<bool>& unwanted);
 
 /// Moves the producers of unwanted values into the loops that close over them, and the readers of
 /// unwanted sums into the loops that add them up. No move adds more than `most_work`.
@@ -129,7 +135,7 @@ void order(Block& block, const Signature& signature);
 
 /// Lets buffers take over the memory of buffers that die. Returns the results that would overwrite
 /// an input too early. If there are any, the block must be fused again with those results staged.
-std::vector<int> reuse(Block& block, const Signature& signature);
+std::vector<int> reuse(Block& block, const Signature& signature, bool prefer_speed);
 
 /// Which loops get the workers, from the fastest choice to the smallest.
 enum class WorkerPolicy : std::uint8_t {

@@ -33,7 +33,9 @@ bool has_large(const core::Graph& graph) {
 bool always(const C& /*c*/) { return true; }
 bool on_gpu(const C& c) { return c.limits->gpu; }
 bool if_loops(const C& c) { return has_loops(c.graph); }
-bool if_loops_lean(const C& c) { return !c.strategy.prefer_speed && has_loops(c.graph); }
+bool when_lean(const C& c) { return !c.strategy.prefer_speed; }
+bool if_loops_lean(const C& c) { return when_lean(c) && has_loops(c.graph); }
+bool if_products(const C& c) { return has_large<core::Matmul>(c.graph); }
 bool if_sums(const C& c) { return has_large<core::Reduce>(c.graph); }
 bool if_positions(const C& c) { return has_large<core::Iota>(c.graph); }
 bool if_shifts(const C& c) {
@@ -56,13 +58,15 @@ constexpr std::array normalise_passes = {
 constexpr std::array prepare_loops_passes = {
   Pass{"hoist-invariants",   if_loops,         [](C& c) { c.graph = hoist_invariants(c.graph, c.strategy.prefer_speed); }},
   Pass{"simplify",           if_loops,         [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
-  Pass{"tape-outputs",       if_loops_lean,    [](C& c) { c.graph = simplify(put_outputs_on_tape(c.graph, 4 * KiB)); }},
+  Pass{"tape-outputs",       if_loops_lean,    [](C& c) { c.graph = simplify(put_outputs_on_tape(c.graph)); }},
   Pass{"choose-residuals",   if_loops,         [](C& c) { c.graph = simplify(choose_residuals(c.graph, c.strategy.prefer_speed)); }},
+  Pass{"unroll-products",    if_products,      [](C& c) { c.graph = simplify(unroll_short_products(c.graph)); }},
   Pass{"unroll-short-sums",  for_speed_on_cpu, [](C& c) { c.graph = unroll_short_sums(c.graph, cache_bytes); }},
 };
 
 constexpr std::array recompute_unwanted_passes = {
   Pass{"move-into-loops",    if_loops_lean,    [](C& c) { c.graph = simplify(move_into_loops(c.graph, c.unwanted, c.strategy, most_work(c))); }},
+  Pass{"widen-reads",        when_lean,        [](C& c) { c.graph = simplify(widen_reads(c.graph, c.unwanted)); }},
   Pass{"rematerialise",      always,           [](C& c) { c.graph = rematerialise(c.graph, c.unwanted, c.strategy); }},
   Pass{"simplify",           always,           [](C& c) { c.graph = simplify(c.graph); }},
 };
@@ -71,7 +75,7 @@ constexpr std::array build_plan_passes = {
   Pass{"checkpoint",         if_checkpoints,   [](C& c) { c.graph = checkpoint(c.graph, c.plan.checkpoints); }},
   Pass{"sequence-messages",  always,           [](C& c) { c.graph = sequence_messages(std::move(c.graph)); }},
   Pass{"simplify",           if_checkpoints,   [](C& c) { c.graph = simplify(c.graph); }},
-  Pass{"place-producers",    if_shifts,        [](C& c) { c.graph = simplify(place_producers(c.graph, c.strategy.prefer_speed)); }},
+  Pass{"place-producers",    if_shifts,        [](C& c) { c.graph = simplify(place_producers(c.graph)); }},
   Pass{"describe-messages",  always,           [](C& c) { c.plan.communication = communication_of(c.graph); }},
   Pass{"copy-positions",     if_positions,     [](C& c) { c.graph = copy_positions(c.graph); }},
   Pass{"tile",               always,           [](C& c) { c.graph = tile_graph(std::move(c.graph), c.strategy, c.plan.notes); }},

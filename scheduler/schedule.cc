@@ -14,6 +14,7 @@
 #include "core/graph/key.h"
 #include "core/graph/nesting.h"
 #include "scheduler/checkpoint/checkpoint.h"
+#include "scheduler/cost/arithmetic.h"
 #include "scheduler/cost/estimate.h"
 #include "scheduler/passes.h"
 #include "scheduler/pipeline.h"
@@ -54,18 +55,29 @@ bool can_couple_tiles(const core::Graph& graph, const Strategy& strategy) {
   });
 }
 
-/// The candidate plans of one program under one strategy. They differ in their checkpoints, and in
-/// which values they recompute.
+/// What the work of a candidate is measured against.
+struct Baseline {
+  explicit Baseline(const core::Graph& graph) : work(std::max(core::work(graph), 1.0)), own_arithmetic(arithmetic(graph)) {}
+
+  double recomputation(const core::Graph& candidate) const {
+    return std::max(1 + (arithmetic(candidate) - own_arithmetic) / work, 1.0);
+  }
+
+  double work;
+  double own_arithmetic;
+};
+
+/// The candidate plans of one program under one strategy. They differ in their checkpoints, in which
+/// values they recompute, and in whether their tiles are coupled.
 class Candidates {
  public:
-  /// `work_once` is the work of the program if nothing is recomputed.
-  Candidates(const Compilation& program, core::NodeId origin_count, double work_once)
+  Candidates(const Compilation& program, core::NodeId origin_count, const Baseline& baseline)
       : program_(program),
         limits_(*program.limits),
         strategy_(program.strategy),
         tapes_(program.graph, limits_.slots),
         origin_count_(origin_count),
-        work_once_(work_once) {}
+        baseline_(baseline) {}
 
   bool has_tapes() const { return !tapes_.empty(); }
   bool allows(const Plan& plan) const { return plan.recomputation <= limits_.max_recomputation; }
@@ -94,7 +106,8 @@ class Candidates {
       // Packing is heuristic, so more snapshots can yield a smaller arena. Clamp its size so that
       // no budget below the reported minimum succeeds.
       plan.main.arena_bytes = std::max(plan.main.arena_bytes, least_arena);
-      if (plan.peak_bytes() <= limits_.bytes && allows(plan)) {
+      // More snapshots may fit only beside more recomputation, which can cost more than they save.
+      if (fits(plan) && (plan.nominal_seconds < 1.02 * low.nominal_seconds || tapes_.bytes_of(choice) < tapes_.bytes_of(low.checkpoints))) {
         low = std::move(plan);
       } else {
         high_bytes = tapes_.bytes_of(choice);
@@ -126,44 +139,47 @@ class Candidates {
     build_plan(candidate);
     Plan plan = std::move(candidate.plan);
     if (plan.communication) plan.communication->slots = tapes_.slots_to_agree(choice);
-    plan.recomputation = std::max(core::work(candidate.graph) / work_once_, 1.0);
+    plan.recomputation = baseline_.recomputation(candidate.graph);
     plan.strategy = candidate.strategy;
     const Target& target = target_of(limits_.gpu);
     plan.nominal_seconds = estimated_seconds(plan.main, target, target.cores);
     return plan;
   }
 
+  bool fits(const Plan& plan) const { return plan.peak_bytes() <= limits_.bytes && allows(plan); }
+
   /// Where speed is preferred, the faster of two plans wins unless they are within a tenth.
   bool is_better(const Plan& plan, const Plan& than) const {
     if (!allows(plan)) return false;
     const double slower = plan.nominal_seconds / than.nominal_seconds;
     if (strategy_.prefer_speed && (slower > 1.1 || slower < 1 / 1.1)) return slower < 1;
-    return plan.peak_bytes() < than.peak_bytes();
+    return plan.peak_bytes() < than.peak_bytes() || !allows(than);
   }
 
   /// The best plan with these checkpoints. If independent tiles leave large temporaries, it tries
   /// coupled tiles, and recomputing the values. Removing some may expose others, so there are a few
-  /// rounds.
+  /// rounds. Unless speed is preferred those only save memory, so it stops at the first that fits.
   Plan best_with(const std::vector<Checkpoints>& choice) const {
     Plan best = plan_for(program_, choice);
     if (strategy_.tile_bytes == 0) return best;
     std::vector<bool> unwanted(origin_count_);
     const bool stores = mark_large(best.main, strategy_.tile_bytes, unwanted);
+    const auto is_done = [&] { return !strategy_.prefer_speed && (!stores || fits(best)); };
     const auto consider = [&](const Compilation& candidate) {
       Plan plan = plan_for(candidate, choice);
       mark_large(plan.main, strategy_.tile_bytes, unwanted);
-      if (is_better(plan, best)) best = std::move(plan);
+      if (!is_better(plan, best)) return;
+      if (!strategy_.prefer_speed) plan.best_below = best.peak_bytes();
+      best = std::move(plan);
     };
     const auto consider_coupled = [&](Compilation candidate) {
       candidate.strategy.coupled_tiles = true;
-      if (can_couple_tiles(candidate.graph, strategy_)) consider(candidate);
+      const bool is_brief = strategy_.prefer_speed && best.nominal_seconds < worth_planning_again;
+      if (!is_done() && !is_brief && can_couple_tiles(candidate.graph, strategy_)) consider(candidate);
     };
-    const bool is_brief = strategy_.prefer_speed && best.nominal_seconds < worth_planning_again;
-    if (!is_brief && (stores || strategy_.prefer_speed)) consider_coupled(program_);
-    if (!stores) return best;
-
-    std::string last_key = key_of(program_.graph);
-    for (int round = 0; round < 3; ++round) {
+    consider_coupled(program_);
+    std::string last_key = stores ? key_of(program_.graph) : "";
+    for (int round = 0; round < 3 && stores && !is_done(); ++round) {
       Compilation candidate = program_;
       candidate.unwanted = unwanted;
       recompute_unwanted(candidate);
@@ -171,7 +187,7 @@ class Candidates {
       if (key == last_key) break;
       last_key = std::move(key);
       consider(candidate);
-      if (best.strategy.coupled_tiles) consider_coupled(std::move(candidate));
+      if (best.strategy.coupled_tiles || !strategy_.prefer_speed) consider_coupled(std::move(candidate));
     }
     return best;
   }
@@ -181,7 +197,7 @@ class Candidates {
   const Strategy& strategy_;
   TapeBudget tapes_;
   core::NodeId origin_count_;
-  double work_once_;
+  const Baseline& baseline_;
   double repeats_ = 1;
 };
 
@@ -189,7 +205,7 @@ class Candidates {
 /// not fit, it is tried with the fewest snapshots before the next strategy is.
 Plan search(const Compilation& normal, core::NodeId origin_count) {
   const Limits& limits = *normal.limits;
-  const double work_once = std::max(core::work(normal.graph), 1.0);
+  const Baseline baseline(normal.graph);
   std::vector<Attempt> attempts;
   std::optional<Plan> smallest;
   const auto record_and_accept = [&](const Plan& plan, bool allowed) {
@@ -207,7 +223,7 @@ Plan search(const Compilation& normal, core::NodeId origin_count) {
     program->strategy = strategy;
     if (!is_prepared) prepare_loops(*program);
 
-    Candidates candidates(*program, origin_count, work_once);
+    Candidates candidates(*program, origin_count, baseline);
     Plan plan = candidates.fastest();
     if (!record_and_accept(plan, candidates.allows(plan) || strategy.tile_bytes == 0)) {
       if (!candidates.has_tapes() || strategy.prefer_speed) continue;

@@ -96,9 +96,8 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
       scratch_(place_of(block, {plan.scratch, {}})),
       arena_bytes_((block.buffers[plan.scratch].type.bytes() - plan.queue.bytes()) / plan.workers) {
   using Runner = Sequence::Runner;
-  const Runner runner = !plan.tiling->is_ordered() ? Runner::tile
-                        : outer == Runner::caller  ? Runner::caller
-                                                   : Runner::inner;
+  const bool is_alone = outer == Runner::caller && plan.workers == 1;
+  const Runner runner = is_alone ? Runner::caller : plan.tiling->is_ordered() ? Runner::inner : Runner::tile;
   for (const Block& body : plan.bodies) bodies_.emplace_back(body, runner);
   for (const auto& input : plan.inputs) {
     windows_.push_back({place_of(block, input.ref), input.bytes_per_unit});
@@ -115,6 +114,8 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
   }
   for (int r = 0; r < plan.tiling->carries; ++r) {
     const scheduler::LoopStep::Binding& carry = plan.results[r];
+    const scheduler::Buffer& buffer = block.buffers[carry.ref.buffer];
+    is_read_later_.push_back(buffer.role != scheduler::Role::temporary || buffer.last > block.buffers[plan.scratch].last);
     windows_[first_result + r].place = windows_[carry.overwrites].place;
     if (carry.double_buffer >= 0)
       windows_[first_result + r].place = place_of(block, {carry.double_buffer, {}});
@@ -139,12 +140,13 @@ void LoopRunner::bring_carries_home(std::span<Window> windows, const Frame& oute
   const std::span carries = windows.first(plan_->tiling->carries);
   for (std::size_t r = 0; r < carries.size(); ++r) {
     const Place home = windows_[r].place;
-    if (carries[r].place == home) continue;
+    if (carries[r].place == home || !is_read_later_[r]) continue;
     const std::size_t bytes = plan_->tiling->result_types[r].bytes();
     std::byte* const now = outer.address(carries[r].place);
     const auto guest = std::ranges::find(carries, home, &Window::place);
-    if (guest == carries.end()) {
+    if (guest == carries.end() || !is_read_later_[guest - carries.begin()]) {
       std::memcpy(outer.address(home), now, bytes);
+      if (guest != carries.end()) guest->place = carries[r].place;
     } else {
       std::swap_ranges(now, now + bytes, outer.address(home));
       guest->place = carries[r].place;

@@ -78,6 +78,7 @@ class LoopRunner {
   std::vector<Sequence> bodies_;
   std::vector<Window> windows_;
   std::vector<Fill> fills_;
+  std::vector<bool> is_read_later_;  // For each carry.
   Place scratch_;
   std::size_t arena_bytes_;  // The size of each worker's arena.
 };

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/base/caller.h"
+#include "ops/control/invariant_tables.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
 #include "ops/transforms/transforms.h"
@@ -21,14 +22,8 @@ ops::Leaves ops::scan(const detail::FlatFunction& body, const Leaves& init, cons
     shape.erase(0);
     like.emplace_back(Spec{shape, x.dtype()});
   }
-  const core::Caller caller = core::current_caller();
-  const bool backward = Trace::active().backward;
-  const auto on_behalf = [&](Leaves values) {
-    const core::CallerScope scope(caller);
-    Trace::active().backward = backward;
-    return body(std::move(values));
-  };
-  const Function function = trace_function(on_behalf, like);
+  Function function = trace_for_caller(body, like);
+  if (Trace::active().pending().transposed > 0 && steps.length > 1) hoist_tables(function, like.size());
   const core::Scan op{steps, function.program, static_cast<int>(init.size()),
                       static_cast<int>(xs.size())};
   const Array loop = steps.length > 0 ? emit(op, function.inputs(joined(init, xs)), {}) : Array();

@@ -25,7 +25,8 @@ double Matmul::points(const Instance& node) const {
 }
 
 /// A packed product keeps its operands in registers, so a point costs less than one addition does.
-double Matmul::work(const Instance& node) const { return 0.3 * points(node); }
+/// A shallow one is written out as products and sums.
+double Matmul::work(const Instance& node) const { return (node.operand(0).shape[-1] < 8 ? 2 : 0.3) * points(node); }
 
 Linearity Matmul::linearity(const Instance& /*node*/, std::size_t /*operand*/) const {
   return Linearity::factor;

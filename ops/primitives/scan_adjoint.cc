@@ -102,7 +102,7 @@ struct Adjoint {
       return flat;
     };
     const Leaves tangents = Gaps::closed(directions);
-    const Function linear = as_recomputation([&] { return trace_function(with_tangents, specs_of(types_of(joined(inputs, tangents))), {.transposed = 1}); });
+    const Function linear = as_recomputation([&] { return trace_for_caller(with_tangents, specs_of(types_of(joined(inputs, tangents))), {.transposed = 1}); });
     const Leaves given = linear.inputs(joined(inputs, Leaves(tangents.size())));
     const Known known = evaluate_known(*linear.program, given);
     const Leaves seeds = joined(Leaves(result_count), slice(all, operand_count, all.size() - 1));
@@ -135,7 +135,7 @@ struct Adjoint {
     rules.keeps_zeros = true;
     rules.body = [*this, count, varying](const Leaves& both) {
       const Leaves at = slice(both, 0, count);
-      const Function body = trace_function([&](const Leaves& values) { return compute(values); }, specs_of(types_of(at)), {.forward = 1});
+      const Function body = trace_for_caller([&](const Leaves& values) { return compute(values); }, specs_of(types_of(at)), {.forward = 1});
       Leaves tangents = slice(push_forward(*body.program, body.inputs(at), varying.opened(slice(both, count))), results.size());
       for (std::size_t r = 0; r < results.size(); ++r) tangents[r] = or_zeros(tangents[r], results[r]);
       return tangents;

@@ -155,4 +155,15 @@ Function trace_function(const detail::FlatFunction& f, const Leaves& like, Pendi
   return trace.finish(results);
 }
 
+Function trace_for_caller(const detail::FlatFunction& f, const Leaves& like, Pending more) {
+  const core::Caller caller = core::current_caller();
+  const bool backward = Trace::active().backward;
+  const auto on_behalf = [&](Leaves values) {
+    const core::CallerScope scope(caller);
+    Trace::active().backward = backward;
+    return f(std::move(values));
+  };
+  return trace_function(on_behalf, like, more);
+}
+
 }  // namespace weir::ops

@@ -46,8 +46,8 @@ bool can_overwrite(const auto& /*call*/, BufferId /*old*/, BufferId /*fresh*/) {
 
 class Reuser {
  public:
-  Reuser(Block& block, const Signature& signature)
-      : block_(block), signature_(signature), input_of_(block.buffers.size(), -1) {
+  Reuser(Block& block, const Signature& signature, bool prefer_speed)
+      : block_(block), signature_(signature), prefer_speed_(prefer_speed), input_of_(block.buffers.size(), -1) {
     for (BufferId id = 0; id < std::ssize(block.buffers); ++id) block.buffers[id].storage = id;
     block.donors.assign(block.result_count, -1);
   }
@@ -68,8 +68,9 @@ class Reuser {
       for (int r = 0; r < block_.result_count; ++r) donate_to(r, in_place, given);
     }
     for (int s = static_cast<int>(block_.steps.size()) - block_.commit_count - 1; s >= 0; --s) {
-      extend_chains(s);
+      extend_chains(s, unsafe);
     }
+    if (!unsafe.empty()) return unsafe;
     for (int r = 0; r < block_.result_count; ++r) lend(r);
     mark_overwrites();
     return {};
@@ -117,7 +118,8 @@ class Reuser {
     }
   }
 
-  void extend_chains(int s) {
+  /// Adds to `unsafe` the carries that would save a copy if they had a second buffer.
+  void extend_chains(int s, std::vector<int>& unsafe) {
     const Step& step = block_.steps[s];
     for (const BufferId fresh : step.writes) {
       const Buffer& next = block_.buffers[fresh];
@@ -125,12 +127,17 @@ class Reuser {
       if (next.first != s || next.role == Role::scratch || !is_dense(fresh)) continue;
       for (const BufferId old : step.reads) {
         Buffer& buffer = block_.buffers[old];
-        if (buffer.role == Role::temporary && buffer.storage == old &&
-            buffer.type.bytes() == next.type.bytes() && buffer.last == s &&
-            can_follow(old, fresh) && (input < 0 || can_follow(input, old))) {
+        if (buffer.role != Role::temporary || buffer.storage != old || buffer.type.bytes() != next.type.bytes() ||
+            buffer.last != s || !can_follow(old, fresh)) {
+          continue;
+        }
+        if (input < 0 || can_follow(input, old)) {
           buffer.storage = next.storage;
           break;
         }
+        const auto* kernel = std::get_if<Kernel>(&step.action);
+        const int r = next.storage - block_.input_count;
+        if (prefer_speed_ && kernel != nullptr && kernel->only_copies() && signature_.outputs[r].may_alternate) unsafe.push_back(r);
       }
     }
   }
@@ -199,13 +206,14 @@ class Reuser {
 
   Block& block_;
   const Signature& signature_;
+  bool prefer_speed_;
   std::vector<BufferId> input_of_;  // The input whose memory a result lies in, or -1.
 };
 
 }  // namespace
 
-std::vector<int> reuse(Block& block, const Signature& signature) {
-  return Reuser(block, signature).run();
+std::vector<int> reuse(Block& block, const Signature& signature, bool prefer_speed) {
+  return Reuser(block, signature, prefer_speed).run();
 }
 
 }  // namespace weir::scheduler

@@ -215,11 +215,13 @@ Graph checkpoint(const Graph& graph, const std::vector<Checkpoints>& choice) {
     }
   }
   return Builder::rewritten(outer, [&](Builder& b, NodeId id, const Values& operands) {
+    // Each backward loop uses up its snapshots, so the forward loop runs once for each.
+    Values results;
     for (Reversal& reversal : reversals) {
-      if (id == reversal.tape.forward) return reversal.forward(b, operands);
-      if (id == reversal.tape.backward) return reversal.backward(b, operands);
+      if (id == reversal.tape.forward) results = reversal.forward(b, operands);
+      if (id == reversal.tape.backward) results = reversal.backward(b, operands);
     }
-    return b.loop(*outer[id].as<core::Scan>(), operands);
+    return results.empty() ? b.loop(*outer[id].as<core::Scan>(), operands) : results;
   });
 }
 

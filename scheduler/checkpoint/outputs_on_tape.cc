@@ -57,7 +57,7 @@ std::vector<int> axes_of_steps(const Graph& graph, NodeId loop) {
   return axes;
 }
 
-std::optional<Bridge> bridge_to(const Graph& graph, NodeId backward, std::size_t least_bytes) {
+std::optional<Bridge> bridge_to(const Graph& graph, NodeId backward) {
   const auto& scan = *graph[backward].as<core::Scan>();
   for (NodeId forward = backward - 1; forward >= 0 && scan.is_fixed() && scan.xs > 0; --forward) {
     const auto* other = graph[forward].as<core::Scan>();
@@ -76,7 +76,10 @@ std::optional<Bridge> bridge_to(const Graph& graph, NodeId backward, std::size_t
       for (const NodeId operand : graph[id].operands) needed[operand] = true;
     }
     std::ranges::reverse(bridge.nodes);
-    if (bytes >= least_bytes) return bridge;
+    // The gradient has to take one more step to get a y again, which is not worth a few snapshots.
+    std::size_t state = 1 * KiB;
+    for (int k = 0; k < other->carries; ++k) state += other->result_type(k).bytes();
+    if (bytes >= 4 * state) return bridge;
   }
   return {};
 }
@@ -140,12 +143,12 @@ Values backward_loop(Builder& outer, const Graph& graph, NodeId loop, const Valu
 
 }  // namespace
 
-Graph put_outputs_on_tape(const Graph& source, std::size_t least_bytes) {
-  const Graph graph = with_bodies(source, [&](const Graph& body) { return put_outputs_on_tape(body, least_bytes); });
+Graph put_outputs_on_tape(const Graph& source) {
+  const Graph graph = with_bodies(source, [&](const Graph& body) { return put_outputs_on_tape(body); });
   std::map<NodeId, Bridge> bridges;  // By the backward loop.
   std::map<NodeId, NodeId> readers;  // The backward loop of each forward one.
   for (NodeId id = 0; id < graph.size(); ++id) {
-    std::optional<Bridge> bridge = graph[id].is<core::Scan>() ? bridge_to(graph, id, least_bytes) : std::nullopt;
+    std::optional<Bridge> bridge = graph[id].is<core::Scan>() ? bridge_to(graph, id) : std::nullopt;
     if (bridge && !bridges.contains(bridge->forward) && readers.try_emplace(bridge->forward, id).second) bridges[id] = std::move(*bridge);
   }
   std::map<NodeId, Values> tapes;

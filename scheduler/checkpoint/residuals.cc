@@ -193,7 +193,8 @@ class Rewriter {
       const Graph& body = scan(tape.backward).body->graph;
       // A loop that sends messages is left alone: the cut depends on a rank's own sizes, and all
       // ranks must repeat the same messages.
-      if (body.size() > most_nodes || communicates(graph[tape.forward])) continue;
+      const auto shares_forward = [&](const Change& other) { return other.tape.forward == tape.forward; };
+      if (body.size() > most_nodes || std::ranges::any_of(changes_, shares_forward) || communicates(graph[tape.forward])) continue;
       const Repeated repeated(graph, tape);
       std::vector<NodeId> saved = repeated.choose(prefer_speed);
       std::erase_if(saved, [&](NodeId id) { return body[id].is<core::Parameter>(); });

@@ -1,4 +1,4 @@
-// A tape is the values that one loop stacks only so that one later loop can read them in the
+// A tape is the values that one loop stacks only so that a later loop can read them in the
 // opposite order. Reverse mode turns each loop into such a pair of loops.
 #pragma once
 
@@ -16,8 +16,8 @@ struct Tape {
   std::vector<int> results;
 };
 
-/// The tapes between a graph's own loops, without those in nested bodies. A loop belongs to at most
-/// one.
+/// The tapes between a graph's own loops, without those in nested bodies. A forward loop may have
+/// several, as it does if a pullback is called twice. A backward loop has only that one.
 std::vector<Tape> tapes_of(const core::Graph& graph);
 
 }  // namespace weir::scheduler

@@ -121,7 +121,7 @@ Block lower_block(const core::Graph& graph, Signature signature, const Strategy&
   for (bool safe = false; !safe;) {
     block = fuse(graph, signature, staged, strategy.tile_bytes);
     order(block, signature);
-    const std::vector<int> unsafe = reuse(block, signature);
+    const std::vector<int> unsafe = reuse(block, signature, strategy.prefer_speed);
     for (const int r : unsafe) {
       staged[r] = !signature.outputs[r].may_alternate;
       if (staged[r]) continue;

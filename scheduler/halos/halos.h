@@ -11,7 +11,7 @@ namespace weir::scheduler {
 
 /// Computes each chain of stencils in overlapping tiles, if it would otherwise store a large
 /// intermediate. It leaves loops as they are.
-core::Graph tile_with_halos(core::Graph graph, const Strategy& strategy, std::vector<Note>& notes);
+core::Graph tile_with_halos(core::Graph graph, Strategy strategy, std::vector<Note>& notes);
 
 /// A scan of a stencil as a loop over blocks of steps, in which each tile takes all the steps of the
 /// block while it is in the cache. It gives nothing unless that is faster.

@@ -39,8 +39,8 @@ Builder::Value without_middle(Builder& b, Builder::Value value, int axis, std::i
 /// An iota would be stored if it were an input, so each tile counts for itself.
 bool is_counted(Builder::Value input) { return input.node().is<core::Iota>(); }
 
-Graph placed(const Graph& graph, const Strategy& strategy) {
-  return copy_positions(simplify(place_producers(simplify(graph), strategy.prefer_speed)));
+Graph placed(const Graph& graph) {
+  return copy_positions(simplify(place_producers(simplify(graph))));
 }
 
 }  // namespace
@@ -156,12 +156,12 @@ Values OverlappedTiles::add_to(Builder& outer, std::int64_t tile, const Strategy
     loop->results.push_back({result.axis, result.monoid});
     loop->result_types.push_back(type);
   }
-  loop->body = placed(body(tile), strategy);
+  loop->body = placed(body(tile));
   const bool is_too_large = temporary_bytes(loop->body, strategy) > 2 * strategy.tile_bytes;
   loop->body = tile_graph(std::move(loop->body), is_too_large ? strategy : Strategy{0, 0}, notes);
   const Builder::Value tiles = outer.add(core::TiledLoop{loop}, windows, {});
 
-  const Values rims = outer.call(tile_with_halos(placed(ends(loop->units), strategy), strategy, notes), whole);
+  const Values rims = outer.call(tile_with_halos(placed(ends(loop->units)), strategy, notes), whole);
   Values values;
   auto rim = rims.begin();
   int next = 0;

@@ -5,6 +5,7 @@
 
 #include "core/graph/contract.h"
 #include "core/graph/rewriter.h"
+#include "scheduler/cost/target.h"
 #include "scheduler/halos/halos.h"
 #include "scheduler/halos/overlapped_tiles.h"
 #include "scheduler/passes.h"
@@ -115,7 +116,9 @@ std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strat
 
 }  // namespace
 
-Graph tile_with_halos(Graph graph, const Strategy& strategy, std::vector<Note>& notes) {
+Graph tile_with_halos(Graph graph, Strategy strategy, std::vector<Note>& notes) {
+  // Stencils stream as fast from the last cache, and larger tiles repeat less.
+  if (strategy.prefer_speed) strategy.tile_bytes = std::max(strategy.tile_bytes, shared_cache_bytes);
   // By origin, which outlasts a rewrite. Each node is tried once along each axis.
   core::HashMap<NodeId, std::uint32_t> tried;
   std::vector<std::uint32_t> shifted = shifted_axes(graph, strategy);

@@ -3,10 +3,10 @@
 //
 //   for each block of steps:  for each tile:  for each step of the block:  u[tile] = f(u[tile])
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/graph/contract.h"
 #include "core/graph/nesting.h"
+#include "scheduler/cost/target.h"
 #include "scheduler/halos/halos.h"
 #include "scheduler/halos/overlapped_tiles.h"
 #include "scheduler/passes.h"
@@ -107,6 +107,29 @@ class TimeTiler {
   Region region_;
 };
 
+struct Sizes {
+  std::int64_t steps;
+  std::int64_t tile;
+};
+
+/// The most steps for which a tile that fits in a cache is still much wider than its halo.
+std::optional<Sizes> choose_sizes(const TimeTiler& tiler, std::int64_t all_steps, std::int64_t length, const Strategy& strategy) {
+  const double bytes = tiler.working_set(strategy);
+  if (bytes <= cpu_target.levels[2].bytes) return {};
+  for (const std::size_t room : {cache_bytes * 3 / 4, shared_cache_bytes * 3 / 2}) {
+    const auto fitting = static_cast<std::int64_t>(static_cast<double>(length) * static_cast<double>(room) / bytes);
+    for (std::int64_t steps = std::min<std::int64_t>(all_steps, 32); steps >= (room < cache_bytes ? 16 : 4); steps = steps * 3 / 4) {
+      Builder unused;
+      const OverlappedTiles tiles = tiler.block(unused, steps);
+      const std::int64_t halo = tiles.margins.before + tiles.margins.after;
+      if (fitting < 6 * halo) continue;
+      const std::int64_t tile = tiles.even_tile(fitting - halo);
+      if (tile >= tiler.region().least_tile() && tiles.is_worthwhile(tile)) return Sizes{steps, tile};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node, const Strategy& strategy, std::vector<Note>& notes) {
@@ -114,7 +137,7 @@ std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node, c
   const Graph& body = scan.body->graph;
   const auto is_opaque = [](const Node& inner) { return inner.is<core::Scan, core::Host>(); };
   if (!strategy.coupled_tiles || !strategy.prefer_speed || strategy.gpu || !scan.is_fixed() || scan.length < 4 ||
-      scan.carries != std::ssize(body.outputs) || std::ranges::any_of(body.nodes, is_opaque) || !getenv("TK")) {
+      scan.carries != std::ssize(body.outputs) || std::ranges::any_of(body.nodes, is_opaque)) {
     return {};
   }
   const Graph step = with_all_carries(scan, graph, node);
@@ -125,17 +148,13 @@ std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node, c
   for (int axis = 0; axis < step[largest].type.shape.rank(); ++axis) {
     const TimeTiler tiler(node, step, largest, axis);
     if (!tiler.is_valid()) continue;
-    const std::int64_t steps = std::min<std::int64_t>(atoi(getenv("TK")), scan.length);
-    const double position_bytes = tiler.working_set(strategy) / static_cast<double>(step[largest].type.shape[axis]);
-    Builder probe;
-    const OverlappedTiles widest = tiler.block(probe, steps);
-    const std::int64_t tile = widest.even_tile(std::max<std::int64_t>(static_cast<std::int64_t>(atof(getenv("TB")) * 1024 / position_bytes) - widest.margins.before - widest.margins.after, 1));
-    if (tile < tiler.region().least_tile() || !widest.is_worthwhile(tile)) continue;
-
+    const std::optional<Sizes> sizes = choose_sizes(tiler, scan.length, step[largest].type.shape[axis], strategy);
+    if (!sizes) continue;
+    const std::int64_t steps = sizes->steps;
     const auto body_of = [&](std::int64_t count) {
       Builder b;
       const OverlappedTiles tiles = tiler.block(b, count);
-      const Graph block = b.finish(tiles.add_to(b, tile, {max_elements, 0}, notes));
+      const Graph block = b.finish(tiles.add_to(b, sizes->tile, {max_elements, 0}, notes));
       return tile_graph(block, {0, 0}, notes);
     };
     core::Tiling loop = steps_of(graph, node, {0, 0});

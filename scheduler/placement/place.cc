@@ -25,13 +25,39 @@ using core::NodeId;
 /// No producer is computed at its readers if that takes more work than this for each element.
 constexpr double most_work_in_a_read = 256;
 
+/// The only array that a cheap Map takes, beside single numbers, or -1.
+NodeId only_array_of(const Graph& graph, const Node& node) {
+  const auto* map = node.as<core::Map>();
+  if (map == nullptr || info(map->fn).cost > 1 || can_fail(map->fn) || map->fn == core::Fn::convert || !is_floating(node.type.dtype)) return -1;
+  NodeId array = -1;
+  for (const NodeId operand : node.operands) {
+    const auto* view = graph[operand].as<core::View>();
+    if (graph[operand].is<core::Literal>() || (view != nullptr && view->access.empty())) continue;
+    if (std::exchange(array, operand) >= 0) return -1;
+  }
+  return array;
+}
+
+/// The arrays that are written to several windows, perhaps scaled, as in the gradient of slices.
+std::vector<NodeId> written_repeatedly(const Graph& graph) {
+  std::vector<int> writes(graph.nodes.size());
+  std::vector<NodeId> arrays;
+  for (const Node& node : graph.nodes) {
+    if (!node.is<core::Scatter>() || !is_window_write(graph, node)) continue;
+    NodeId id = node.operands[1];
+    while (only_array_of(graph, graph[id]) >= 0) id = only_array_of(graph, graph[id]);
+    if (++writes[id] == 2 && graph[id].is<core::Map>()) arrays.push_back(id);
+  }
+  return arrays;
+}
+
 class Placer {
  public:
-  Placer(const Graph& graph, bool prefer_speed)
+  Placer(const Graph& graph, const std::vector<NodeId>& stored)
       : old_(graph),
-        prefer_speed_(prefer_speed),
         uses_(graph.nodes.size()),
         moved_(graph.nodes.size(), -1) {
+    for (const NodeId id : stored) uses_[id].is_stored = true;
     describe_uses();
   }
 
@@ -92,7 +118,7 @@ class Placer {
   /// The work for each element of writing an array out and fetching it again, beyond its loads.
   double traffic(NodeId id) const {
     const std::size_t bytes = old_[id].type.bytes();
-    if (bytes > cache_bytes) return prefer_speed_ ? 16 : 48;
+    if (bytes > cache_bytes) return 16;
     return bytes > cache_bytes / 32 ? 5 : 2 + 256 / elements(id);
   }
 
@@ -206,7 +232,6 @@ class Placer {
   };
 
   const Graph& old_;
-  bool prefer_speed_;
   std::vector<Uses> uses_;
   std::vector<NodeId> moved_;  // What stands for each read that has been moved.
   NodeId watched_ = -1;        // This is reset when a read reaches it.
@@ -215,12 +240,40 @@ class Placer {
   ReadMover mover_{rewriter_, at_hand_};
 };
 
+/// The gradient of a stencil scales one array by each coefficient, and shifts the products. Shifting
+/// first leaves that one array to be placed, and not each product.
+Graph with_shifts_first(const Graph& graph) {
+  core::Rewriter rewriter(graph);
+  std::vector<bool> is_output(graph.nodes.size());
+  for (const NodeId output : graph.outputs) is_output[output] = true;
+  const auto is_scaling = [&](NodeId id) { return !is_output[id] && only_array_of(graph, graph[id]) >= 0; };
+  const auto is_at_hand = [&](NodeId id) { return !is_scaling(id) && !graph[id].is<core::View>(); };
+  ReadMover mover(rewriter, is_at_hand);
+  bool has_moved = false;
+  rewriter.rewrite_each([&](NodeId id, Node node) {
+    const std::optional<core::Access> access = fixed_access(graph, graph[id]);
+    const auto elements = static_cast<double>(node.type.shape.elements());
+    if (access && is_scaling(graph[id].operands[0]) && elements > small_state && node.type.bytes() <= 2 * graph[graph[id].operands[0]].type.bytes()) {
+      mover.origin = node.origin;
+      mover.allowance = 4 * elements;
+      if (const ReadMover::Made made = mover.at(graph[id].operands[0], {*access, {}, node.type.shape})) {
+        has_moved = true;
+        return *made;
+      }
+    }
+    return rewriter.add(std::move(node));
+  });
+  return has_moved ? simplify(std::move(rewriter).finish()) : graph;
+}
+
 }  // namespace
 
-Graph place_producers(const Graph& graph, bool prefer_speed) {
-  const Graph outer =
-      with_bodies(graph, [&](const Graph& body) { return place_producers(body, prefer_speed); });
-  return Placer(outer, prefer_speed).run();
+Graph place_producers(const Graph& graph) {
+  Graph outer = with_bodies(graph, place_producers);
+  // Those writes become shifted reads first, so that the array is placed as a roll's would be.
+  if (const std::vector<NodeId> arrays = written_repeatedly(outer); !arrays.empty()) outer = simplify(Placer(outer, arrays).run());
+  outer = with_shifts_first(outer);
+  return Placer(outer, {}).run();
 }
 
 }  // namespace weir::scheduler

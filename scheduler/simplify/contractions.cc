@@ -3,8 +3,11 @@
 //
 //   sum(a[:, :, newaxis] * b, 1)   ->   matmul(a, b)
 //
-// The product is taken in f64, which is the type that the sum would have had.
-#include <array>
+// The product is taken in f64, which is the type that the sum would have had. A shallow product goes
+// the other way, so that it fuses with its neighbours:
+//
+//   matmul(a, b)   ->   a[:, 0, newaxis] * b[0] + a[:, 1, newaxis] * b[1]
+#include <bit>
 
 #include "core/graph/nesting.h"
 #include "core/graph/rewriter.h"
@@ -99,7 +102,36 @@ class Contraction {
   bool is_plain_ = true;  // Both factors have each axis that is summed.
 };
 
+NodeId written_out(core::Rewriter& out, const Node& product, std::int64_t depth) {
+  const auto add = [&](core::Op op, const core::Operands& operands) { return out.add({std::move(op), operands, product.type, product.origin}); };
+  const int rank = product.type.shape.rank();
+  NodeId total = add(core::Literal{{product.type.dtype}}, {});
+  for (std::int64_t k = 0; k < depth; ++k) {
+    core::Operands factors;
+    for (const int side : {0, 1}) {
+      core::Access access = core::identity_access(rank);
+      access[rank - 1 - side] = {.start = k};
+      factors.push_back(add(core::View{access}, {product.operands[side]}));
+    }
+    total = add(core::Map{core::Fn::add}, {total, add(core::Map{core::Fn::multiply}, factors)});
+  }
+  return total;
+}
+
 }  // namespace
+
+Graph unroll_short_products(const Graph& source) {
+  const Graph graph = with_bodies(source, unroll_short_products);
+  core::Rewriter rewriter(graph);
+  rewriter.rewrite_each([&](NodeId id, Node node) {
+    const Shape& shape = node.type.shape;
+    if (!node.is<core::Matmul>() || static_cast<double>(shape.elements()) <= small_state) return rewriter.add(std::move(node));
+    const std::int64_t depth = graph[graph[id].operands[0]].type.shape[-1];
+    const bool is_shallow = depth <= least_side / 2 || (depth < least_side && shape[-2] * shape[-1] < least_side * least_side);
+    return is_shallow ? written_out(rewriter, node, depth) : rewriter.add(std::move(node));
+  });
+  return std::move(rewriter).finish();
+}
 
 Graph find_matrix_products(const Graph& source) {
   const Graph graph = with_bodies(source, find_matrix_products);

@@ -55,7 +55,7 @@ class ScatteredSums {
     const DType dtype = scatter_.type.dtype;
     const core::Type wide{f64, space_};
     const core::Type sums_type{f64, sums_shape};
-    const NodeId slot = slots(meeting);
+    const NodeId slot = is_few() ? slots_by_pairs() : slots(meeting);
     const NodeId blank = out_.literal(-0.0, sums_type);
     const NodeId sums =
         out_.add(core::Scatter{to_slot, core::Monoid::sum},
@@ -78,6 +78,24 @@ class ScatteredSums {
   bool stays_apart(int axis) const {
     return std::ranges::any_of(access_,
                                [&](const Coordinate& c) { return c.axis == axis && c.index < 0; });
+  }
+
+  /// Whether comparing each value's position with each other's is less than a table takes.
+  bool is_few() const {
+    return space_.rank() == 1 && std::ranges::count(access_, 0, &Coordinate::axis) == 0 && space_[0] <= 512 && 8 * space_[0] * space_[0] <= scatter_.type.shape.elements();
+  }
+
+  /// For each value, the number of the last one that has the same position.
+  NodeId slots_by_pairs() const {
+    const core::Type pairs{i64, {space_[0], space_[0]}};
+    NodeId last = out_.add(core::Iota{{0, 1}}, {}, pairs);
+    for (const NodeId index : indices_) {
+      const NodeId own = out_.add(core::View{{Coordinate::along(0)}}, {index}, pairs);
+      const NodeId other = out_.add(core::View{{Coordinate::along(1)}}, {index}, pairs);
+      const NodeId meets = out_.add(core::Map{core::Fn::equal}, {own, other}, {boolean, pairs.shape});
+      last = out_.add(core::Map{core::Fn::select}, {meets, last, out_.literal(0, pairs)}, pairs);
+    }
+    return out_.add(core::Reduce{core::Monoid::max, 2}, {last}, {i64, space_});
   }
 
   /// For each value, the number of one of those that it meets, counted over the axes of `meeting`.

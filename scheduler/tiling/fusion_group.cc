@@ -120,8 +120,9 @@ void FusionGroup::spread(const Seed& seed) {
   };
   const auto reach_readers = [&](NodeId id, int axis) {
     for (const auto& [reader, k] : topology_.readers[id]) {
+      if (!contains(id) && !is_worth_sharing(id, reader)) continue;
       for (int by = 0; by < topology_.maps[reader].loops.rank(); ++by) {
-        if (root_axis(reader, by, k) == axis) reach(reader, by);
+        if (root_axis(reader, by, k) == axis && !is_cut(reader, k)) reach(reader, by);
       }
     }
   };
@@ -134,7 +135,7 @@ void FusionGroup::spread(const Seed& seed) {
       const NodeId operand = root(id, k);
       const Shape& result = topology_.maps[operand].result;
       const int axis = root_axis(id, loop_[id], k);
-      if (axis >= 0 && axis < result.rank()) reach(operand, static_cast<int>(result[axis]));
+      if (axis >= 0 && axis < result.rank() && !is_cut(id, k)) reach(operand, static_cast<int>(result[axis]));
       if (seed.takes_siblings && axis >= 0 && !contains(operand) && !topology_.free[operand] &&
           !is_listed[operand] && is_worth_sharing(operand, id)) {
         is_listed[operand] = true;
@@ -148,13 +149,22 @@ void FusionGroup::spread(const Seed& seed) {
   }
 }
 
+/// A few values that are spread over a large array are better stored than the array is. They often
+/// lie between a loop and its gradient, which run in opposite directions and so cannot share a group.
+bool FusionGroup::is_cut(NodeId id, int operand) const {
+  const Node& node = topology_.graph[id];
+  return strategy_.coupled_tiles && node.is<core::Scatter>() && operand == 1 &&
+         4 * topology_.graph[node.operands[1]].type.bytes() <= node.type.bytes();
+}
+
 /// Whether fetching an input is a notable part of a reader's time, or very many nodes read it. One
 /// group for each of those would take long to plan.
 bool FusionGroup::is_worth_sharing(NodeId input, NodeId reader) const {
   constexpr std::size_t many = 16;
   const core::Graph& graph = topology_.graph;
   const auto bytes = static_cast<double>(graph[input].type.bytes());
-  if (graph[reader].is<core::Scan>() || work(graph, graph[reader]) > 2 * bytes * moving_a_byte) return false;
+  // A copy may turn out to cost nothing, unless it is in a tile.
+  if (graph[reader].is<core::Scan>() || graph[reader].applies(core::Fn::copy) || work(graph, graph[reader]) > 2 * bytes * moving_a_byte) return false;
   return bytes > 8 * cache_bytes || (topology_.readers[input].size() > many && is_large(input));
 }
 

@@ -148,6 +148,7 @@ class FusionGroup {
     return static_cast<int>(topology_.graph[id].operands.size());
   }
   bool is_large(core::NodeId id) const;
+  bool is_cut(core::NodeId id, int operand) const;
   bool is_worth_sharing(core::NodeId input, core::NodeId reader) const;
   bool is_reduced(core::NodeId id) const;
 
