@@ -37,8 +37,8 @@ std::size_t matmul_scratch(const core::Type& result, std::int64_t depth, std::si
   return std::min(elements * size_of(result.dtype), limit);
 }
 
-/// A sort has a key and a position for each element. A blocked routine has a tile of a product, and
-/// room to pack its operands.
+/// A sort has a key and a position for each element. A blocked routine has room to pack the
+/// operands of its products.
 std::size_t library_scratch(const core::Library& op, const core::Type& result, std::size_t limit) {
   if (op.rank() == 1) return 16 * static_cast<std::size_t>(result.shape[-1]);
   if (result.shape[-2] <= LibraryCall::unblocked) return 0;

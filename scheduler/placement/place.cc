@@ -139,6 +139,30 @@ class Placer {
     return work;
   }
 
+  /// The nodes that nothing but this one needs, as far back as those that are at hand.
+  core::HashSet<NodeId> own_nodes(NodeId id) const {
+    core::HashSet<NodeId> own;
+    core::HashMap<NodeId, int> reads;
+    std::vector<NodeId> open{id};
+    for (int count = 0; !open.empty() && count < 4 * most_work_in_a_read; ++count) {
+      const NodeId next = open.back();
+      open.pop_back();
+      own.insert(next);
+      for (const NodeId operand : old_[next].operands) {
+        if (++reads[operand] == uses_[operand].count && !is_at_hand(operand)) open.push_back(operand);
+      }
+    }
+    return own;
+  }
+
+  /// The work that a node adds where it stands. What other nodes need too is computed in any case.
+  double own_work(NodeId id, absl::FunctionRef<double()> measure) {
+    own_ = own_nodes(id);
+    const double work = measure();
+    own_.reset();
+    return work;
+  }
+
   bool is_link(NodeId id) const {
     return is_window_write(old_, old_[id]) && !uses_[id].is_stored && uses_[id].count == 1 &&
            uses_[id].updated_by >= 0;
@@ -186,9 +210,10 @@ class Placer {
     double loads = uses.is_aligned && is_write ? elements(id) : 0;
     for (const NodeId reader : uses.shifted) loads += elements(reader);
     const double storing = traffic(id) * elements(id) + loads;
-    const double as_it_is =
-        is_write ? work_of_writes(id) + loads
-                 : (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
+    const double as_it_is = own_work(id, [&] {
+      if (is_write) return work_of_writes(id) + loads;
+      return (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
+    });
     if (!std::isfinite(as_it_is) || as_it_is == loads) return stored(id, {});
 
     const NodeId before = rewriter_.target().size();
@@ -227,7 +252,8 @@ class Placer {
     Placer& placer;
     bool operator()(NodeId id) const {
       if (id == placer.watched_) placer.watched_ = -1;
-      return placer.is_at_hand(id);
+      const bool is_shared = placer.own_ && !placer.own_->contains(id) && !placer.old_[id].is<core::View>();
+      return is_shared || placer.is_at_hand(id);
     }
   };
 
@@ -235,6 +261,7 @@ class Placer {
   std::vector<Uses> uses_;
   std::vector<NodeId> moved_;  // What stands for each read that has been moved.
   NodeId watched_ = -1;        // This is reset when a read reaches it.
+  std::optional<core::HashSet<NodeId>> own_;  // While own_work() measures.
   core::Rewriter rewriter_{old_};
   AtHand at_hand_{*this};
   ReadMover mover_{rewriter_, at_hand_};

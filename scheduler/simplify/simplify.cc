@@ -182,12 +182,16 @@ class Simplifier {
     const Node table = graph_[node.operands[0]];
     if (table.is<Literal>()) return add(table.op, {}, node.type);
     const auto* source = table.as<Iota>();
-    const auto wraps = [](const Coordinate& c) { return c.period > 0; };
-    if (source == nullptr || std::any_of(op.access.begin(), op.access.end(), wraps)) return {};
+    if (source == nullptr) return {};
     NodeId total = iota(through(source->as_layout(), op.access, node.type.shape.rank()), node.type);
     for (std::size_t axis = 0; axis < op.access.size(); ++axis) {
-      if (op.access[axis].index < 0) continue;
-      const NodeId index = node.operands[1 + op.access[axis].index];
+      const Coordinate& c = op.access[axis];
+      if (source->steps[axis] == 0 || (c.index < 0 && c.period == 0)) continue;
+      NodeId index = c.index >= 0 ? node.operands[1 + c.index] : literal({}, node.type);
+      if (c.period > 0) {
+        index = add(Map{Fn::add}, {index, literal(Scalar::of(c.start), node.type)}, node.type);
+        index = add(Map{Fn::wrap}, {index, literal(Scalar::of(c.period), node.type)}, node.type);
+      }
       const NodeId step = literal(Scalar::of(source->steps[axis]), node.type);
       total =
           add(Map{Fn::add}, {total, add(Map{Fn::multiply}, {index, step}, node.type)}, node.type);

@@ -2,12 +2,14 @@
 // fusion group with one tile loop for each stage. Bodies that are still too large are tiled in
 // turn.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <memory>
 #include <optional>
 
 #include "core/graph/nesting.h"
 #include "core/graph/rewriter.h"
+#include "scheduler/cost/target.h"
 #include "scheduler/gpu/gpu.h"
 #include "scheduler/passes.h"
 #include "scheduler/tiling/fusion_group.h"
@@ -47,7 +49,9 @@ struct Candidate {
 std::int64_t even_tile(std::int64_t units, double most) {
   if (most >= static_cast<double>(units)) return units;
   const auto limit = std::max<std::int64_t>(static_cast<std::int64_t>(most), 1);
-  const std::int64_t tiles = (units + limit - 1) / limit;
+  std::int64_t tiles = (units + limit - 1) / limit;
+  // A few tiles are shared evenly only if the number of threads divides theirs.
+  if (tiles < 16) tiles = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tiles)));
   const std::int64_t tile = (units + tiles - 1) / tiles;
   return tile < 64 ? tile : (tile + 15) / 16 * 16;
 }
@@ -154,8 +158,10 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
   const double least = has_loops(body.graph) ? least_units(topology, group, strategy) : 0;
   const double fast = std::max(by_work, 8 * least);
   const std::int64_t tile = even_tile(group.units(), std::max(std::min(by_memory, fast), least));
-  return {tile, std::max(by_memory, least) < 1 || fast < 0.25,
-          work + units / static_cast<double>(tile) * overhead};
+  const double tiles = std::ceil(units / static_cast<double>(tile));
+  const bool too_large = std::max(by_memory, least) < 1 || fast < 0.25;
+  const double idle = too_large ? 1 : std::max(std::min(work / grain, double{cpu_target.cores}) / tiles, 1.0);
+  return {tile, too_large, (work + tiles * overhead) * idle};
 }
 
 /// The loop nest that a split goes through, and its axis. For a Scan, the first operand that it

@@ -1,10 +1,14 @@
 #include "backends/cpu/linalg/factorise.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/linalg/substitute.h"
+#include "backends/cpu/pool.h"
 #include "core/array/scalar.h"
 #include "scheduler/plan.h"
 
@@ -14,18 +18,18 @@ namespace {
 using Size = std::int64_t;
 constexpr Size small = scheduler::LibraryCall::unblocked;
 
-/// The submatrix that starts at this row and column.
-Matrix from(Matrix m, Size row, Size column) {
-  m.data += (row * m.row_stride + column * m.column_stride) * static_cast<Size>(size_of(m.dtype));
-  return m;
-}
+/// Threads share a product of this many points, in bands of `side` columns.
+constexpr Size worth_sharing = 1 << 20;
+constexpr Size side = 48;
+constexpr std::size_t least_part_bytes = 128 * KiB;
 
 Size first_half(Size n) { return (n / 2 + small - 1) / small * small; }
 
 template <class T>
 class Factoriser {
  public:
-  explicit Factoriser(std::span<std::byte> scratch) : scratch_(scratch) {}
+  explicit Factoriser(std::span<std::byte> scratch, bool may_share = true)
+      : scratch_(scratch), parts_(may_share ? static_cast<int>(scratch.size() / least_part_bytes) : 1) {}
 
   static T& at(const Matrix& m, Size i, Size j) {
     return reinterpret_cast<T*>(m.data)[i * m.row_stride + j * m.column_stride];
@@ -38,28 +42,31 @@ class Factoriser {
     return wide;
   }
 
-  template <class Element>
-  static void fill(Size rows, Size columns, const Matrix& out, const Element& element) {
-    for (Size i = 0; i < rows; ++i) {
-      for (Size j = 0; j < columns; ++j) at(out, i, j) = element(i, j);
-    }
+  /// Copies the first elements of a row, and converts them.
+  static void copy_row(const Matrix& in, const Matrix& out, Size i, Size count) {
+    if (in.column_stride == 1 && out.column_stride == 1)
+      return core::convert_elements(from(in, i, 0).data, in.dtype, &at(out, i, 0), dtype_of<T>, count);
+    for (Size j = 0; j < count; ++j) at(out, i, j) = value(in, i, j);
   }
 
   /// Overwrites x with inverse(L) x, where L is the lower triangle of a.
   void solve(Size n, Size columns, Matrix a, Matrix x, bool unit) const {
+    if (parts_ > 1 && n * n * columns >= worth_sharing && columns >= 2 * side) {
+      return share((columns + side - 1) / side, [&](const Factoriser& own, Size piece) {
+        own.solve(n, std::min(side, columns - piece * side), a, from(x, 0, piece * side), unit);
+      });
+    }
     if (n > small) {
       const Size half = first_half(n);
       solve(half, columns, a, x, unit);
       subtract_product(n - half, columns, half, from(a, half, 0), x, from(x, half, 0), false);
       return solve(n - half, columns, from(a, half, half), from(x, half, 0), unit);
     }
-    // Copy several columns side by side into local memory, so that the loop vectorises for any
-    // strides.
-    constexpr Size width = 8;
-    Size first = 0;
-    for (; first + width <= columns; first += width)
-      solve_small<width>(n, a, from(x, 0, first), unit);
-    for (; first < columns; ++first) solve_small<1>(n, a, from(x, 0, first), unit);
+    std::array<T, small * small> triangle;  // NOLINT(*-member-init): set before it is read
+    for (Size i = 0; i < n; ++i) {
+      for (Size k = 0; k <= i; ++k) triangle[i * small + k] = value(a, i, k);
+    }
+    substitute(n, columns, {reinterpret_cast<std::byte*>(triangle.data()), dtype_of<T>, small, 1}, x, unit);
   }
 
   /// Factorises the lower triangle in place. Returns whether the matrix is positive definite.
@@ -110,44 +117,35 @@ class Factoriser {
   }
 
  private:
-  template <Size Width>
-  static void solve_small(Size n, Matrix a, Matrix x, bool unit) {
-    std::array<std::array<T, Width>, small> rows;  // NOLINT(*-member-init): set before it is read
-    for (Size i = 0; i < n; ++i) {
-      std::array<T, Width> row{};
-      for (Size j = 0; j < Width; ++j) row[j] = at(x, i, j);
-      for (Size k = 0; k < i; ++k) {
-        const T factor = value(a, i, k);
-        for (Size j = 0; j < Width; ++j) row[j] -= factor * rows[k][j];
-      }
-      const T diagonal = unit ? 1 : value(a, i, i);
-      for (Size j = 0; j < Width; ++j) rows[i][j] = row[j] / diagonal;
-      for (Size j = 0; j < Width; ++j) at(x, i, j) = rows[i][j];
-    }
+  /// Calls work(a factoriser with a part of the scratch, piece) for each piece, on several threads.
+  /// The parts do not depend on the number of threads, so neither do the results.
+  template <class Work>
+  void share(Size pieces, const Work& work) const {
+    std::atomic<Size> next = 0;
+    const auto take_pieces = [&](int worker) {
+      const std::size_t bytes = scratch_.size() / parts_ / 64 * 64;
+      const Factoriser own(scratch_.subspan(worker * bytes, bytes), false);
+      for (Size piece = next++; piece < pieces; piece = next++) work(own, piece);
+    };
+    const auto task = [](const void* context, int worker) { (*static_cast<decltype(&take_pieces)>(context))(worker); };
+    run_on_workers(std::min(parts_, num_threads()), task, &take_pieces);
   }
 
-  /// c -= a b, one tile at a time. With `lower`, the tiles above the diagonal are skipped.
-  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c,
-                        bool lower) const {
-    if (std::abs(c.column_stride) > std::abs(c.row_stride) && !lower && n > 1) {
-      return subtract_product(n, m, depth, transposed(b), transposed(a), transposed(c), false);
-    }
-    const Size side = scratch_.size() >= std::size_t{4} * 128 * 128 * sizeof(T) ? 128 : 48;
-    const std::span<std::byte> packing = scratch_.subspan(side * side * sizeof(T));
-    for (Size i = 0; i < m; i += side) {
-      for (Size j = 0; j < (lower ? i + 1 : n); j += side) {
-        const Size rows = std::min(side, m - i);
-        const Size columns = std::min(side, n - j);
-        const Matrix tile{scratch_.data(), dtype_of<T>, columns, 1};
-        gemm(rows, columns, depth, from(a, i, 0), from(b, 0, j), tile, packing);
-        const Matrix part = from(c, i, j);
-        fill(rows, columns, part,
-             [&](Size row, Size column) { return at(part, row, column) - at(tile, row, column); });
-      }
-    }
+  /// c -= a b. With `lower`, most of what is above the diagonal is skipped.
+  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c, bool lower) const {
+    const Size bands = (n + side - 1) / side;
+    const auto subtract_band = [&](const Factoriser& own, Size band) {
+      const Size j = band * side;
+      const Size i = lower ? j : 0;
+      gemm(m - i, std::min(side, n - j), depth, from(a, i, 0), from(b, 0, j), from(c, i, j), own.scratch_, Into::subtract);
+    };
+    if (parts_ > 1 && bands > 1 && m * n * depth >= worth_sharing) return share(bands, subtract_band);
+    if (!lower) return gemm(m, n, depth, a, b, c, scratch_, Into::subtract);
+    for (Size band = 0; band < bands; ++band) subtract_band(*this, band);
   }
 
   std::span<std::byte> scratch_;
+  int parts_;
 };
 
 template <class Work>
@@ -159,18 +157,25 @@ void with_factoriser(const Matrix& out, std::span<std::byte> scratch, const Work
 
 void cholesky(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
   with_factoriser(out, scratch, [&]<class T>(const Factoriser<T>& r) {
-    r.fill(n, n, out, [&](Size i, Size j) { return j <= i ? r.value(a, i, j) : 0; });
+    for (Size i = 0; i < n; ++i) {
+      r.copy_row(a, out, i, i + 1);
+      for (Size j = i + 1; j < n; ++j) r.at(out, i, j) = 0;
+    }
     const bool exists = r.cholesky(n, out);
-    r.fill(n, n, out, [&](Size i, Size j) {
-      return j > i ? 0 : exists ? r.at(out, i, j) : std::numeric_limits<T>::quiet_NaN();
-    });
+    // The products have written a band above the diagonal too.
+    for (Size i = 0; i < n; ++i) {
+      for (Size j = i + 1; j < std::min(i + side, n); ++j) r.at(out, i, j) = 0;
+      for (Size j = 0; j <= i && !exists; ++j) r.at(out, i, j) = std::numeric_limits<T>::quiet_NaN();
+    }
   });
 }
 
 void lu(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
   with_factoriser(out, scratch, [&]<class T>(const Factoriser<T>& r) {
-    r.fill(n, n + 1, out,
-           [&](Size i, Size j) { return j < n ? r.value(a, i, j) : static_cast<T>(i); });
+    for (Size i = 0; i < n; ++i) {
+      r.copy_row(a, out, i, n);
+      r.at(out, i, n) = static_cast<T>(i);
+    }
     r.eliminate(n, out, 0, n);
   });
 }
@@ -178,7 +183,7 @@ void lu(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
 void solve_lower(Size n, Size columns, Matrix a, Matrix b, Matrix out, bool unit_diagonal,
                  std::span<std::byte> scratch) {
   with_factoriser(out, scratch, [&](const auto& r) {
-    r.fill(n, columns, out, [&](Size i, Size j) { return r.value(b, i, j); });
+    for (Size i = 0; i < n; ++i) r.copy_row(b, out, i, columns);
     r.solve(n, columns, a, out, unit_diagonal);
   });
 }

@@ -80,23 +80,32 @@ HWY_INLINE hn::Vec<D> load_some(D d, const S* from, Index stride, Index count) {
   return load(d, reinterpret_cast<const S*>(staged));
 }
 
-// Writes or adds `count` sums to a strided row. `sums` is padded to whole vectors.
+// How the slice of a product that starts at depth `p` goes into the result.
+inline Into for_slice(Into into, Index p) { return p > 0 && into == Into::overwrite ? Into::add : into; }
+
+// What `to` becomes when a vector of sums goes into it.
+template <class D>
+HWY_INLINE hn::Vec<D> combined(D d, hn::Vec<D> sums, const hn::TFromD<D>* to, Into into) {
+  if (into == Into::overwrite) return sums;
+  return into == Into::add ? hn::Add(hn::LoadU(d, to), sums) : hn::Sub(hn::LoadU(d, to), sums);
+}
+
 template <class T>
-HWY_NOINLINE void write_row(const T* sums, Index count, T* to, Index stride, bool accumulate) {
+HWY_INLINE void put(T sum, T& to, Into into) {
+  to = into == Into::overwrite ? sum : into == Into::add ? to + sum : to - sum;
+}
+
+// Puts `count` sums into a strided row. `sums` is padded to whole vectors.
+template <class T>
+HWY_NOINLINE void write_row(const T* sums, Index count, T* to, Index stride, Into into) {
   const hn::ScalableTag<T> d;
   constexpr Index lanes = lanes_of<decltype(d)>;
   Index j = 0;
-  for (; stride == 1 && j + lanes <= count; j += lanes) {
-    const auto v = hn::LoadU(d, sums + j);
-    hn::StoreU(accumulate ? hn::Add(hn::LoadU(d, to + j), v) : v, d, to + j);
+  for (; stride == 1 && j + lanes <= count; j += lanes) hn::StoreU(combined(d, hn::LoadU(d, sums + j), to + j, into), d, to + j);
+  if (!HWY_MEM_OPS_MIGHT_FAULT && stride == 1 && j < count && into == Into::overwrite) {
+    return hn::BlendedStore(hn::LoadU(d, sums + j), hn::FirstN(d, static_cast<std::size_t>(count - j)), d, to + j);
   }
-  if (!HWY_MEM_OPS_MIGHT_FAULT && stride == 1 && j < count) {
-    const auto rest = hn::FirstN(d, static_cast<std::size_t>(count - j));
-    const auto v = hn::LoadU(d, sums + j);
-    hn::BlendedStore(accumulate ? hn::Add(hn::MaskedLoad(rest, d, to + j), v) : v, rest, d, to + j);
-    return;
-  }
-  for (; j < count; ++j) to[j * stride] = accumulate ? to[j * stride] + sums[j] : sums[j];
+  for (; j < count; ++j) put(sums[j], to[j * stride], into);
 }
 
 // Transposes a square of as many rows as `d` has lanes. Moving the even elements in front of the

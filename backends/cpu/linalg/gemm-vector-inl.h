@@ -24,7 +24,7 @@ struct VectorSlice {
   Index length;
   T* y;
   Index y_stride;
-  bool accumulate;
+  Into into;
 };
 
 // Reads up to a vector of a row from `first` on, with zero in the other lanes. With `overlap`, it
@@ -67,8 +67,7 @@ HWY_INLINE void dot_rows(View<const S> a, Index row, const VectorSlice<T>& slice
 #pragma GCC unroll 4
   for (Index i = 0; i < Rows; ++i) {
     const T sum = hn::GetLane(hn::SumOfLanes(d, sums[i]));
-    T& y = slice.y[(row + i) * slice.y_stride];
-    y = slice.accumulate ? y + sum : sum;
+    put(sum, slice.y[(row + i) * slice.y_stride], slice.into);
   }
 }
 
@@ -102,7 +101,7 @@ HWY_INLINE void sum_columns(View<const S> a, Index row, Index m, const VectorSli
 #pragma GCC unroll 4
     for (Index i = 0; i < Vectors; ++i) {
       T* const y = slice.y + row + i * lanes;
-      hn::StoreU(slice.accumulate ? hn::Add(hn::LoadU(d, y), sums[i]) : sums[i], d, y);
+      hn::StoreU(combined(d, sums[i], y, slice.into), d, y);
     }
     return;
   }
@@ -110,7 +109,7 @@ HWY_INLINE void sum_columns(View<const S> a, Index row, Index m, const VectorSli
 #pragma GCC unroll 4
   for (Index i = 0; i < Vectors; ++i) hn::StoreU(sums[i], d, staged + i * lanes);
   write_row(staged, std::min(Vectors * lanes, m - row), slice.y + row * slice.y_stride,
-            slice.y_stride, slice.accumulate);
+            slice.y_stride, slice.into);
 }
 
 template <class S, class T>
@@ -126,7 +125,7 @@ HWY_NOINLINE void multiply_by_columns(View<const S> a, Index m, VectorSlice<T> s
 // y[m,1] = a[m,k] x[k,1], for k > 0.
 template <class T>
 HWY_NOINLINE void multiply_vector(Index m, Index k, const Matrix& a, const Matrix& x,
-                                  const Matrix& y) {
+                                  const Matrix& y, Into into) {
   constexpr Index capacity = 4096 / sizeof(T);
   alignas(64) T converted[std::size_t{capacity}];
   const bool in_place = x.dtype == dtype_of<T> && x.row_stride == 1;
@@ -140,7 +139,7 @@ HWY_NOINLINE void multiply_vector(Index m, Index k, const Matrix& a, const Matri
     const Index length = std::min(depth, k - p);
     if (!in_place) pack(transposed(x), 0, p, Panels<T>{converted, {1, length}, capacity});
     const VectorSlice<T> slice{in_place ? view<const T>(x).at(p, 0) : converted, length,
-                               view<T>(y).data, y.row_stride, p > 0};
+                               view<T>(y).data, y.row_stride, for_slice(into, p)};
     with_view<T>(a, [&](auto whole) {
       by_columns ? multiply_by_columns(whole.from(0, p), m, slice)
                  : multiply_by_rows(whole.from(0, p), m, slice);

@@ -103,7 +103,7 @@ struct Tile {
   View<const T> b;  // Contiguous rows of whole vectors.
   View<T> c;
   Index columns, depth;
-  bool accumulate;
+  Into into;
 };
 
 template <class T, Index Rows, Index Vectors>
@@ -141,14 +141,14 @@ void multiply_tile(const Tile<T>& tile) {
   T staged[std::size_t{Rows * width}];
   const View<T> to = direct ? c : View<T>{staged, width, 1};
   const auto place = [&](Index s) { return to.at(s / Vectors, 0) + s % Vectors * lanes; };
-  if (direct && tile.accumulate) {
+  if (direct && tile.into != Into::overwrite) {
 #pragma GCC unroll 24
-    for (Index s = 0; s < Rows * Vectors; ++s) sums[s] = hn::Add(hn::LoadU(d, place(s)), sums[s]);
+    for (Index s = 0; s < Rows * Vectors; ++s) sums[s] = combined(d, sums[s], place(s), tile.into);
   }
 #pragma GCC unroll 24
   for (Index s = 0; s < Rows * Vectors; ++s) hn::StoreU(sums[s], d, place(s));
   for (Index i = 0; i < Rows && !direct; ++i) {
-    write_row(to.at(i, 0), tile.columns, c.at(i, 0), c.column_stride, tile.accumulate);
+    write_row(to.at(i, 0), tile.columns, c.at(i, 0), c.column_stride, tile.into);
   }
 }
 
@@ -172,7 +172,7 @@ struct RightBlock {
 
 template <class T>
 void multiply_block(View<const T> a, const RightBlock<T>& b, View<T> c, Index rows,
-                    bool accumulate) {
+                    Into into) {
   static constexpr auto kernels =
       list_kernels<T>(std::make_integer_sequence<Index, tile_rows * tile_vectors>());
   constexpr Index lanes = Panels<T>::lanes;
@@ -183,7 +183,7 @@ void multiply_block(View<const T> a, const RightBlock<T>& b, View<T> c, Index ro
       const Index width = std::min(tile_vectors * lanes, columns - j);
       const Index shape = (height - 1) * tile_vectors + (width - 1) / lanes;
       kernels[static_cast<std::size_t>(shape)](
-          {a.from(i, 0), b.panel(j), c.from(i, j), width, depth, accumulate});
+          {a.from(i, 0), b.panel(j), c.from(i, j), width, depth, into});
     }
   }
 }
@@ -226,7 +226,7 @@ View<const T> prepare_left(const Matrix& a, Index row, Index column, Extent exte
 
 template <class T>
 HWY_NOINLINE void multiply_blocks(Index m, Index n, Index k, const Matrix& a, const Matrix& b,
-                                  View<T> c, std::span<std::byte> scratch) {
+                                  View<T> c, std::span<std::byte> scratch, Into into) {
   alignas(64) std::byte stack[stack_scratch];
   if (scratch.size() < stack_scratch) scratch = stack;
   const Blocks blocks = choose_blocks<sizeof(T)>(m, n, k, scratch.size());
@@ -240,44 +240,65 @@ HWY_NOINLINE void multiply_blocks(Index m, Index n, Index k, const Matrix& a, co
       for (Index i = 0; i < m; i += blocks.rows) {
         const Index rows = std::min(blocks.rows, m - i);
         const View<const T> left = prepare_left(a, i, p, {rows, depth}, a_scratch);
-        multiply_block(left, right, c.from(i, j), rows, p > 0);
+        multiply_block(left, right, c.from(i, j), rows, for_slice(into, p));
       }
     }
   }
 }
 
+// With only a few rows, the time is that of fetching b. It is then read in place, a few of its long
+// rows at a time, which the hardware can fetch ahead. Returns the columns that are done.
 template <class T>
-void multiply_plainly(Index m, Index n, Index k, View<const T> a, View<const T> b, View<T> c) {
+Index stream_right(Index m, Index n, Index k, const Matrix& a, const Matrix& b, View<T> c, Into into) {
+  constexpr Index depth = 12;
+  constexpr Index most_columns = 16384 / sizeof(T);
+  const Index whole = n / Panels<T>::lanes * Panels<T>::lanes;
+  if (m > 2 * tile_rows || a.dtype != dtype_of<T> || b.dtype != dtype_of<T> || b.column_stride != 1 ||
+      c.column_stride != 1 || is_near<T>(whole) || is_near<T>(k)) {
+    return 0;
+  }
+  for (Index j = 0; j < whole; j += most_columns) {
+    for (Index p = 0; p < k; p += depth) {
+      const Extent extent{std::min(depth, k - p), std::min(most_columns, whole - j)};
+      multiply_block(view<const T>(a).from(0, p), {{nullptr, extent, 0}, view<const T>(b).from(p, j)}, c.from(0, j), m, for_slice(into, p));
+    }
+  }
+  return whole;
+}
+
+template <class T>
+void multiply_plainly(Index m, Index n, Index k, View<const T> a, View<const T> b, View<T> c, Into into) {
   for (Index i = 0; i < m; ++i) {
     for (Index j = 0; j < n; ++j) {
       T sum = 0;
       for (Index p = 0; p < k; ++p) sum += *a.at(i, p) * *b.at(p, j);
-      *c.at(i, j) = sum;
+      put(sum, *c.at(i, j), into);
     }
   }
 }
 
 template <class T>
 void multiply_as(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
-                 std::span<std::byte> scratch) {
+                 std::span<std::byte> scratch, Into into) {
   const bool tiny = m * n <= 64 && m * n * k <= 64 && a.dtype == c.dtype && b.dtype == c.dtype;
   if (k == 0 || tiny) {
-    multiply_plainly(m, n, k, view<const T>(a), view<const T>(b), view<T>(c));
+    multiply_plainly(m, n, k, view<const T>(a), view<const T>(b), view<T>(c), into);
   } else if (n == 1) {
-    multiply_vector<T>(m, k, a, b, c);
+    multiply_vector<T>(m, k, a, b, c, into);
   } else {
-    multiply_blocks(m, n, k, a, b, view<T>(c), scratch);
+    const Index done = stream_right<T>(m, n, k, a, b, view<T>(c), into);
+    if (done < n) multiply_blocks(m, n - done, k, a, from(b, 0, done), view<T>(c).from(0, done), scratch, into);
   }
 }
 
 void multiply(Index m, Index n, Index k, const Matrix& a, const Matrix& b, const Matrix& c,
-              std::span<std::byte> scratch) {
+              std::span<std::byte> scratch, Into into) {
   const auto run = c.dtype == DType::f32 ? multiply_as<float> : multiply_as<double>;
   // (ab)' = b'a' puts a vector on the right, and makes the rows of a column-major c contiguous.
   if (n > 1 && (m == 1 || (c.row_stride == 1 && c.column_stride != 1))) {
-    run(n, m, k, transposed(b), transposed(a), transposed(c), scratch);
+    run(n, m, k, transposed(b), transposed(a), transposed(c), scratch, into);
   } else {
-    run(m, n, k, a, b, c, scratch);
+    run(m, n, k, a, b, c, scratch, into);
   }
 }
 
@@ -293,8 +314,8 @@ HWY_EXPORT(multiply);
 
 }  // namespace
 
-void gemm(Index m, Index n, Index k, Matrix a, Matrix b, Matrix c, std::span<std::byte> scratch) {
-  if (m > 0 && n > 0) HWY_DYNAMIC_DISPATCH(multiply)(m, n, k, a, b, c, scratch);
+void gemm(Index m, Index n, Index k, Matrix a, Matrix b, Matrix c, std::span<std::byte> scratch, Into into) {
+  if (m > 0 && n > 0) HWY_DYNAMIC_DISPATCH(multiply)(m, n, k, a, b, c, scratch, into);
 }
 
 }  // namespace weir::cpu_backend

@@ -20,7 +20,15 @@ inline Matrix transposed(const Matrix& x) {
   return {x.data, x.dtype, x.column_stride, x.row_stride};
 }
 
-// c[m,n] = a[m,k] b[k,n]. Overwrites c; k may be 0.
+// The submatrix that starts at this row and column.
+inline Matrix from(Matrix m, std::int64_t row, std::int64_t column) {
+  m.data += (row * m.row_stride + column * m.column_stride) * static_cast<std::int64_t>(size_of(m.dtype));
+  return m;
+}
+
+enum class Into : std::uint8_t { overwrite, add, subtract };
+
+// Puts a[m,k] b[k,n] into c[m,n]; k may be 0.
 //
 // c is f32 or f64, and the product is computed in that type. c's elements must not overlap each
 // other or any other argument. a and b are f16, bf16, f32 or f64, and no wider than c. `scratch` is
@@ -30,6 +38,6 @@ inline Matrix transposed(const Matrix& x) {
 // The order of summation depends on the sizes, the strides, the size of the scratch and the
 // instruction set, and never on an address.
 void gemm(std::int64_t m, std::int64_t n, std::int64_t k, Matrix a, Matrix b, Matrix c,
-          std::span<std::byte> scratch);
+          std::span<std::byte> scratch, Into into = Into::overwrite);
 
 }  // namespace weir::cpu_backend
