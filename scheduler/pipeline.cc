@@ -24,9 +24,9 @@ struct Pass {
 
 template <class... Kinds>
 bool has_large(const core::Graph& graph) {
-  return std::ranges::any_of(graph.nodes, [](const core::Node& node) {
+  return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) return has_large<Kinds...>(scan->body->graph);
-    return node.is<Kinds...>() && static_cast<double>(node.type.shape.elements()) > small_state;
+    return node.is<Kinds...>() && std::max(points(graph, node), static_cast<double>(node.type.shape.elements())) > small_state;
   });
 }
 

@@ -1,10 +1,10 @@
 #include "backends/cpu/compiled_steps.h"
 
-#include <atomic>
 #include <mutex>
 #include <utility>
 
 #include "backends/cpu/pool.h"
+#include "backends/cpu/shares.h"
 #include "scheduler/pass_log.h"
 #include "weir/device.h"
 
@@ -27,51 +27,33 @@ bool is_worth_a_page(const scheduler::Block& block, int first, int last) {
 
 }  // namespace
 
-/// The state of one run of a kernel that threads share. Each worker starts with its own part of the
-/// steps, which is the same in every run, so that it finds the data in its own cache. It then helps
-/// with the parts of workers that are slow or have not come.
-class CompiledSteps::Shares {
+/// The state of one run of a kernel that threads share.
+class CompiledSteps::SharedRun {
  public:
-  static constexpr int most_pieces = 64;
-
-  Shares(const CompiledSteps& steps, const Frame& frame, int workers)
-      : steps_(steps),
-        frame_(frame),
-        each_(std::clamp(steps.most_workers_ / workers / 2, 1, most_pieces / workers)),
-        pieces_(workers * each_) {}
+  SharedRun(const CompiledSteps& steps, const Frame& frame, int workers)
+      : steps_(steps), frame_(frame), shares_(steps.shared_steps_, workers, steps.most_workers_ / 2) {}
 
   static void work(const void* context, int worker) {
-    const Shares& shares = *static_cast<const Shares*>(context);
-    const int own = worker * shares.each_;
-    for (int k = 0; k < shares.each_; ++k) shares.take(own + k);
-    for (int k = 1; k <= shares.pieces_ - shares.each_; ++k)
-      shares.take((own - k + shares.pieces_) % shares.pieces_);
+    const SharedRun& shared = *static_cast<const SharedRun*>(context);
+    shared.shares_.take(worker, [&](std::int64_t first, std::int64_t end) { shared.run(first, end); });
   }
 
  private:
-  void take(int piece) const {
-    const std::uint64_t bit = std::uint64_t{1} << piece;
-    if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0)
-      return;
+  void run(std::int64_t first, std::int64_t end) const {
     Progress progress{frame_.progress->cancel, nullptr, frame_.progress->heartbeat};
-    if (!progress.must_stop()) {
-      steps_.run(frame_, progress, steps_.shared_steps_ * piece / pieces_,
-                 steps_.shared_steps_ * (piece + 1) / pieces_);
-    }
+    if (!progress.must_stop()) steps_.run(frame_, progress, first, end);
     if (!progress.failure) return;
     const std::lock_guard lock(mutex_);
-    if (frame_.progress->failure && piece > failed_piece_) return;
+    if (frame_.progress->failure && first > failed_step_) return;
     frame_.progress->failure = progress.failure;
-    failed_piece_ = piece;
+    failed_step_ = first;
   }
 
   const CompiledSteps& steps_;
   const Frame& frame_;
-  int each_;
-  int pieces_;
-  mutable std::atomic<std::uint64_t> taken_ = 0;
+  Shares shares_;
   mutable std::mutex mutex_;
-  mutable int failed_piece_ = -1;
+  mutable std::int64_t failed_step_ = -1;
 };
 
 CompiledSteps::CompiledSteps(const scheduler::Block& block, int first, int last, bool may_share) {
@@ -98,8 +80,8 @@ void CompiledSteps::run(const Frame& frame) const {
   // A long kernel goes in pieces even on one thread, so that it can be cancelled.
   if (workers == 1 && most_workers_ < Shares::most_pieces)
     return run(frame, *frame.progress, 0, shared_steps_);
-  const Shares shares(*this, frame, workers);
-  run_on_workers(workers, Shares::work, &shares);
+  const SharedRun shared(*this, frame, workers);
+  run_on_workers(workers, SharedRun::work, &shared);
 }
 
 void CompiledSteps::run(const Frame& frame, Progress& progress, std::int64_t first,

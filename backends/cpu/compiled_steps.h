@@ -22,7 +22,7 @@ class CompiledSteps {
   void run(const Frame& frame) const;
 
  private:
-  class Shares;
+  class SharedRun;
 
   void run(const Frame& frame, Progress& progress, std::int64_t first, std::int64_t end) const;
 

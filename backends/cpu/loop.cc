@@ -1,6 +1,7 @@
 // Runs the tiles of a loop, either in order or in parallel on several workers.
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -8,17 +9,22 @@
 #include "backends/cpu/pool.h"
 #include "backends/cpu/reorder_buffer.h"
 #include "backends/cpu/sequence.h"
+#include "backends/cpu/shares.h"
 
 namespace weir::cpu_backend {
 
 using scheduler::Block;
 
-/// The state that the workers share during one run of a loop. Tiles are handed out in order, so a
-/// worker never waits for a tile that no worker has started.
+/// The state that the workers share during one run of a loop. Tiles that commit partial results
+/// are handed out in order, so a worker never waits for a tile that no worker has started. Others go
+/// by Shares, unless the workers are too many for its pieces to even out.
 class SharedTiles {
  public:
   SharedTiles(const LoopRunner& loop, const Frame& frame)
-      : loop_(loop), frame_(frame), order_(loop.plan_->queue.slots) {}
+      : loop_(loop), frame_(frame), order_(loop.plan_->queue.slots) {
+    const scheduler::LoopStep& plan = *loop.plan_;
+    if (loop.fills_.empty() && 4 * plan.workers <= Shares::most_pieces) shares_.emplace(plan.tiles(), plan.workers, plan.tiles() + plan.workers - 1);
+  }
 
   void work(int worker) const {
     std::optional<backend::Timeline> timeline;
@@ -27,18 +33,28 @@ class SharedTiles {
                       frame_.progress->heartbeat};
     Frame frame{frame_.address(loop_.scratch_) + worker * loop_.arena_bytes_, &progress, nullptr,
                 &frame_, loop_.windows_.data()};
-    std::int64_t tile = -1;
-    // Every tile before a failing tile has already been taken, so the first failure is still found.
-    while (!progress.must_stop() && !stopped_ && (tile = next_++) < loop_.plan_->tiles()) {
+    // The tiles before a failing one still run, so that the first failure is found.
+    const auto goes_on = [&](std::int64_t tile) { return tile < failed_tile_ && !progress.must_stop(); };
+    const auto run = [&](std::int64_t tile) {
       const Sequence& body = enter(tile, frame);
       if (loop_.fills_.empty()) {
         body.run(frame);
-        continue;
+      } else {
+        body.run_up_to_commits(frame);
+        commit_in_order(tile, body, frame);
       }
-      body.run_up_to_commits(frame);
-      commit_in_order(tile, body, frame);
+      if (progress.failure) report_failure(progress, tile);
+    };
+    if (shares_) {
+      shares_->take(worker, [&](std::int64_t tile, std::int64_t end) {
+        for (; tile < end && goes_on(tile); ++tile) run(tile);
+      });
     }
-    report(progress, tile);
+    for (std::int64_t tile = 0; !shares_ && goes_on(next_) && (tile = next_++) < loop_.plan_->tiles();) run(tile);
+    if (progress.failure) report_failure(progress, loop_.plan_->tiles());
+    const std::lock_guard lock(mutex_);
+    frame_.progress->work.add(progress.work);
+    if (progress.timeline != nullptr) frame_.progress->timeline->merge(*progress.timeline);
   }
 
  private:
@@ -69,24 +85,22 @@ class SharedTiles {
     }
   }
 
-  void report(const Progress& progress, std::int64_t tile) const {
+  void report_failure(Progress& progress, std::int64_t tile) const {
     const std::lock_guard lock(mutex_);
-    Progress& total = *frame_.progress;
-    total.work.add(progress.work);
-    if (progress.timeline != nullptr) total.timeline->merge(*progress.timeline);
-    if (!progress.failure || (total.failure && tile > failed_tile_)) return;
-    stopped_ = true;
-    total.failure = progress.failure;
-    failed_tile_ = tile;
+    if (tile < failed_tile_) {
+      frame_.progress->failure = progress.failure;
+      failed_tile_ = tile;
+    }
+    progress.failure.reset();
   }
 
   const LoopRunner& loop_;
   const Frame& frame_;
   alignas(64) mutable std::atomic<std::int64_t> next_ = 0;
   alignas(64) mutable ReorderBuffer order_;
-  alignas(64) mutable std::atomic<bool> stopped_ = false;
+  std::optional<Shares> shares_;
+  alignas(64) mutable std::atomic<std::int64_t> failed_tile_ = std::numeric_limits<std::int64_t>::max();
   mutable std::mutex mutex_;
-  mutable std::int64_t failed_tile_ = -1;
 };
 
 LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int origin,

@@ -24,6 +24,7 @@ struct Repetitions {
 
 std::int64_t revolve_stride(std::int64_t states, std::int64_t slots) {
   if (states <= 2 || slots <= 1) return std::max<std::int64_t>(states, 1) - 1;
+  if (states <= slots) return 1;
   const auto n = static_cast<double>(states);
   const auto s = static_cast<double>(slots);
   const auto [r, reach] = Repetitions(n, s);

@@ -8,6 +8,7 @@
 #include "ops/math/formula.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
+#include "ops/transforms/custom.h"
 #include "weir/special.h"
 
 namespace weir {
@@ -40,6 +41,23 @@ Array whole_power(const Array& x, std::uint64_t n) {
 Array known_power(const Array& x, std::uint64_t n) {
   if (n > 0) return whole_power(x, n);
   return ops::with_weakness(ops::constant(1, ops::type_of(x)), ops::is_weak(x));
+}
+
+/// x^n for a small n that is a multiple of a half, from products, a root and a quotient.
+Array half_integer_power(const Array& x, double n) {
+  const auto value = [n](const ops::Leaves& at) {
+    const auto whole = static_cast<std::uint64_t>(std::abs(n));
+    if (n == std::floor(n)) return known_power(1 / at[0], whole);
+    // A power of -0 or of minus infinity is that of its magnitude.
+    const Array base = where(at[0] == -infinity, infinity, at[0] + 0.0);
+    if (n == -0.5) return 1 / sqrt(base);
+    const Array factor = n < 0 ? 1 / base : base;
+    return known_power(factor, whole) * sqrt(factor);
+  };
+  const auto tangent = [n](const ops::Leaves& at, const ops::Leaves& tangents, const Array& /*y*/) {
+    return ops::mul_zero_absorbing(tangents[0], n * pow(at[0], n - 1));
+  };
+  return ops::with_tangent({x}, ops::type_of(x), value, tangent);
 }
 
 /// Integers to the power of an Array that was made from a whole number. The type cannot depend on
@@ -146,8 +164,9 @@ Array pow(const Operand& a, const Operand& b) {
     const auto n = exponent->get<double>();
     // Each multiplication adds an error, but integers are exact.
     const double most = is_floating(dtype) ? 4 : 0x1p62;
-    if (!(n >= 0 && n <= most && n == std::floor(n))) return map(Fn::pow, {*a, *b});
-    return known_power(ops::cast(*a, dtype), exponent->get<std::uint64_t>());
+    if (n >= 0 && n <= most && n == std::floor(n)) return known_power(ops::cast(*a, dtype), exponent->get<std::uint64_t>());
+    const bool by_root = (dtype == f32 || dtype == f64) && n >= -3 && n < most && 2 * n == std::floor(2 * n);
+    return by_root ? half_integer_power(ops::cast(*a, dtype), n) : map(Fn::pow, {*a, *b});
   });
 }
 

@@ -157,7 +157,9 @@ class Placer {
 
   /// The work that a node adds where it stands. What other nodes need too is computed in any case.
   double own_work(NodeId id, absl::FunctionRef<double()> measure) {
-    own_ = own_nodes(id);
+    // Readers that only relabel it all move to one shape, where they share their operands again.
+    const auto relabels = [&](NodeId reader) { return only_relabels(old_, old_[reader]); };
+    if (uses_[id].shifted.empty() || !std::ranges::all_of(uses_[id].shifted, relabels)) own_ = own_nodes(id);
     const double work = measure();
     own_.reset();
     return work;

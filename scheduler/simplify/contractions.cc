@@ -9,6 +9,7 @@
 //   matmul(a, b)   ->   a[:, 0, newaxis] * b[0] + a[:, 1, newaxis] * b[1]
 #include <bit>
 
+#include "core/graph/contract.h"
 #include "core/graph/nesting.h"
 #include "core/graph/rewriter.h"
 #include "scheduler/passes.h"
@@ -118,6 +119,22 @@ NodeId written_out(core::Rewriter& out, const Node& product, std::int64_t depth)
   return total;
 }
 
+/// A product with only a few results, as one sum over its depth.
+NodeId summed(core::Rewriter& out, const Node& product, std::int64_t depth) {
+  core::Type terms = product.type;
+  terms.shape.push_back(depth);
+  const auto add = [&](core::Op op, const core::Operands& operands, const core::Type& type) { return out.add({std::move(op), operands, type, product.origin}); };
+  const int rank = product.type.shape.rank();
+  core::Operands factors;
+  for (const int side : {0, 1}) {
+    core::Access access = core::identity_access(rank);
+    access[rank - 1 - side].axis = rank;
+    factors.push_back(add(core::View{access}, {product.operands[side]}, terms));
+  }
+  const NodeId sum = add(core::Reduce{core::Monoid::sum, 1U << rank}, {add(core::Map{core::Fn::multiply}, factors, terms)}, {f64, product.type.shape});
+  return add(core::Map{core::Fn::add}, {add(core::Map{core::Fn::convert}, {sum}, product.type), add(core::Literal{{product.type.dtype}}, {}, product.type)}, product.type);
+}
+
 }  // namespace
 
 Graph unroll_short_products(const Graph& source) {
@@ -125,10 +142,12 @@ Graph unroll_short_products(const Graph& source) {
   core::Rewriter rewriter(graph);
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const Shape& shape = node.type.shape;
-    if (!node.is<core::Matmul>() || static_cast<double>(shape.elements()) <= small_state) return rewriter.add(std::move(node));
+    if (!node.is<core::Matmul>() || points(graph, graph[id]) <= 2 * small_state) return rewriter.add(std::move(node));
     const std::int64_t depth = graph[graph[id].operands[0]].type.shape[-1];
-    const bool is_shallow = depth <= least_side / 2 || (depth < least_side && shape[-2] * shape[-1] < least_side * least_side);
-    return is_shallow ? written_out(rewriter, node, depth) : rewriter.add(std::move(node));
+    const std::int64_t results = shape[-2] * shape[-1];
+    if (depth <= least_side / 2 || (depth < least_side && results < least_side * least_side)) return written_out(rewriter, node, depth);
+    const bool is_narrow = results <= 9 && std::min(shape[-2], shape[-1]) > 1 && shape.rank() < max_rank;
+    return is_narrow ? summed(rewriter, node, depth) : rewriter.add(std::move(node));
   });
   return std::move(rewriter).finish();
 }
