@@ -29,7 +29,7 @@ target_link_libraries(weir-bench-row-lengths PRIVATE weir::weir)
 
 # The suite's driver finds each group's program by the group's name.
 add_custom_target(weir-suite)
-foreach(group arrays derivatives simulations)
+foreach(group arrays derivatives simulations fields)
   add_executable(weir-suite-${group} suite/${group}.cc)
   target_link_libraries(weir-suite-${group} PRIVATE weir::weir)
   # The programs stay as a user wrote them, with integers converted to double implicitly.

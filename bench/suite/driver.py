@@ -25,6 +25,7 @@ import numpy as np  # noqa: E402
 from twins import Program, for_weir, run_twin  # noqa: E402
 
 GROUPS = ("arrays", "derivatives", "simulations")
+FURTHER_GROUPS = ("fields",)  # These run only if they are named.
 TOLERANCE = {"float32": 1e-4, "float64": 1e-8}  # Of an output's largest element. Others are exact.
 REFUSED_RATIO = 0.1
 PROGRAMS: dict[str, tuple[str, Program]] = {}  # With its group. A forked process inherits these.
@@ -38,6 +39,7 @@ class Row:
     jax_ms: float = math.inf
     first_ms: float = math.inf
     temporary_bytes: float = math.inf
+    estimated_ms: float = math.inf
     error: float = 0.0
     refused: bool = False
     problem: str = ""
@@ -52,7 +54,7 @@ class Row:
 
 
 def load_programs(source: Path) -> None:
-    for group in GROUPS:
+    for group in GROUPS + FURTHER_GROUPS:
         spec = importlib.util.spec_from_file_location(group, source / f"{group}.py")
         assert spec and spec.loader
         module = importlib.util.module_from_spec(spec)
@@ -114,6 +116,7 @@ def measure(row: Row, options: argparse.Namespace, folder: Path) -> None:
         row.weir_ms = min(row.weir_ms, report["warm_ms"])
         row.first_ms = min(row.first_ms, report["first_ms"])
         row.temporary_bytes = report["temporary_bytes"]
+        row.estimated_ms = report["estimated_ms"]
         with np.load(outputs) as file:
             check(row, [file[str(i)] for i in range(len(file))], theirs)
         if row.problem:
@@ -135,6 +138,7 @@ def table_line(row: Row) -> str:
         show(row.jax_ms),
         show(row.ratio) if row.counted else "-",
         show(row.first_ms),
+        show(row.estimated_ms),
         show(row.temporary_bytes / 1024),
         row.problem or ("-" if row.refused else f"{row.error:.0e}"),
     )
@@ -148,6 +152,8 @@ def summarise(label: str, rows: list[Row]) -> tuple[float, float]:
         worst = min(counted, key=lambda row: row.ratio)
         mean, least = statistics.geometric_mean(row.ratio for row in counted), worst.ratio
         text += f", geometric mean of JAX/weir {mean:.3f}, worst {worst.program.name} {least:.3f}"
+        near = sum(0.5 <= row.estimated_ms / row.weir_ms <= 2 for row in counted)
+        text += f", {near} estimated within a factor of two"
     if bad := [row.program.name for row in rows if row.problem]:
         text += f"; wrong or failed: {' '.join(bad)}"
     print(text)
@@ -158,7 +164,7 @@ def parse() -> tuple[argparse.Namespace, list[Row]]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the folder with the executables")
     parser.add_argument("source", type=Path, help="the folder with the twins")
-    parser.add_argument("names", nargs="*", help="groups, programs or program:case; all by default")
+    parser.add_argument("names", nargs="*", help="groups, programs or program:case")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--want-mean", type=float, help="the least geometric mean that passes")
     parser.add_argument("--want-least", type=float, help="the least single ratio that passes")
@@ -185,8 +191,9 @@ def main() -> int:
     options, rows = parse()
     if options.plans:
         options.plans.mkdir(parents=True, exist_ok=True)
-    print(line("program", "weir ms", "JAX ms", "JAX/weir", "first ms", "temp KiB", "error"))
-    print(line("-" * 26, *["-" * 9 + ":"] * 6), flush=True)
+    headings = "weir ms", "JAX ms", "JAX/weir", "first ms", "estimate", "temp KiB", "error"
+    print(line("program", *headings))
+    print(line("-" * 26, *["-" * 9 + ":"] * len(headings)), flush=True)
     with tempfile.TemporaryDirectory() as folder:
         for row in rows:
             measure(row, options, Path(folder))

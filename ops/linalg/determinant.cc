@@ -5,7 +5,9 @@
 // part is computed as a polynomial, with no division.
 #include "ops/linalg/determinant.h"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/base/caller.h"
 #include "ops/linalg/lu.h"
@@ -59,7 +61,7 @@ std::pair<Array, Array> pivot_order(const Array& a, std::int64_t pivots) {
   };
   const Array never = constant(static_cast<double>(n), {i64, {n}});
   const Elimination last =
-      fori_loop(0, pivots, eliminate, Elimination{stop_gradient(a), never, never});
+      fori_loop(0, pivots, eliminate, Elimination{stop_gradient(a), never, never}, caller.site);
   return {argsort(last.row_steps), argsort(last.column_steps)};
 }
 
@@ -119,7 +121,11 @@ InverseFormula cofactors_by_inverse(const Array& a, int order) {
 /// The cofactors of a stack of matrices, for derivatives of the determinant up to `order`.
 Array cofactors(const Array& a, int order) {
   const std::int64_t n = a.shape()[-1];
-  if (n <= order) return cofactors_by_expansion(a);
+  if (n == 3) {
+    const auto ahead = [&](int rows, int columns) { return roll(a, {-rows, -columns}, {1, 2}); };
+    return ahead(1, 1) * ahead(2, 2) - ahead(1, 2) * ahead(2, 1);
+  }
+  if (n <= std::max(order, 2)) return cofactors_by_expansion(a);
   auto [usual, fails] = cofactors_by_inverse(a, order);
   if (order > 1) {
     // The formula will be differentiated, so it must not meet the matrices for which it fails.
@@ -135,12 +141,47 @@ Array cofactors(const Array& a, int order) {
   return for_batch(recompute_if_failed, {a, usual, fails}, {true, true, true}, a.shape()[0])[0];
 }
 
+/// Elimination with partial pivoting, written out for two or three rows, so that a batch of them
+/// fills the lanes of vectors. Each row is scaled by a power of two, as for a large matrix.
+Array small_determinant(const Array& a) {
+  const auto n = static_cast<int>(a.shape()[-1]);
+  const Array scales = row_scales(a);
+  std::vector<Leaves> rows(n);
+  Leaves powers;
+  for (int i = 0; i < n; ++i) {
+    powers.push_back(scales[{ellipsis, i, 0}]);
+    for (int j = 0; j < n; ++j) rows[i].push_back(a[{ellipsis, i, j}] / powers[i]);
+  }
+  Array product = constant(1, {f64, {}});
+  for (int k = 0; k < n; ++k) {
+    for (int i = k + 1; i < n; ++i) {
+      const Array swaps = abs(rows[i][k]) > abs(rows[k][k]);
+      for (int j = k; j < n; ++j) {
+        const Array upper = std::exchange(rows[k][j], where(swaps, rows[i][j], rows[k][j]));
+        rows[i][j] = where(swaps, -upper, rows[i][j]);
+      }
+    }
+    product = product * rows[k][k];
+    for (int i = k + 1; i < n; ++i) {
+      const Array factor = rows[i][k] / where(rows[k][k] == 0, 1, rows[k][k]);
+      for (int j = k + 1; j < n; ++j) rows[i][j] = rows[i][j] - factor * rows[k][j];
+    }
+  }
+  // The greatest and the least scale go first, so that their product overflows only if it must.
+  const Array low = minimum(powers[0], powers[1]), high = maximum(powers[0], powers[1]);
+  if (n == 2) return product * where(high < 1, high, low) * where(high < 1, low, high) + 0.0;
+  return product * (maximum(high, powers[2]) * minimum(low, powers[2])) *
+             clip(powers[2], low, high) +
+         0.0;
+}
+
 }  // namespace
 
 Array determinant(const Array& a) {
   const core::Caller caller = core::current_caller();
   const auto value = [&](const Array& at) {
     const core::CallerScope scope(caller);
+    if (at.shape()[-1] == 2 || at.shape()[-1] == 3) return small_determinant(at);
     const ScaledLu factors(at);
     return factors.sign() * exp(factors.log_magnitude());
   };

@@ -13,8 +13,14 @@
 namespace weir::ops {
 namespace {
 
-/// For each row, a power of two near its largest magnitude. The scale is limited so that the row's
-/// smallest element does not underflow when divided by it.
+Factors factorise(const Array& a) {
+  core::Type packed = type_of(a);
+  ++packed.shape[-1];
+  return Factors(emit(core::Library{core::Library::Routine::lu}, {a}, packed));
+}
+
+}  // namespace
+
 Array row_scales(const Array& a) {
   if (a.shape()[-1] == 0) return 1 + sum(stop_gradient(a), -1, keepdims);
   const FloatInfo limits = finfo(a.dtype());
@@ -24,14 +30,6 @@ Array row_scales(const Array& a) {
   const Array limit = maximum(least * (limits.eps / limits.smallest_normal), 1);
   return where((largest > 0) & isfinite(largest), power_of_two_below(minimum(largest, limit)), 1);
 }
-
-Factors factorise(const Array& a) {
-  core::Type packed = type_of(a);
-  ++packed.shape[-1];
-  return Factors(emit(core::Library{core::Library::Routine::lu}, {a}, packed));
-}
-
-}  // namespace
 
 ScaledLu::ScaledLu(const Array& a) : scales_(row_scales(a)), factors_(factorise(a / scales_)) {}
 

@@ -5,6 +5,10 @@
 
 namespace weir::ops {
 
+/// For each row, a power of two near its largest magnitude. The scale is limited so that the row's
+/// smallest element does not underflow when divided by it.
+Array row_scales(const Array& a);
+
 /// The factors of square matrices whose rows have first been scaled to a like size. Pivots are
 /// then not chosen by the units of the equations, and elimination stays far from overflow.
 class ScaledLu {

@@ -1,6 +1,6 @@
 // If a loss reads a scan's ys, the gradient's loop reads a function of them at each step, and so
-// they would all be stored. This moves that function into the step, and has it read a copy of the ys
-// that is on the tape, which checkpoints can then replace:
+// they would all be stored. This moves that function into the step, and has it read a copy of the
+// ys that is on the tape, which checkpoints can then replace:
 //
 //   ys = scan(...);  c = 2 * (ys - data);  for t in reverse:  use c[t]
 //
@@ -14,6 +14,7 @@
 #include "core/graph/nesting.h"
 #include "scheduler/graph_builder.h"
 #include "scheduler/passes.h"
+#include "scheduler/placement/read_mover.h"
 
 namespace weir::scheduler {
 namespace {
@@ -42,7 +43,8 @@ std::vector<int> axes_of_steps(const Graph& graph, NodeId loop) {
       if (is_y && std::ranges::count(graph.outputs, id) == 0) axes[id] = 0;
       continue;
     }
-    const auto first = std::ranges::find_if(node.operands, [&](NodeId operand) { return axes[operand] >= 0; });
+    const auto first =
+        std::ranges::find_if(node.operands, [&](NodeId operand) { return axes[operand] >= 0; });
     if (first == node.operands.end() || node.is<core::Scan, core::Host>()) continue;
     const AxisMap map = axis_map(graph, node);
     const auto along = static_cast<int>(map.operands[first - node.operands.begin()][axes[*first]]);
@@ -50,7 +52,8 @@ std::vector<int> axes_of_steps(const Graph& graph, NodeId loop) {
     for (std::size_t k = 0; k < node.operands.size() && fits; ++k) {
       const NodeId operand = node.operands[k];
       const int axis = AxisMap::axis_of(map.operands[k], along);
-      fits = (axes[operand] < 0 || axes[operand] == axis) && (axis < 0 || graph[operand].type.shape[axis] == scan.length);
+      fits = (axes[operand] < 0 || axes[operand] == axis) &&
+             (axis < 0 || graph[operand].type.shape[axis] == scan.length);
     }
     if (fits) axes[id] = AxisMap::axis_of(map.result, along);
   }
@@ -61,7 +64,9 @@ std::optional<Bridge> bridge_to(const Graph& graph, NodeId backward) {
   const auto& scan = *graph[backward].as<core::Scan>();
   for (NodeId forward = backward - 1; forward >= 0 && scan.is_fixed() && scan.xs > 0; --forward) {
     const auto* other = graph[forward].as<core::Scan>();
-    if (other == nullptr || !other->is_fixed() || other->length != scan.length || other->reverse == scan.reverse || other->carries == 0) continue;
+    if (other == nullptr || !other->is_fixed() || other->length != scan.length ||
+        other->reverse == scan.reverse || other->carries == 0)
+      continue;
     Bridge bridge{.forward = forward, .axes = axes_of_steps(graph, forward)};
     std::vector<bool> needed(graph.nodes.size());
     for (int k = scan.carries; scan.is_x(k); ++k) {
@@ -96,7 +101,8 @@ Builder::Value steps_first(Builder& b, Builder::Value value, int axis) {
 }
 
 /// In the body, each node of the bridge keeps its axis of steps, with a size of one.
-Values backward_loop(Builder& outer, const Graph& graph, NodeId loop, const Values& operands, const Bridge& bridge, const Values& tape) {
+Values backward_loop(Builder& outer, const Graph& graph, NodeId loop, const Values& operands,
+                     const Bridge& bridge, const Values& tape) {
   const auto& scan = *graph[loop].as<core::Scan>();
   const auto operand_axis = [&](NodeId id, std::size_t k) {
     const AxisMap map = axis_map(graph, graph[id]);
@@ -115,13 +121,17 @@ Values backward_loop(Builder& outer, const Graph& graph, NodeId loop, const Valu
     for (std::size_t k = 0; k < graph[id].operands.size(); ++k) {
       const NodeId operand = graph[id].operands[k];
       const int axis = operand_axis(id, k);
-      if (axis < 0 || bridge.axes[operand] >= 0 || !new_xs.try_emplace({operand, axis}, parts.xs.size()).second) continue;
+      if (axis < 0 || bridge.axes[operand] >= 0 ||
+          !new_xs.try_emplace({operand, axis}, parts.xs.size()).second)
+        continue;
       parts.xs.push_back(steps_first(outer, outer.copy_of(operand), axis));
     }
   }
   return outer.loop(scan, parts, [&](Builder& inner, Builder::Parts step) {
     std::map<std::pair<NodeId, int>, Builder::Value> items;
-    for (const auto& [window, k] : new_xs) items[window] = inner.add(core::Reshape{}, {step.xs[k]}, one_step(window.first, window.second));
+    for (const auto& [window, k] : new_xs)
+      items[window] =
+          inner.add(core::Reshape{}, {step.xs[k]}, one_step(window.first, window.second));
     for (const NodeId id : bridge.nodes) {
       Values given;
       for (const NodeId operand : graph[id].operands) {
@@ -135,30 +145,65 @@ Values backward_loop(Builder& outer, const Graph& graph, NodeId loop, const Valu
     step.xs.resize(scan.xs);
     for (int k = 0; k < scan.xs; ++k) {
       const NodeId x = graph[loop].operands[scan.carries + k];
-      if (bridge.axes[x] == 0 && items.contains({x, 0})) step.xs[k] = inner.add(core::Reshape{}, {items[{x, 0}]}, step.xs[k].type());
+      if (bridge.axes[x] == 0 && items.contains({x, 0}))
+        step.xs[k] = inner.add(core::Reshape{}, {items[{x, 0}]}, step.xs[k].type());
     }
     return inner.call(scan.body->graph, step.all());
   });
 }
 
+/// If a loss reads only a window of the ys, its gradient writes to that window. As a masked read of
+/// all the ys, it takes each step alone.
+Graph with_windows_as_masks(const Graph& graph) {
+  std::vector<bool> is_window(graph.nodes.size());
+  for (const Node& node : graph.nodes) {
+    const auto* scan = node.as<core::Scan>();
+    for (int k = scan != nullptr ? scan->carries : 0; scan != nullptr && scan->is_x(k); ++k) {
+      const Node& x = graph[node.operands[k]];
+      is_window[node.operands[k]] =
+          x.is<core::Scatter>() && is_window_write(graph, x) &&
+          4 * points(graph, x) > static_cast<double>(x.type.shape.elements());
+    }
+  }
+  if (std::ranges::count(is_window, true) == 0) return graph;
+  core::Rewriter rewriter(graph);
+  const auto is_at_hand = [&](NodeId id) {
+    return !graph[id].is<core::Map, core::View>() || graph[id].type.shape.empty() ||
+           effect_of(graph[id]) != core::Effect::pure;
+  };
+  ReadMover mover(rewriter, is_at_hand);
+  rewriter.rewrite_each([&](NodeId id, Node node) {
+    mover.origin = node.origin;
+    mover.allowance = 256 * static_cast<double>(node.type.shape.elements());
+    const ReadMover::Made made =
+        is_window[id] ? mover.computed(id, Read::whole(node.type.shape)) : std::nullopt;
+    return made ? *made : rewriter.add(std::move(node));
+  });
+  return simplify(std::move(rewriter).finish());
+}
+
 }  // namespace
 
 Graph put_outputs_on_tape(const Graph& source) {
-  const Graph graph = with_bodies(source, [&](const Graph& body) { return put_outputs_on_tape(body); });
+  const Graph graph = with_windows_as_masks(with_bodies(source, put_outputs_on_tape));
   std::map<NodeId, Bridge> bridges;  // By the backward loop.
   std::map<NodeId, NodeId> readers;  // The backward loop of each forward one.
   for (NodeId id = 0; id < graph.size(); ++id) {
     std::optional<Bridge> bridge = graph[id].is<core::Scan>() ? bridge_to(graph, id) : std::nullopt;
-    if (bridge && !bridges.contains(bridge->forward) && readers.try_emplace(bridge->forward, id).second) bridges[id] = std::move(*bridge);
+    if (bridge && !bridges.contains(bridge->forward) &&
+        readers.try_emplace(bridge->forward, id).second)
+      bridges[id] = std::move(*bridge);
   }
   std::map<NodeId, Values> tapes;
   return Builder::rewritten(graph, [&](Builder& outer, NodeId id, const Values& operands) {
-    if (bridges.contains(id)) return backward_loop(outer, graph, id, operands, bridges[id], tapes[id]);
+    if (bridges.contains(id))
+      return backward_loop(outer, graph, id, operands, bridges[id], tapes[id]);
     const auto& scan = *graph[id].as<core::Scan>();
     if (!readers.contains(id)) return outer.loop(scan, operands);
     Graph body = scan.body->graph;
     const std::vector<NodeId>& ys = bridges[readers[id]].ys;
-    for (const NodeId y : ys) body.outputs.push_back(scan.body->graph.outputs[graph[y].as<core::Result>()->index]);
+    for (const NodeId y : ys)
+      body.outputs.push_back(scan.body->graph.outputs[graph[y].as<core::Result>()->index]);
     Values results = outer.loop(with_body(scan, std::move(body)), operands);
     tapes[readers[id]] = slice(results, results.size() - ys.size());
     return results;

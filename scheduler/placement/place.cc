@@ -28,7 +28,9 @@ constexpr double most_work_in_a_read = 256;
 /// The only array that a cheap Map takes, beside single numbers, or -1.
 NodeId only_array_of(const Graph& graph, const Node& node) {
   const auto* map = node.as<core::Map>();
-  if (map == nullptr || info(map->fn).cost > 1 || can_fail(map->fn) || map->fn == core::Fn::convert || !is_floating(node.type.dtype)) return -1;
+  if (map == nullptr || info(map->fn).cost > 1 || can_fail(map->fn) ||
+      map->fn == core::Fn::convert || !is_floating(node.type.dtype))
+    return -1;
   NodeId array = -1;
   for (const NodeId operand : node.operands) {
     const auto* view = graph[operand].as<core::View>();
@@ -38,15 +40,28 @@ NodeId only_array_of(const Graph& graph, const Node& node) {
   return array;
 }
 
-/// The arrays that are written to several windows, perhaps scaled, as in the gradient of slices.
-std::vector<NodeId> written_repeatedly(const Graph& graph) {
-  std::vector<int> writes(graph.nodes.size());
+/// The computed arrays that window writes copy, if they are then read at several shifts: by being
+/// padded and sliced, or by being written to several windows, as in the gradient of slices.
+std::vector<NodeId> shifted_through_writes(const Graph& graph) {
+  std::vector<int> shifts(graph.nodes.size());
   std::vector<NodeId> arrays;
-  for (const Node& node : graph.nodes) {
-    if (!node.is<core::Scatter>() || !is_window_write(graph, node)) continue;
-    NodeId id = node.operands[1];
-    while (only_array_of(graph, graph[id]) >= 0) id = only_array_of(graph, graph[id]);
-    if (++writes[id] == 2 && graph[id].is<core::Map>()) arrays.push_back(id);
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    const Node& node = graph[id];
+    if (fixed_access(graph, node) &&
+        2 * node.type.bytes() >= graph[node.operands[0]].type.bytes() &&
+        is_window_write(graph, graph[node.operands[0]]))
+      ++shifts[node.operands[0]];
+    const NodeId scaled = only_array_of(graph, node);
+    if (scaled >= 0) shifts[scaled] += shifts[id];
+    if (scaled < 0 && shifts[id] > 1 && node.is<core::Map>()) arrays.push_back(id);
+    for (std::size_t k = 0; k < node.operands.size() && is_window_write(graph, node); ++k) {
+      const NodeId part = node.operands[k];
+      const bool is_base = k == 0 && node.is<core::Scatter>();
+      // An update of a base reads it only where it is.
+      if (is_base && !is_window_write(graph, graph[part])) continue;
+      if (2 * graph[part].type.bytes() >= node.type.bytes())
+        shifts[part] += is_base ? shifts[id] : std::max(shifts[id], 1);
+    }
   }
   return arrays;
 }
@@ -54,9 +69,7 @@ std::vector<NodeId> written_repeatedly(const Graph& graph) {
 class Placer {
  public:
   Placer(const Graph& graph, const std::vector<NodeId>& stored)
-      : old_(graph),
-        uses_(graph.nodes.size()),
-        moved_(graph.nodes.size(), -1) {
+      : old_(graph), uses_(graph.nodes.size()), moved_(graph.nodes.size(), -1) {
     for (const NodeId id : stored) uses_[id].is_stored = true;
     describe_uses();
   }
@@ -149,20 +162,20 @@ class Placer {
       open.pop_back();
       own.insert(next);
       for (const NodeId operand : old_[next].operands) {
-        if (++reads[operand] == uses_[operand].count && !is_at_hand(operand)) open.push_back(operand);
+        if (++reads[operand] == uses_[operand].count && !is_at_hand(operand))
+          open.push_back(operand);
       }
     }
     return own;
   }
 
-  /// The work that a node adds where it stands. What other nodes need too is computed in any case.
-  double own_work(NodeId id, absl::FunctionRef<double()> measure) {
-    // Readers that only relabel it all move to one shape, where they share their operands again.
-    const auto relabels = [&](NodeId reader) { return only_relabels(old_, old_[reader]); };
-    if (uses_[id].shifted.empty() || !std::ranges::all_of(uses_[id].shifted, relabels)) own_ = own_nodes(id);
-    const double work = measure();
-    own_.reset();
-    return work;
+  /// A read stops at what other nodes need too, if that is costly, since it is then cheaper to
+  /// store. To measure what a node adds where it stands, it stops at all such nodes.
+  bool stops_read(NodeId id) const {
+    if (is_at_hand(id)) return true;
+    const auto* map = old_[id].as<core::Map>();
+    if (!own_ || own_->contains(id) || old_[id].is<core::View>()) return false;
+    return measures_own_ || (map != nullptr && info(map->fn).cost >= info(core::Fn::exp).cost);
   }
 
   bool is_link(NodeId id) const {
@@ -212,10 +225,15 @@ class Placer {
     double loads = uses.is_aligned && is_write ? elements(id) : 0;
     for (const NodeId reader : uses.shifted) loads += elements(reader);
     const double storing = traffic(id) * elements(id) + loads;
-    const double as_it_is = own_work(id, [&] {
-      if (is_write) return work_of_writes(id) + loads;
-      return (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
-    });
+    // Readers that only relabel it all move to one shape, where they share their operands again.
+    const auto relabels = [&](NodeId reader) { return only_relabels(old_, old_[reader]); };
+    own_.reset();
+    if (uses.shifted.empty() || !std::ranges::all_of(uses.shifted, relabels)) own_ = own_nodes(id);
+    measures_own_ = true;
+    const double as_it_is =
+        is_write ? work_of_writes(id) + loads
+                 : (is_read_whole ? 0 : work_once(id, false)) + (must_store ? loads : storing);
+    measures_own_ = false;
     if (!std::isfinite(as_it_is) || as_it_is == loads) return stored(id, {});
 
     const NodeId before = rewriter_.target().size();
@@ -254,38 +272,42 @@ class Placer {
     Placer& placer;
     bool operator()(NodeId id) const {
       if (id == placer.watched_) placer.watched_ = -1;
-      const bool is_shared = placer.own_ && !placer.own_->contains(id) && !placer.old_[id].is<core::View>();
-      return is_shared || placer.is_at_hand(id);
+      return placer.stops_read(id);
     }
   };
 
   const Graph& old_;
   std::vector<Uses> uses_;
-  std::vector<NodeId> moved_;  // What stands for each read that has been moved.
-  NodeId watched_ = -1;        // This is reset when a read reaches it.
-  std::optional<core::HashSet<NodeId>> own_;  // While own_work() measures.
+  std::vector<NodeId> moved_;                 // What stands for each read that has been moved.
+  NodeId watched_ = -1;                       // This is reset when a read reaches it.
+  std::optional<core::HashSet<NodeId>> own_;  // Those of the node that is being placed.
+  bool measures_own_ = false;
   core::Rewriter rewriter_{old_};
   AtHand at_hand_{*this};
   ReadMover mover_{rewriter_, at_hand_};
 };
 
-/// The gradient of a stencil scales one array by each coefficient, and shifts the products. Shifting
-/// first leaves that one array to be placed, and not each product.
+/// The gradient of a stencil scales one array by each coefficient, and shifts the products.
+/// Shifting first leaves that one array to be placed, and not each product.
 Graph with_shifts_first(const Graph& graph) {
   core::Rewriter rewriter(graph);
   std::vector<bool> is_output(graph.nodes.size());
   for (const NodeId output : graph.outputs) is_output[output] = true;
-  const auto is_scaling = [&](NodeId id) { return !is_output[id] && only_array_of(graph, graph[id]) >= 0; };
+  const auto is_scaling = [&](NodeId id) {
+    return !is_output[id] && only_array_of(graph, graph[id]) >= 0;
+  };
   const auto is_at_hand = [&](NodeId id) { return !is_scaling(id) && !graph[id].is<core::View>(); };
   ReadMover mover(rewriter, is_at_hand);
   bool has_moved = false;
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const std::optional<core::Access> access = fixed_access(graph, graph[id]);
     const auto elements = static_cast<double>(node.type.shape.elements());
-    if (access && is_scaling(graph[id].operands[0]) && elements > small_state && node.type.bytes() <= 2 * graph[graph[id].operands[0]].type.bytes()) {
+    if (access && is_scaling(graph[id].operands[0]) && elements > small_state &&
+        node.type.bytes() <= 2 * graph[graph[id].operands[0]].type.bytes()) {
       mover.origin = node.origin;
       mover.allowance = 4 * elements;
-      if (const ReadMover::Made made = mover.at(graph[id].operands[0], {*access, {}, node.type.shape})) {
+      if (const ReadMover::Made made =
+              mover.at(graph[id].operands[0], {*access, {}, node.type.shape})) {
         has_moved = true;
         return *made;
       }
@@ -300,7 +322,8 @@ Graph with_shifts_first(const Graph& graph) {
 Graph place_producers(const Graph& graph) {
   Graph outer = with_bodies(graph, place_producers);
   // Those writes become shifted reads first, so that the array is placed as a roll's would be.
-  if (const std::vector<NodeId> arrays = written_repeatedly(outer); !arrays.empty()) outer = simplify(Placer(outer, arrays).run());
+  if (const std::vector<NodeId> arrays = shifted_through_writes(outer); !arrays.empty())
+    outer = simplify(Placer(outer, arrays).run());
   outer = with_shifts_first(outer);
   return Placer(outer, {}).run();
 }

@@ -1,5 +1,6 @@
 // Lists what is live at a plan's peak, and says for each array why it is there.
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "core/graph/contract.h"
@@ -70,8 +71,11 @@ class HoldingLister {
 
   /// Whether a buffer holds a value of a loop's body at several steps.
   bool is_stack(const Buffer& buffer) const {
+    const Shape& each = origins_.node(buffer.origin).type.shape;
+    const Shape& shape = buffer.type.shape;
     return buffer.role != Role::scratch && origins_.loop_around(buffer.origin) >= 0 &&
-           buffer.type.shape.rank() == origins_.node(buffer.origin).type.shape.rank() + 1;
+           shape.rank() == each.rank() + 1 &&
+           std::equal(each.begin(), each.end(), shape.begin() + 1, std::greater_equal());
   }
 
   bool is_snapshots(const Buffer& buffer) const {
@@ -193,7 +197,7 @@ class HoldingLister {
                cause_of(*note, origins_), '.');
   }
 
-  /// The purpose of a buffer that a loop is the last to use, if it is a carry or a tape.
+  /// The purpose of a buffer if it is a carry or a tape of this step.
   std::optional<Purpose> purpose_in_loop(const Step& step, BufferId id) const {
     const auto* loop = std::get_if<LoopStep>(&step.action);
     for (int k = 0; loop != nullptr && k < std::ssize(loop->inputs); ++k) {
@@ -278,7 +282,10 @@ class HoldingLister {
               advice_on_state};
     }
     const Step& last = block.steps[buffer.last];
-    if (std::optional<Purpose> purpose = purpose_in_loop(last, id)) return std::move(*purpose);
+    for (int s = buffer.last; s >= buffer.first; --s) {
+      if (std::optional<Purpose> purpose = purpose_in_loop(block.steps[s], id))
+        return std::move(*purpose);
+    }
 
     const NodeId reader = reader_of(last, id);
     const bool is_saved = origin(reader).backward && !origin(buffer.origin).backward;

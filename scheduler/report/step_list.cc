@@ -41,8 +41,13 @@ std::string describe_step(const LoopStep& loop) {
   if (loop.tiling->is_ordered()) {
     return cat("loop of ", loop.tiling->units, " steps, ", loop.tiling->tile, " at a time");
   }
+  const std::int64_t halo =
+      loop.inputs.empty()
+          ? 0
+          : std::ranges::max(loop.tiling->inputs, {}, &core::Tiling::Port::halo).halo;
   return cat("loop over ", loop.tiling->units, " in ", count_of(loop.tiles(), "tile"), " of ",
-             loop.tiling->tile, ", on ", count_of(loop.workers, "worker"));
+             loop.tiling->tile, halo > 0 ? cat(" with halos of ", halo) : "", ", on ",
+             count_of(loop.workers, "worker"));
 }
 
 /// `outside` is the memory that is live around the block, of which `copies` run at once.

@@ -21,6 +21,9 @@ struct Rewriting {
   /// Simplifies a node and adds it. That invalidates references to the graph's nodes.
   std::function<core::NodeId(core::Op, core::Operands, const core::Type&)> add;
 
+  /// Whether the source has other readers of the first operand of the node that is being rewritten.
+  bool shares_first_operand = false;
+
   core::NodeId literal(double value, const core::Type& type) const {
     return add(core::Literal{core::Scalar::of(value).as(type.dtype)}, {}, type);
   }

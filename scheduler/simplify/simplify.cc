@@ -27,7 +27,10 @@ class Simplifier {
 
   Graph run() && {
     graph_.nodes.reserve(2 * rewriter_.source().nodes.size());
-    rewriter_.rewrite_each([&](NodeId /*old_id*/, Node node) {
+    const std::vector<int> uses = use_counts(rewriter_.source());
+    rewriter_.rewrite_each([&](NodeId old_id, Node node) {
+      out_.shares_first_operand =
+          !node.operands.empty() && uses[rewriter_.source()[old_id].operands[0]] > 1;
       if (const auto* scan = node.as<Scan>()) {
         node.op = with_body(*scan, Simplifier(scan->body->graph, zeros_.inputs_of(node)).run());
       }
@@ -226,6 +229,7 @@ class Simplifier {
   Rewrite rewrite(const Map& op, const Node& node) {
     if (const Rewrite simpler = simplify_tangent_arithmetic(out_, node)) return simpler;
     if (const Rewrite simpler = algebra(op.fn, node)) return simpler;
+    if (const Rewrite simpler = moved_iota(op.fn, node)) return simpler;
     return hoist_over_broadcasts(node);
   }
 
@@ -266,6 +270,19 @@ class Simplifier {
         return node.operands[1] == b ? Rewrite(b) : Rewrite();
       default: return {};
     }
+  }
+
+  /// An iota plus or minus a small constant is an iota, which later passes know as a position.
+  Rewrite moved_iota(Fn fn, const Node& node) {
+    if (fn != Fn::add && fn != Fn::subtract) return {};
+    const auto* counter = graph_[node.operands[0]].as<Iota>();
+    const std::optional<double> by = constant(node.operands[1]);
+    if (counter == nullptr || !by ||
+        std::abs(*by) + std::abs(static_cast<double>(counter->start)) > 0x1p40)
+      return {};
+    return iota({i64, counter->steps,
+                 counter->start + static_cast<std::int64_t>(fn == Fn::add ? *by : -*by)},
+                node.type);
   }
 
   Rewrite conversion(NodeId id, const Type& type) {
@@ -318,9 +335,9 @@ class Simplifier {
   Rewriter rewriter_;
   Graph& graph_ = rewriter_.target();
   SignedZeros zeros_;
-  const Rewriting out_{graph_, zeros_, [this](Op op, Operands operands, const Type& type) {
-                         return add(std::move(op), std::move(operands), type);
-                       }};
+  Rewriting out_{graph_, zeros_, [this](Op op, Operands operands, const Type& type) {
+                   return add(std::move(op), std::move(operands), type);
+                 }};
   core::HashMap<std::string, NodeId> known_;
   NodeId origin_ = -1;
 };

@@ -70,7 +70,8 @@ class TangentArithmetic {
     if (is_zero(tangent, true)) return tangent;
     if (applies(tangent, Fn::mul_zero_absorbing) && constant(operand(tangent, 1)) == -1)
       return map(fn, {operand(tangent, 0), map(Fn::negate, {derivative})});
-    if (applies(tangent, Fn::mul_zero_absorbing) && constant(derivative) == -1)
+    if (applies(tangent, Fn::mul_zero_absorbing) && constant(derivative) == -1 &&
+        !out_.shares_first_operand)
       return map(Fn::mul_zero_absorbing,
                  {operand(tangent, 0), map(Fn::negate, {operand(tangent, 1)})});
     const double factor = constant(derivative).value_or(0);

@@ -11,9 +11,9 @@
 #include "core/graph/rewriter.h"
 #include "scheduler/cost/target.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/halos/halos.h"
 #include "scheduler/passes.h"
 #include "scheduler/tiling/fusion_group.h"
-#include "scheduler/halos/halos.h"
 
 namespace weir::scheduler {
 namespace {
@@ -41,7 +41,8 @@ struct Candidate {
   double cost = 0;
 
   bool splits() const {
-    return std::ranges::any_of(stages, [&](const StageSize& size) { return size.tile < group.units(); });
+    return std::ranges::any_of(stages,
+                               [&](const StageSize& size) { return size.tile < group.units(); });
   }
 };
 
@@ -51,7 +52,8 @@ std::int64_t even_tile(std::int64_t units, double most) {
   const auto limit = std::max<std::int64_t>(static_cast<std::int64_t>(most), 1);
   std::int64_t tiles = (units + limit - 1) / limit;
   // A few tiles are shared evenly only if the number of threads divides theirs.
-  if (tiles < 16) tiles = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tiles)));
+  if (tiles < 16)
+    tiles = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(tiles)));
   const std::int64_t tile = (units + tiles - 1) / tiles;
   return tile < 64 ? tile : (tile + 15) / 16 * 16;
 }
@@ -140,7 +142,8 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
   const auto units = static_cast<double>(group.units());
   const auto aim = static_cast<double>(strategy.tile_bytes);
   const double room = aim + (strategy.prefer_speed ? std::min(repeated_bytes, 4 * aim) : 0);
-  const double by_memory = units * room / static_cast<double>(temporary_bytes(body.graph, strategy) + 1);
+  const double by_memory =
+      units * room / static_cast<double>(temporary_bytes(body.graph, strategy) + 1);
   if (!body.carries.empty()) {
     // Threads can only share the work within such a tile, so it may as well be large.
     const std::int64_t tile = even_tile(group.units(), by_memory * (strategy.prefer_speed ? 4 : 1));
@@ -160,7 +163,8 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
   const std::int64_t tile = even_tile(group.units(), std::max(std::min(by_memory, fast), least));
   const double tiles = std::ceil(units / static_cast<double>(tile));
   const bool too_large = std::max(by_memory, least) < 1 || fast < 0.25;
-  const double idle = too_large ? 1 : std::max(std::min(work / grain, double{cpu_target.cores}) / tiles, 1.0);
+  const double idle =
+      too_large ? 1 : std::max(std::min(work / grain, double{cpu_target.cores}) / tiles, 1.0);
   return {tile, too_large, (work + tiles * overhead) * idle};
 }
 
@@ -175,7 +179,8 @@ std::pair<Shape, int> iteration_space(const Topology& topology, NodeId seed, int
   return {topology.maps[seed].loops, loop};
 }
 
-Candidate evaluate(const Topology& topology, const FusionGroup::Seed& seed, const Strategy& strategy) {
+Candidate evaluate(const Topology& topology, const FusionGroup::Seed& seed,
+                   const Strategy& strategy) {
   Candidate candidate{FusionGroup(topology, seed, strategy)};
   const auto [loops, axis] = iteration_space(topology, seed.node, seed.loop);
   double before = 1;
@@ -271,7 +276,8 @@ class Tiler {
       if (scan != nullptr && scan->length == 1) continue;
       double size = points(graph_, node);
       const bool goes_first = scan != nullptr && size >= large_points(strategy_);
-      if (scan != nullptr && strategy_.coupled_tiles && scan->xs > 0) size = std::max(size, scan->expected());
+      if (scan != nullptr && strategy_.coupled_tiles && scan->xs > 0)
+        size = std::max(size, scan->expected());
       if (const double weight = goes_first ? size * max_elements : size; weight > most) {
         best = id;
         most = weight;
@@ -315,7 +321,13 @@ class Tiler {
         const bool exists = !group.contains(root) || (root != id && group.is_materialised(root));
         if (exists && group.ready(id) == stage) rewriter.copy(id);
       }
-      if (stage < group.stage_count()) add_loop(topology, candidate, stage, rewriter);
+      if (stage == group.stage_count()) break;
+      const StageSize& size = candidate.stages[stage];
+      if (size.tile < group.units() || size.in_order || strategy_.gpu) {
+        add_loop(topology, candidate, stage, rewriter);
+      } else {
+        add_whole(group.body(stage, size.tile), rewriter);
+      }
     }
     std::vector<bool> settled(rewriter.target().nodes.size(), true);
     for (NodeId id = 0; id < graph_.size(); ++id) {
@@ -323,6 +335,26 @@ class Tiler {
     }
     graph_ = std::move(rewriter).finish();
     settled_ = std::move(settled);
+  }
+
+  /// A stage of one tile needs no loop.
+  void add_whole(const FusionGroup::Body& body, core::Rewriter& rewriter) const {
+    std::vector<NodeId> copies;
+    for (Node node : body.graph.nodes) {
+      if (const auto* parameter = node.as<core::Parameter>()) {
+        const bool is_input = parameter->index < std::ssize(body.inputs);
+        copies.push_back(
+            is_input
+                ? rewriter[body.inputs[parameter->index]]
+                : rewriter.add(
+                      {core::Literal{{i64}}, {}, node.type, graph_[body.results.front()].origin}));
+        continue;
+      }
+      for (NodeId& operand : node.operands) operand = copies[operand];
+      copies.push_back(rewriter.add(std::move(node)));
+    }
+    for (std::size_t r = 0; r < body.results.size(); ++r)
+      rewriter.replace(body.results[r], copies[body.graph.outputs[r]]);
   }
 
   void add_loop(const Topology& topology, const Candidate& candidate, int stage,
@@ -337,11 +369,15 @@ class Tiler {
     loop->reverse = size.in_order && group.runs_in_reverse();
     loop->inputs.resize(loop->carries);
     loop->inputs.insert(loop->inputs.end(), body.ports.begin(), body.ports.end());
-    const NodeId origin = graph_[*std::ranges::find_if(body.results, [](NodeId id) { return id >= 0; })].origin;
+    const NodeId origin =
+        graph_[*std::ranges::find_if(body.results, [](NodeId id) { return id >= 0; })].origin;
     core::Operands operands;
     for (const auto& [initial, monoid] : body.carries) {
       const core::Type& type = body.graph[body.graph.outputs[operands.size()]].type;
-      operands.push_back(initial >= 0 ? rewriter[initial] : rewriter.add({core::Literal{identity(monoid, type.dtype)}, {}, type, origin}));
+      operands.push_back(
+          initial >= 0
+              ? rewriter[initial]
+              : rewriter.add({core::Literal{identity(monoid, type.dtype)}, {}, type, origin}));
       loop->results.emplace_back();
       loop->result_types.push_back(type);
     }
@@ -349,7 +385,8 @@ class Tiler {
     const auto finished = [&](Graph graph) {
       Strategy inner = strategy_;
       inner.coupled_tiles = inner.coupled_tiles && !size.in_order;
-      return (size.too_large || size.in_order ? tile_graph : tile_loops)(std::move(graph), inner, notes_);
+      return (size.too_large || size.in_order ? tile_graph : tile_loops)(std::move(graph), inner,
+                                                                         notes_);
     };
     loop->body = finished(std::move(body.graph));
     if (const std::int64_t rest = loop->units % loop->tile; rest > 0) {
@@ -361,9 +398,12 @@ class Tiler {
       if (id < 0) continue;
       const Node& node = graph_[id];
       if (r >= loop->carries) {
-        core::Tiling::Port& port = loop->results.emplace_back(core::Tiling::Port{group.result_axis(id)});
+        core::Tiling::Port& port =
+            loop->results.emplace_back(core::Tiling::Port{group.result_axis(id)});
         if (port.axis < 0) port.monoid = topology.maps[id].monoid;
-        loop->result_types.push_back({port.monoid ? accumulator_type(*port.monoid, node.type.dtype) : node.type.dtype, node.type.shape});
+        loop->result_types.push_back(
+            {port.monoid ? accumulator_type(*port.monoid, node.type.dtype) : node.type.dtype,
+             node.type.shape});
       }
       const core::Type type = loop->result_types[r];
       NodeId value = rewriter.add({core::Result{r}, {loop_id}, type, node.origin});
@@ -384,11 +424,13 @@ class Tiler {
 
 std::size_t temporary_bytes(const Graph& graph, const Strategy& strategy) {
   Signature signature;
-  for (const NodeId output : graph.outputs) signature.outputs.push_back({core::dense_strides(graph[output].type.shape)});
+  for (const NodeId output : graph.outputs)
+    signature.outputs.push_back({core::dense_strides(graph[output].type.shape)});
   for (const Node& node : graph.nodes) {
     const auto* parameter = node.as<core::Parameter>();
     if (parameter == nullptr) continue;
-    if (parameter->index >= std::ssize(signature.inputs)) signature.inputs.resize(parameter->index + 1);
+    if (parameter->index >= std::ssize(signature.inputs))
+      signature.inputs.resize(parameter->index + 1);
     signature.inputs[parameter->index].layout = core::Layout::dense(node.type);
   }
   std::vector<Note> unused;

@@ -127,7 +127,7 @@ TEST(Checkpoints, AWhileLoopReservesFewLargeStates) {
   EXPECT_LT(jit(grad(loss)).plan(Spec{{5'000'000}}).peak_bytes(), 14 * 40'000'000);
 }
 
-TEST(Checkpoints, ReverseOverReverseAsksALongWhileLoopForItsBound) {
+TEST(Checkpoints, ReverseOverReverseNeedsNoBoundForALongWhileLoop) {
   const auto second = [](const WhileOptions& options) {
     const auto power = [&](const Array& a) {
       const auto step = [&](const Pair& s) { return Pair(s.first + 1, a * s.second); };
@@ -137,8 +137,7 @@ TEST(Checkpoints, ReverseOverReverseAsksALongWhileLoopForItsBound) {
     return grad(grad(power))(Array(1.0)).item<double>();
   };
   EXPECT_EQ(second({.max_steps = 5000}), 5000.0 * 4999);
-  EXPECT_THAT(message_of<CheckError>([&] { return second({}); }),
-              HasSubstr("Give the loop its max_steps"));
+  EXPECT_EQ(second({}), 5000.0 * 4999);
 }
 
 TEST(Residuals, ACostlyValueIsSavedOnlyIfThereIsRoom) {

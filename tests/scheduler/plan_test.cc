@@ -172,8 +172,8 @@ TEST_F(Plans, TheGradientOfAFunctionOfASumTakesOnePass) {
   EXPECT_LT(f.plan(0.5, Spec{{1'000'000}}).recomputation(), 1.01);
 }
 
-/// Its running sum cannot be tiled, so the array that it reads is materialised.
-Array stubborn(const Array& x, const std::string& name) { return cumsum(named(exp(x), name)); }
+/// A sort cannot be tiled, so the array that it reads is materialised.
+Array stubborn(const Array& x, const std::string& name) { return argsort(named(exp(x), name)); }
 
 TEST_F(Plans, TheTableAddsUpToThePeak) {
   const auto f =
@@ -194,7 +194,7 @@ TEST_F(Plans, NamesStayText) {
   const std::string name = "</td><script>alert('x')</script>\"&\\\n\xce\xbc";
   const Plan plan = jit(stubborn).plan(Spec{{1 << 20}}, name + "\xff");
   const auto rows = nlohmann::json::parse(plan.json())["at_peak"];
-  EXPECT_EQ(rows[1]["name"], name + "\xef\xbf\xbd");
+  EXPECT_EQ(rows[2]["name"], name + "\xef\xbf\xbd");
   EXPECT_THAT(plan.html(),
               AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;x&#39;)"),
                     HasSubstr("\xce\xbc")));

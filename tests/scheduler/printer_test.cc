@@ -57,7 +57,9 @@ step 0: kernel [3,4]
 }
 
 TEST(Printer, NamesEachPassThatRuns) {
-  const auto step = [](const Array&, const Array& x) { return sin(x) + roll(x, 1) * mean(x); };
+  const auto step = [](const Array&, const Array& x) {
+    return sin(x) + roll(x, 1) * mean(x) / matmul(x, x);
+  };
   const auto f = jit(grad([&](const Array& x) { return sum(fori_loop(0, 100, step, x)); }),
                      {.memory_limit = 32 * MiB});
   const std::string text = printed("all", [&] { (void)f.plan(Spec{{300'000}}); });

@@ -41,34 +41,63 @@ class RandomPrograms : public testing::TestWithParam<int> {
   }
 };
 
+/// Lowers the budget to under each plan's peak, by one byte and by this share of it, until the call
+/// is refused. The budget that the refusal names must then work. Returns the plans.
+std::string expect_every_budget_fits(const Function& program,
+                                     const std::function<Arrays()>& make_arguments, bool donate,
+                                     double share = 0) {
+  const std::vector<Tensor> expected = evaluate(program, make_arguments());
+  const auto f = jit(program);
+  std::string plans;
+  std::size_t last_peak = 0;
+  for (std::size_t room = 1 * GiB;;) {
+    Arrays arguments = make_arguments();
+    const std::size_t held = cpu().memory().in_use;
+    Arrays results;
+    try {
+      const Room budget(room);
+      // NOLINTBEGIN(bugprone-use-after-move): planning consumes nothing
+      const Plan plan = donate ? f.plan(std::move(arguments)) : f.plan(arguments);
+      last_peak = plan.peak_bytes();
+      plans += plan.text();
+      EXPECT_LE(last_peak, room);
+      EXPECT_EQ(last_peak,
+                rise_during([&] { results = donate ? f(std::move(arguments)) : f(arguments); }));
+      // NOLINTEND(bugprone-use-after-move)
+    } catch (const OutOfMemory& refusal) {
+      if (share > 0 && refusal.needed_bytes() < held + last_peak) {
+        room = refusal.needed_bytes() - held;
+        share = 0;
+        continue;
+      }
+      EXPECT_EQ(refusal.needed_bytes(), held + last_peak) << refusal.what();
+      return plans;
+    }
+    SCOPED_TRACE(testing::Message() << "room " << room);
+    expect_agreement(results, expected);
+    if (last_peak == 0) return plans;
+    room = last_peak - 1 - static_cast<std::size_t>(share * static_cast<double>(last_peak));
+  }
+}
+
 TEST_P(RandomPrograms, FitEveryBudgetThatIsAccepted) {
   const Threads threads(2);
   for_each_seed([](int seed, const Function& program) {
-    const std::vector<Tensor> expected = evaluate(program, random_arguments(seed));
-    const auto f = jit(program);
-    const bool donate = seed % 3 == 0;
-    std::size_t last_peak = 0;
-    for (std::size_t room = 1 * GiB;; room = last_peak - 1) {
-      Arrays arguments = random_arguments(seed);
-      const std::size_t held = cpu().memory().in_use;
-      Arrays results;
-      try {
-        const Room budget(room);
-        // NOLINTBEGIN(bugprone-use-after-move): planning consumes nothing
-        last_peak = (donate ? f.plan(std::move(arguments)) : f.plan(arguments)).peak_bytes();
-        EXPECT_LE(last_peak, room);
-        EXPECT_EQ(last_peak,
-                  rise_during([&] { results = donate ? f(std::move(arguments)) : f(arguments); }));
-        // NOLINTEND(bugprone-use-after-move)
-      } catch (const OutOfMemory& refusal) {
-        EXPECT_EQ(refusal.needed_bytes(), held + last_peak) << refusal.what();
-        break;
-      }
-      SCOPED_TRACE(testing::Message() << "room " << room);
-      expect_agreement(results, expected);
-      if (last_peak == 0) break;
-    }
+    (void)expect_every_budget_fits(
+        program, [&] { return random_arguments(seed); }, seed % 3 == 0);
   });
+}
+
+TEST_P(RandomPrograms, WithShiftsAndRunningSumsFitEveryBudgetThatIsAccepted) {
+  const Threads threads(2);
+  std::string plans;
+  for (const int seed : seeds(72, GetParam(), shards)) {
+    if (HasFailure()) return;
+    SCOPED_TRACE(testing::Message() << "seed " << seed);
+    plans += expect_every_budget_fits(
+        shifted_program(seed), [&] { return shifted_arguments(seed); }, seed % 3 == 0, 0.3);
+  }
+  EXPECT_THAT(plans, HasSubstr("with carries and halos"));
 }
 
 TEST_P(RandomPrograms, HaveTheSameBitsOnAnyNumberOfThreads) {

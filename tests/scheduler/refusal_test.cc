@@ -8,10 +8,10 @@ namespace weir::test {
 namespace {
 
 constexpr int made_at = __LINE__ + 2;
-Array running_total(const Array& x) {
+Array sum_of_ranks(const Array& x) {
   const Array weights = named(exp(x), "weights");
-  const Array totals = cumsum(weights);
-  return sum(totals);
+  const Array order = argsort(weights);
+  return sum(order);
 }
 
 std::size_t bytes_after(const std::string& text, const std::string& words) {
@@ -21,25 +21,26 @@ std::size_t bytes_after(const std::string& text, const std::string& words) {
 }
 
 TEST(Refusals, NameTheArrayTheLineThatMadeItAndTheLineThatNeedsIt) {
-  const auto f = jit(running_total, {.memory_limit = 1 * MiB});
+  const auto f = jit(sum_of_ranks, {.memory_limit = 1 * MiB});
   EXPECT_THAT(
       message_of<OutOfMemory>([&] { return f.plan(Spec{{1 << 20}}); }),
-      AllOf(HasSubstr("This call needs at least 16 MiB, but its memory_limit is 1 MiB."),
-            HasSubstr("\"weights\", of type f64[1048576], takes 8 MiB. It is made by the exp at " +
-                      at(made_at) + ". It is stored in full, because the cumsum at " +
-                      at(made_at + 1) + " needs all of axis 0 (size 1048576) at once."),
-            HasSubstr("It is made by the cumsum at " + at(made_at + 1) +
-                      ". That operation cannot produce it in parts, so it is stored in full until "
-                      "the sum at " +
-                      at(made_at + 2) + " has read it."),
-            HasSubstr("8 MiB  f64[1048576]  \"weights\", read by the cumsum at " + at(made_at + 1)),
-            HasSubstr("1048576: axis 0 of argument 1"), HasSubstr("Tried:")));
+      AllOf(
+          HasSubstr("This call needs at least 32 MiB, but its memory_limit is 1 MiB."),
+          HasSubstr("\"weights\", of type f64[1048576], takes 8 MiB. It is made by the exp at " +
+                    at(made_at) + ". It is stored in full, because the argsort at " +
+                    at(made_at + 1) + " needs all of axis 0 (size 1048576) at once."),
+          HasSubstr("It is made by the argsort at " + at(made_at + 1) +
+                    ". That operation cannot produce it in parts, so it is stored in full until "
+                    "the sum at " +
+                    at(made_at + 2) + " has read it."),
+          HasSubstr("8 MiB  f64[1048576]  \"weights\", read by the argsort at " + at(made_at + 1)),
+          HasSubstr("1048576: axis 0 of argument 1"), HasSubstr("Tried:")));
 }
 
 TEST(Refusals, NameTheLeastLimitThatWorks) {
   const Spec x{{1 << 20}};
   const auto plan_with = [&](std::size_t limit) {
-    return jit(running_total, {.memory_limit = limit}).plan(x);
+    return jit(sum_of_ranks, {.memory_limit = limit}).plan(x);
   };
   const std::string text = message_of<OutOfMemory>([&] { return plan_with(1 * MiB); });
   const std::size_t limit = bytes_after(text, "It would run with a memory_limit of");
@@ -49,14 +50,14 @@ TEST(Refusals, NameTheLeastLimitThatWorks) {
 
 TEST(Refusals, SayHowMuchOfTheOtherArraysToFree) {
   const Array x = ones({1 << 16});
-  Array other = ones({1 << 17});
+  Array other = ones({1 << 18});
   const Room room(512 * KiB);
-  const auto f = jit(running_total);
+  const auto f = jit(sum_of_ranks);
   const std::string text = message_of<OutOfMemory>([&] { return f(x); });
   const std::size_t excess = bytes_after(text, "free at least");
   EXPECT_EQ(bytes_after(text, "It would run with a budget of"), cpu().memory().budget + excess);
   other = Array();
-  other = ones({1 * MiB - excess}, u8);
+  other = ones({2 * MiB - excess}, u8);
   EXPECT_NO_THROW((void)f(x));
 }
 
@@ -71,7 +72,7 @@ TEST(Refusals, NameWhatTiesALoopsStateTogether) {
   const auto step = [](const Array&, const Array& x) { return sin(x) + mean(x); };
   const int line = __LINE__ - 1;
   const auto f = jit(grad([&](const Array& x) { return sum(fori_loop(0, 2000, step, x)); }),
-                     {.memory_limit = 8 * MiB});
+                     {.memory_limit = 4 * MiB});
   EXPECT_THAT(message_of<OutOfMemory>([&] {
                 return f.plan(Spec{{500, 500}});
               }),

@@ -1,23 +1,14 @@
 #include "tests/support/random_program.h"
 
 #include <array>
-#include <random>
 
+#include "tests/support/dice.h"
 #include "tests/support/helpers.h"
 
 namespace weir::test {
 namespace {
 
 constexpr std::int64_t most_elements = 12'000;
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-  int operator()(std::int64_t sides) { return static_cast<int>(engine_() % sides); }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 /// Each statement draws at most one random number, because the order of evaluation within a
 /// statement depends on the compiler.
@@ -58,12 +49,6 @@ class Generator {
 
   Array indices(const Shape& shape, std::int64_t size) {
     return astype(floor((2 * random::uniform(random::key(roll_(100)), shape) - 1) * size), i32);
-  }
-
-  static std::vector<Index> on_axis(int axis, const Index& index) {
-    std::vector<Index> list(axis, all);
-    list.push_back(index);
-    return list;
   }
 
   Array pointwise(const Array& x) {
@@ -255,7 +240,10 @@ Function random_program(std::uint64_t seed) {
   const Function forward = [seed](const Arrays& arguments) {
     return Generator(seed, arguments).run(3 + static_cast<int>(seed % 11));
   };
-  if (seed % 2 == 0) return forward;
+  return seed % 2 == 0 ? forward : with_gradient(forward);
+}
+
+Function with_gradient(const Function& forward) {
   return [forward](const Arrays& arguments) {
     const auto loss = [&](const Arrays& inputs) {
       Array total = 0.0;
