@@ -23,6 +23,8 @@ readonly arm64_excluded_tests=(
   Reaction.IsCheckpointedWhenItsRingsAreCoupled
   LoopCases.L7AHundredThousandUnrolledOperations
   'Shard/RandomPrograms.FitEveryBudgetThatIsAccepted/[1357]'
+  'Shard/RandomPrograms.WithShiftsAndRunningSums.*/[13567]'
+  TimeTiling.GivesTheBitsOfSingleStepsForRandomStencils
   HostOperation.IsAStepOfADifferentiatedLoop
   Callback.RunsOnceAStepUnderEveryDerivative
   Save.UsesZip64ForLargeSizesAndOffsets

@@ -33,6 +33,7 @@ packages_of() {
     python) echo python3 python3-venv ;;
     lint) echo git shellcheck "clang-format-$llvm" "clang-$tidy_llvm" "clang-tidy-$tidy_llvm" ;;
     clang) echo "clang-$llvm" "libclang-rt-$llvm-dev" ;;
+    avx512) echo bochs bochs-term bochsbios vgabios cpio genisoimage ;;
     arm64) echo cmake ninja-build ccache g++-aarch64-linux-gnu qemu-user ;;
   esac
 }
@@ -45,7 +46,7 @@ is_present() {
     g++-aarch64-linux-gnu) have aarch64-linux-gnu-g++ ;;
     qemu-user) have qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip' &>/dev/null ;;
-    *-dev) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null ;;
+    *-dev | bochs-term | bochsbios | vgabios) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null ;;
     *) have "$1" ;;
   esac
 }

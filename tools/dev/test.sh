@@ -174,8 +174,16 @@ step_highway() {
   quick_tests_in build-highway "-Dhwy_DIR=$prefix/lib/cmake/hwy"
 }
 
+step_avx512() {
+  need library examples tests avx512
+  configure_with_tests build
+  build build --target backends_tests
+  WEIR_TEST_SEEDS=60 run timeout 1800 tools/dev/emulate-avx512.sh build/bin/backends_tests \
+    '--gtest_filter=*RandomF*AVX3:*RandomK*AVX3:*MachineCode*AVX512'
+}
+
 test_all() {
-  local step steps=(quick lint unbatched arviz subproject asan slow spills bundle clang tsan fuzz highway arm64)
+  local step steps=(quick lint unbatched arviz subproject asan slow spills bundle clang tsan fuzz highway avx512 arm64)
   for step; do
     declare -F "step_${step//-/_}" >/dev/null ||
       die "No step '$step'. The steps are: ${steps[*]} asan-short"
