@@ -1,9 +1,8 @@
 // The operation table and the random programs on a GPU. WEIR_TEST_SEEDS runs more programs.
-#include <cstdlib>
-
 #include "tests/support/operation_case.h"
 #include "tests/support/operation_table.h"
 #include "tests/support/random_program.h"
+#include "tests/support/seeds.h"
 
 namespace weir::test {
 namespace {
@@ -58,39 +57,46 @@ TEST_P(Gpu, RunsTheOperationTable) {
   }
 }
 
+/// Runs a program with all the room it wants, with little, and with the least that it accepts.
+void check_budgets(int seed, const Function& program, Arrays arguments) {
+  const std::vector<Tensor> expected = evaluate(program, arguments);
+  std::vector<std::vector<double>> memory;
+  if (seed % 5 == 0) {
+    for (Array& x : arguments) {
+      if (x.dtype() != f64) continue;
+      x = transpose(
+          borrow(std::span(memory.emplace_back(values(transpose(x)))), transpose(x).shape()));
+    }
+  }
+  const auto f = jit(program);
+  const std::size_t unlimited_peak = f.plan(arguments).peak_bytes();
+  std::size_t least = 0;
+  try {
+    (void)jit(program, {.memory_limit = 0}).plan(arguments);
+  } catch (const OutOfMemory& refusal) {
+    least = refusal.needed_bytes() - default_device().memory().in_use;
+  }
+  for (const std::size_t room : {unlimited_peak, (unlimited_peak + 3 * least) / 4, least}) {
+    SCOPED_TRACE(testing::Message() << "seed " << seed << ", room " << room);
+    const Room budget(room);
+    Arrays results;
+    const std::size_t peak = f.plan(arguments).peak_bytes();
+    EXPECT_EQ(peak, rise_during([&] { results = f(arguments); }));
+    for (std::size_t r = 0; r < results.size(); ++r) {
+      EXPECT_TRUE(agrees(results[r], expected[r], 0, 1e-9)) << "result " << r;
+    }
+  }
+}
+
 TEST_P(Gpu, RunsRandomProgramsWithinTheirPeaks) {
-  const char* text = std::getenv("WEIR_TEST_SEEDS");  // NOLINT(concurrency-mt-unsafe)
-  const int seeds = text != nullptr ? std::stoi(text) : 40;
-  for (int seed = GetParam(); seed < seeds && !HasFailure(); seed += shards) {
-    const Function program = random_program(seed);
-    Arrays arguments = random_arguments(seed);
-    const std::vector<Tensor> expected = evaluate(program, arguments);
-    std::vector<std::vector<double>> memory;
-    if (seed % 5 == 0) {
-      for (Array& x : arguments) {
-        if (x.dtype() != f64) continue;
-        x = transpose(
-            borrow(std::span(memory.emplace_back(values(transpose(x)))), transpose(x).shape()));
-      }
-    }
-    const auto f = jit(program);
-    const std::size_t unlimited_peak = f.plan(arguments).peak_bytes();
-    std::size_t least = 0;
-    try {
-      (void)jit(program, {.memory_limit = 0}).plan(arguments);
-    } catch (const OutOfMemory& refusal) {
-      least = refusal.needed_bytes() - default_device().memory().in_use;
-    }
-    for (const std::size_t room : {unlimited_peak, (unlimited_peak + 3 * least) / 4, least}) {
-      SCOPED_TRACE(testing::Message() << "seed " << seed << ", room " << room);
-      const Room budget(room);
-      Arrays results;
-      const std::size_t peak = f.plan(arguments).peak_bytes();
-      EXPECT_EQ(peak, rise_during([&] { results = f(arguments); }));
-      for (std::size_t r = 0; r < results.size(); ++r) {
-        EXPECT_TRUE(agrees(results[r], expected[r], 0, 1e-9)) << "result " << r;
-      }
-    }
+  for (const int seed : seeds(40, GetParam(), shards)) {
+    if (!HasFailure()) check_budgets(seed, random_program(seed), random_arguments(seed));
+  }
+}
+
+TEST_P(Gpu, RunsShiftsAndRunningSumsWithinTheirPeaks) {
+  for (const int seed : seeds(16, GetParam(), shards)) {
+    if (!HasFailure()) check_budgets(seed, shifted_program(seed), shifted_arguments(seed));
   }
 }
 
