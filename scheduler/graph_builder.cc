@@ -155,7 +155,8 @@ Builder::Value Builder::integer(std::int64_t value) {
 
 Builder::Value Builder::converted(Value value, DType dtype) {
   const Type type = value.type();
-  return type.dtype == dtype ? value : add(core::Map{core::Fn::convert}, {value}, {dtype, type.shape});
+  return type.dtype == dtype ? value
+                             : add(core::Map{core::Fn::convert}, {value}, {dtype, type.shape});
 }
 
 Builder::Value Builder::spread(Value scalar, const Shape& shape) {

@@ -53,10 +53,11 @@ std::vector<bool> needed_operands(const core::Node& loop, std::vector<bool> resu
 core::Graph hoist_invariants(const core::Graph& graph, bool prefer_speed);
 
 /// Makes a Matmul of each sum of products that is one. It takes the graph as it was traced.
-core::Graph find_matrix_products(const core::Graph& graph);
+/// Products with a tangent count only `with_tangents`, since they need an absorbing Matmul.
+core::Graph find_matrix_products(const core::Graph& source, bool with_tangents);
 
 /// Writes shallow matrix products out as sums of elementwise ones. The result needs simplifying.
-core::Graph unroll_short_products(const core::Graph& graph);
+core::Graph unroll_short_products(const core::Graph& source);
 
 /// Writes sums over a short last axis out as additions. It may add copies of up to `room` bytes.
 core::Graph unroll_short_sums(const core::Graph& graph, std::size_t room);
@@ -73,9 +74,9 @@ core::Graph insert_uploads(const core::Graph& graph, const Signature& signature)
 /// the fewest bytes, or with `prefer_speed` more of them if that is notably faster.
 core::Graph choose_residuals(const core::Graph& graph, bool prefer_speed);
 
-/// Where a gradient's loop reads a function of the ys of its forward loop, and those are much larger
-/// than its state, computes that function at each step from ys that are on the tape.
-core::Graph put_outputs_on_tape(const core::Graph& graph);
+/// Where a gradient's loop reads a function of the ys of its forward loop, and those are much
+/// larger than its state, computes that function at each step from ys that are on the tape.
+core::Graph put_outputs_on_tape(const core::Graph& source);
 
 // placement/
 
@@ -87,19 +88,21 @@ core::Graph place_producers(const core::Graph& graph);
 bool follows_from_positions(const core::Graph& graph, const core::Node& node);
 
 /// Gives each reader of such a node a copy of its own.
-core::Graph copy_positions(const core::Graph& graph);
+core::Graph copy_positions(const core::Graph& source);
 
 /// Recomputes large values where they are read, so that they need not be materialised. `unwanted`
 /// marks those values by their origins. The result needs simplifying.
 core::Graph rematerialise(const core::Graph& graph, const std::vector<bool>& unwanted,
                           const Strategy& strategy);
 
-/// Where only a part of an unwanted running sum or of a scan's ys is read, reads all of it under a mask.
-core::Graph widen_reads(const core::Graph& graph, const std::vector<bool>& unwanted);
+/// Where only a part of an unwanted running sum or of a scan's ys is read, reads all of it under a
+/// mask.
+core::Graph widen_reads(const core::Graph& source, const std::vector<bool>& unwanted);
 
 /// Moves the producers of unwanted values into the loops that close over them, and the readers of
 /// unwanted sums into the loops that add them up. No move adds more than `most_work`.
-core::Graph move_into_loops(const core::Graph& graph, const std::vector<bool>& unwanted, const Strategy& strategy, double most_work);
+core::Graph move_into_loops(const core::Graph& graph, const std::vector<bool>& unwanted,
+                            const Strategy& strategy, double most_work);
 
 // tiling/, which uses halos/
 

@@ -26,7 +26,9 @@ template <class... Kinds>
 bool has_large(const core::Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) return has_large<Kinds...>(scan->body->graph);
-    return node.is<Kinds...>() && std::max(points(graph, node), static_cast<double>(node.type.shape.elements())) > small_state;
+    return node.is<Kinds...>() &&
+           std::max(points(graph, node), static_cast<double>(node.type.shape.elements())) >
+               small_state;
   });
 }
 
@@ -51,7 +53,7 @@ constexpr std::array normalise_passes = {
   Pass{"sequence-callbacks", always,           [](C& c) { c.graph = sequence_callbacks(std::move(c.graph)); }},
   Pass{"pin-messages",       always,           [](C& c) { c.graph = pin_messages(std::move(c.graph)); }},
   Pass{"insert-uploads",     on_gpu,           [](C& c) { c.graph = insert_uploads(c.graph, *c.signature); }},
-  Pass{"find-products",      if_sums,          [](C& c) { c.graph = find_matrix_products(c.graph); }},
+  Pass{"find-products",      if_sums,          [](C& c) { c.graph = find_matrix_products(c.graph, !c.limits->gpu); }},
   Pass{"simplify",           always,           [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
 };
 

@@ -95,6 +95,7 @@ struct MatmulCall {
   std::int64_t depth;
   Ref a, b, out;
   BufferId scratch;
+  core::Matmul op;
 };
 
 struct CumsumCall {

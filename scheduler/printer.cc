@@ -97,7 +97,7 @@ class BlockPrinter {
 
   static std::string title(const MatmulCall& call) {
     return cat(call_text("matmul", {call.a, call.b}, call.out), " shape=", call.shape,
-               " depth=", call.depth);
+               " depth=", call.depth, call.op.absorbing ? " absorbing" : "");
   }
 
   static std::string title(const CumsumCall& call) {

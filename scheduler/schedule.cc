@@ -32,10 +32,12 @@ constexpr double worth_planning_again = 2e-3;
 bool mark_large(const Block& block, std::size_t tile_bytes, std::vector<bool>& origins) {
   bool found = false;
   for (const Buffer& buffer : block.buffers) {
-    if (buffer.role == Role::temporary && buffer.type.bytes() > 2 * tile_bytes) found = origins[buffer.origin] = true;
+    if (buffer.role == Role::temporary && buffer.type.bytes() > 2 * tile_bytes)
+      found = origins[buffer.origin] = true;
   }
   for (const Step& step : block.steps) {
-    if (const auto* loop = std::get_if<LoopStep>(&step.action)) found |= mark_large(loop->bodies.front(), tile_bytes, origins);
+    if (const auto* loop = std::get_if<LoopStep>(&step.action))
+      found |= mark_large(loop->bodies.front(), tile_bytes, origins);
   }
   return found;
 }
@@ -45,19 +47,24 @@ bool can_couple_tiles(const core::Graph& graph, const Strategy& strategy) {
   return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) {
       const auto xs = absl::MakeSpan(node.operands).subspan(scan->carries, scan->xs);
-      const auto is_large = [&](core::NodeId x) { return graph[x].type.bytes() > strategy.tile_bytes; };
+      const auto is_large = [&](core::NodeId x) {
+        return graph[x].type.bytes() > strategy.tile_bytes;
+      };
       return std::ranges::any_of(xs, is_large) || can_couple_tiles(scan->body->graph, strategy);
     }
     if (node.type.bytes() <= strategy.tile_bytes) return false;
     const auto* result = node.as<core::Result>();
-    if (result != nullptr) return !graph[node.operands[0]].as<core::Scan>()->is_carry(result->index);
-    return node.is<core::Cumsum, core::Concat>() || is_slice(graph, node) || (node.is<core::Gather>() && fixed_access(graph, node)) || is_window_write(graph, node);
+    if (result != nullptr)
+      return !graph[node.operands[0]].as<core::Scan>()->is_carry(result->index);
+    return node.is<core::Cumsum, core::Concat>() || is_slice(graph, node) ||
+           (node.is<core::Gather>() && fixed_access(graph, node)) || is_window_write(graph, node);
   });
 }
 
 /// What the work of a candidate is measured against.
 struct Baseline {
-  explicit Baseline(const core::Graph& graph) : work(std::max(core::work(graph), 1.0)), own_arithmetic(arithmetic(graph)) {}
+  explicit Baseline(const core::Graph& graph)
+      : work(std::max(core::work(graph), 1.0)), own_arithmetic(arithmetic(graph)) {}
 
   double recomputation(const core::Graph& candidate) const {
     return std::max(1 + (arithmetic(candidate) - own_arithmetic) / work, 1.0);
@@ -67,8 +74,8 @@ struct Baseline {
   double own_arithmetic;
 };
 
-/// The candidate plans of one program under one strategy. They differ in their checkpoints, in which
-/// values they recompute, and in whether their tiles are coupled.
+/// The candidate plans of one program under one strategy. They differ in their checkpoints, in
+/// which values they recompute, and in whether their tiles are coupled.
 class Candidates {
  public:
   Candidates(const Compilation& program, core::NodeId origin_count, const Baseline& baseline)
@@ -107,7 +114,8 @@ class Candidates {
       // no budget below the reported minimum succeeds.
       plan.main.arena_bytes = std::max(plan.main.arena_bytes, least_arena);
       // More snapshots may fit only beside more recomputation, which can cost more than they save.
-      if (fits(plan) && (plan.nominal_seconds < 1.02 * low.nominal_seconds || tapes_.bytes_of(choice) < tapes_.bytes_of(low.checkpoints))) {
+      if (fits(plan) && (plan.nominal_seconds < 1.02 * low.nominal_seconds ||
+                         tapes_.bytes_of(choice) < tapes_.bytes_of(low.checkpoints))) {
         low = std::move(plan);
       } else {
         high_bytes = tapes_.bytes_of(choice);
@@ -175,7 +183,8 @@ class Candidates {
     const auto consider_coupled = [&](Compilation candidate) {
       candidate.strategy.coupled_tiles = true;
       const bool is_brief = strategy_.prefer_speed && best.nominal_seconds < worth_planning_again;
-      if (!is_done() && !is_brief && can_couple_tiles(candidate.graph, strategy_)) consider(candidate);
+      if (!is_done() && !is_brief && can_couple_tiles(candidate.graph, strategy_))
+        consider(candidate);
     };
     consider_coupled(program_);
     std::string last_key = stores ? key_of(program_.graph) : "";
@@ -187,7 +196,8 @@ class Candidates {
       if (key == last_key) break;
       last_key = std::move(key);
       consider(candidate);
-      if (best.strategy.coupled_tiles || !strategy_.prefer_speed) consider_coupled(std::move(candidate));
+      if (best.strategy.coupled_tiles || !strategy_.prefer_speed)
+        consider_coupled(std::move(candidate));
     }
     return best;
   }

@@ -133,7 +133,8 @@ BlockValues::Known BlockValues::define(const scheduler::Apply& apply,
   }
   if (is_comparison(apply.fn) && kernel_.values[apply.operands[0]].dtype == i64) {
     const std::optional<Index> a = as_index(apply.operands[0]), b = as_index(apply.operands[1]);
-    if (const std::optional<bool> holds = a && b ? indices_.outcome(apply.fn, *a, *b) : std::nullopt)
+    if (const std::optional<bool> holds =
+            a && b ? indices_.outcome(apply.fn, *a, *b) : std::nullopt)
       return {builder_.constant(boolean, *holds ? 1 : 0)};
   }
   std::vector<Points> operands;

@@ -96,11 +96,13 @@ std::optional<Index> IndexWriter::bounded(core::Fn fn, Index index, std::int64_t
   return index.add({{}, {least}}, -1).add(of(first));
 }
 
-std::optional<bool> IndexWriter::outcome(core::Fn comparison, const Index& a, const Index& b) const {
+std::optional<bool> IndexWriter::outcome(core::Fn comparison, const Index& a,
+                                         const Index& b) const {
   const std::optional<Range> left = range_of(a), right = range_of(b);
   if (!left || !right) return std::nullopt;
-  const bool is_below = left->most < right->least, is_above = left->least > right->most;
-  if (is_below || is_above) return comparison == core::Fn::not_equal || (comparison != core::Fn::equal && is_below);
+  const bool is_below = left->most<right->least, is_above = left->least> right->most;
+  if (is_below || is_above)
+    return comparison == core::Fn::not_equal || (comparison != core::Fn::equal && is_below);
   if (comparison == core::Fn::less && left->least == right->most) return false;
   if (comparison == core::Fn::less_equal && left->most == right->least) return true;
   return std::nullopt;

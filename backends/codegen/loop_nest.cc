@@ -234,9 +234,10 @@ class NestChooser {
     for (const int axis : nest.lane_order) counts.spanned |= only(axis);
     const std::int64_t size = space_[nest.lane_axis], extent = nest.block[nest.lane_axis];
     const std::int64_t across = nest.block.elements() / extent;
+    const std::int64_t in_row = size / extent * blocks_along(extent * across, each_) +
+                                blocks_along(size % extent * across, each_);
     counts.registers = counts.blocks / static_cast<double>(blocks_along(size, extent)) *
-                       static_cast<double>(size / extent * blocks_along(extent * across, each_) +
-                                           blocks_along(size % extent * across, each_));
+                       static_cast<double>(in_row);
     double total = counts.registers * arithmetic_ + counts.blocks * (dispatch_ + 25 * calls_) +
                    counts.blocks / counts.inner_steps * 3;
     for (const Access& access : accesses_) total += cycles(access, nest, counts);

@@ -35,6 +35,7 @@ std::optional<std::size_t> size_if_small(const scheduler::Step& step);
 ///
 /// A failure is recorded, and the function goes on with a safe value. A loop asks whether to stop
 /// every so many steps, and then leaves the function without storing its results.
-LoweredSteps lower(const scheduler::Block& block, int first, int last, Target target, bool may_share);
+LoweredSteps lower(const scheduler::Block& block, int first, int last, Target target,
+                   bool may_share);
 
 }  // namespace weir::codegen

@@ -24,7 +24,7 @@ struct Exchange {
   alignas(64) std::array<Elements, 2> operands;
   Elements results;
   std::array<std::int64_t, 2> share;  ///< The first step that a shared function takes, and the end.
-  backend::WorkDone work;  ///< The function adds the work of its loops to this.
+  backend::WorkDone work;             ///< The function adds the work of its loops to this.
 };
 
 /// Applies a scalar function at several points. The result is rounded to `result`, and is given in

@@ -122,12 +122,14 @@ void unroll(const scheduler::MatmulCall& call, const StepWriter& writer) {
       points.values.push_back(writer.cache.load(at, points.dtype, zero));
     return writer.expander.convert(std::move(points), dtype);
   };
-  // As in the other kernels, the sums start from +0, so that none of them is -0.
-  Points sums{dtype, std::vector<Value>(call.shape.elements(),
-                                        writer.builder.constant(core::Scalar{dtype}))};
+  Points sums{dtype,
+              std::vector<Value>(call.shape.elements(),
+                                 writer.builder.constant(call.op.absorbing ? core::Scalar::of(-0.0)
+                                                                           : core::Scalar{dtype}))};
   for (std::int64_t depth = 0; depth < call.depth; ++depth) {
     const Points terms = writer.expander.apply(
-        Fn::multiply, std::array{factors(call.a, -1, depth), factors(call.b, -2, depth)}, dtype);
+        call.op.absorbing ? Fn::mul_zero_absorbing : Fn::multiply,
+        std::array{factors(call.a, -1, depth), factors(call.b, -2, depth)}, dtype);
     sums = writer.expander.apply(Fn::add, std::array{sums, terms}, dtype);
   }
   std::size_t point = 0;

@@ -178,7 +178,9 @@ class Vectoriser {
     const bool is_shared = level == 0 && own_;
     if (is_shared) {
       first = writer_.expander.apply(core::Fn::maximum, first, own_->first);
-      limit = writer_.expander.apply(core::Fn::minimum, start + step == end ? builder_.integer(start + 1) : limit, own_->second);
+      limit = writer_.expander.apply(core::Fn::minimum,
+                                     start + step == end ? builder_.integer(start + 1) : limit,
+                                     own_->second);
       builder_.open_branch(builder_.apply(Op::less, first, limit));
     }
     values_.in_scope([&] {

@@ -31,11 +31,14 @@ bool is_worth_a_page(const scheduler::Block& block, int first, int last) {
 class CompiledSteps::SharedRun {
  public:
   SharedRun(const CompiledSteps& steps, const Frame& frame, int workers)
-      : steps_(steps), frame_(frame), shares_(steps.shared_steps_, workers, steps.most_workers_ / 2) {}
+      : steps_(steps),
+        frame_(frame),
+        shares_(steps.shared_steps_, workers, steps.most_workers_ / 2) {}
 
   static void work(const void* context, int worker) {
     const SharedRun& shared = *static_cast<const SharedRun*>(context);
-    shared.shares_.take(worker, [&](std::int64_t first, std::int64_t end) { shared.run(first, end); });
+    shared.shares_.take(worker,
+                        [&](std::int64_t first, std::int64_t end) { shared.run(first, end); });
   }
 
  private:

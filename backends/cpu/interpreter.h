@@ -18,7 +18,7 @@ inline constexpr std::size_t slot_alignment = 64;
 
 class Interpreter {
  public:
-  explicit Interpreter(const codegen::Function& function);
+  explicit Interpreter(const codegen::Function& whole);
   Interpreter(Interpreter&&) noexcept = default;  // A copy would point into the original.
   Interpreter& operator=(Interpreter&&) noexcept = default;
   ~Interpreter() = default;

@@ -16,14 +16,15 @@ namespace weir::cpu_backend {
 using scheduler::Block;
 
 /// The state that the workers share during one run of a loop. Tiles that commit partial results
-/// are handed out in order, so a worker never waits for a tile that no worker has started. Others go
-/// by Shares, unless the workers are too many for its pieces to even out.
+/// are handed out in order, so a worker never waits for a tile that no worker has started. Others
+/// go by Shares, unless the workers are too many for its pieces to even out.
 class SharedTiles {
  public:
   SharedTiles(const LoopRunner& loop, const Frame& frame)
       : loop_(loop), frame_(frame), order_(loop.plan_->queue.slots) {
     const scheduler::LoopStep& plan = *loop.plan_;
-    if (loop.fills_.empty() && 4 * plan.workers <= Shares::most_pieces) shares_.emplace(plan.tiles(), plan.workers, plan.tiles() + plan.workers - 1);
+    if (loop.fills_.empty() && 4 * plan.workers <= Shares::most_pieces)
+      shares_.emplace(plan.tiles(), plan.workers, plan.tiles() + plan.workers - 1);
   }
 
   void work(int worker) const {
@@ -34,7 +35,9 @@ class SharedTiles {
     Frame frame{frame_.address(loop_.scratch_) + worker * loop_.arena_bytes_, &progress, nullptr,
                 &frame_, loop_.windows_.data()};
     // The tiles before a failing one still run, so that the first failure is found.
-    const auto goes_on = [&](std::int64_t tile) { return tile < failed_tile_ && !progress.must_stop(); };
+    const auto goes_on = [&](std::int64_t tile) {
+      return tile < failed_tile_ && !progress.must_stop();
+    };
     const auto run = [&](std::int64_t tile) {
       const Sequence& body = enter(tile, frame);
       if (loop_.fills_.empty()) {
@@ -49,8 +52,13 @@ class SharedTiles {
       shares_->take(worker, [&](std::int64_t tile, std::int64_t end) {
         for (; tile < end && goes_on(tile); ++tile) run(tile);
       });
+    } else {
+      while (goes_on(next_)) {
+        const std::int64_t tile = next_++;
+        if (tile >= loop_.plan_->tiles()) break;
+        run(tile);
+      }
     }
-    for (std::int64_t tile = 0; !shares_ && goes_on(next_) && (tile = next_++) < loop_.plan_->tiles();) run(tile);
     if (progress.failure) report_failure(progress, loop_.plan_->tiles());
     const std::lock_guard lock(mutex_);
     frame_.progress->work.add(progress.work);
@@ -99,7 +107,8 @@ class SharedTiles {
   alignas(64) mutable std::atomic<std::int64_t> next_ = 0;
   alignas(64) mutable ReorderBuffer order_;
   std::optional<Shares> shares_;
-  alignas(64) mutable std::atomic<std::int64_t> failed_tile_ = std::numeric_limits<std::int64_t>::max();
+  alignas(64) mutable std::atomic<std::int64_t> failed_tile_ =
+      std::numeric_limits<std::int64_t>::max();
   mutable std::mutex mutex_;
 };
 
@@ -111,7 +120,9 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
       arena_bytes_((block.buffers[plan.scratch].type.bytes() - plan.queue.bytes()) / plan.workers) {
   using Runner = Sequence::Runner;
   const bool is_alone = outer == Runner::caller && plan.workers == 1;
-  const Runner runner = is_alone ? Runner::caller : plan.tiling->is_ordered() ? Runner::inner : Runner::tile;
+  const Runner runner = is_alone                    ? Runner::caller
+                        : plan.tiling->is_ordered() ? Runner::inner
+                                                    : Runner::tile;
   for (const Block& body : plan.bodies) bodies_.emplace_back(body, runner);
   for (const auto& input : plan.inputs) {
     windows_.push_back({place_of(block, input.ref), input.bytes_per_unit});
@@ -129,7 +140,8 @@ LoopRunner::LoopRunner(const scheduler::LoopStep& plan, const Block& block, int 
   for (int r = 0; r < plan.tiling->carries; ++r) {
     const scheduler::LoopStep::Binding& carry = plan.results[r];
     const scheduler::Buffer& buffer = block.buffers[carry.ref.buffer];
-    is_read_later_.push_back(buffer.role != scheduler::Role::temporary || buffer.last > block.buffers[plan.scratch].last);
+    is_read_later_.push_back(buffer.role != scheduler::Role::temporary ||
+                             buffer.last > block.buffers[plan.scratch].last);
     windows_[first_result + r].place = windows_[carry.overwrites].place;
     if (carry.double_buffer >= 0)
       windows_[first_result + r].place = place_of(block, {carry.double_buffer, {}});

@@ -17,7 +17,8 @@ class Shares {
   /// The range is cut into about `wanted` pieces, and at least one for each worker.
   Shares(std::int64_t steps, int workers, std::int64_t wanted)
       : steps_(steps),
-        each_(static_cast<int>(std::clamp<std::int64_t>(wanted / workers, 1, most_pieces / workers))),
+        each_(
+            static_cast<int>(std::clamp<std::int64_t>(wanted / workers, 1, most_pieces / workers))),
         pieces_(workers * each_) {}
 
   /// Calls run(first, end) for each piece that this worker is the first to take.
@@ -27,7 +28,8 @@ class Shares {
     for (int k = 0; k < pieces_; ++k) {
       const int piece = k < each_ ? own + k : (own + each_ - 1 - k + pieces_) % pieces_;
       const std::uint64_t bit = std::uint64_t{1} << piece;
-      if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0) continue;
+      if ((taken_.load(std::memory_order_relaxed) & bit) != 0 || (taken_.fetch_or(bit) & bit) != 0)
+        continue;
       run(steps_ * piece / pieces_, steps_ * (piece + 1) / pieces_);
     }
   }

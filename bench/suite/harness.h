@@ -3,7 +3,8 @@
 //   EXECUTABLE NAME IN.npz OUT.npz [--memory-limit BYTES] [--seconds SECONDS] [--plan FILE]
 //
 // It prints one line of JSON: first_ms, warm_ms, temporary_bytes and estimated_ms, or refused and
-// needed_bytes. The memory limit covers the inputs too. No argument is moved in, as the twins donate none.
+// needed_bytes. The memory limit covers the inputs too. No argument is moved in, as the twins
+// donate none.
 #pragma once
 
 #include <weir/weir.h>
@@ -104,7 +105,8 @@ inline void measure(Program program, const Options& options) {
   const w::Plan plan = f.plan(inputs);
   if (!options.plan.empty()) std::ofstream(options.plan) << plan << '\n';
   std::cout << R"({"first_ms": )" << first << R"(, "warm_ms": )" << times[(times.size() - 1) / 2]
-            << R"(, "temporary_bytes": )" << plan.temporary_bytes() << R"(, "estimated_ms": )" << 1e3 * plan.estimated_seconds() << "}\n";
+            << R"(, "temporary_bytes": )" << plan.temporary_bytes() << R"(, "estimated_ms": )"
+            << 1e3 * plan.estimated_seconds() << "}\n";
 }
 
 inline int run(const Programs& programs, int argc, char** argv) try {

@@ -160,8 +160,12 @@ struct Cumsum {
 
 /// ([batch..., m, k], [batch..., k, n]): matrix products in f32 or f64. The sums start from +0.
 struct Matmul {
+  /// The first operand is a tangent: the terms are its mul_zero_absorbing, and the sums start from
+  /// -0. Only the scheduler sets this, in f64 and for the CPU.
+  bool absorbing = false;
+
   WEIR_PRIMITIVE("matmul");
-  void attributes(auto&& /*visit*/) const {}
+  void attributes(auto&& visit) const { visit("absorbing", absorbing); }
 };
 
 /// (operands...): a library routine that works on the last axes, and runs once for each position

@@ -128,7 +128,7 @@ decltype(auto) pass(T&& argument) {
   if constexpr (IsDeclaredAsArray && std::integral<std::remove_cvref_t<T>>) {
     return Array(argument);
   } else if constexpr (std::same_as<Passed<T, Trace>, std::decay_t<T>> &&
-                !std::is_array_v<std::remove_reference_t<T>>) {
+                       !std::is_array_v<std::remove_reference_t<T>>) {
     return std::forward<T>(argument);
   } else {
     return Passed<T, Trace>(argument);
@@ -144,10 +144,10 @@ concept Accepts = std::invocable<const F&, Passed<Args, true>...> ||
 /// A compiled function. Copies share its traces.
 ///
 /// Arrays in the arguments are traced. So is a floating-point argument where the function accepts
-/// an Array, and an integer where it declares one. Every other argument is static: a new value makes weir trace the function
-/// again. Arrays that are moved in are consumed, and results may reuse their storage. Captured
-/// variables are read only during tracing, so pass anything that changes between calls as an
-/// argument.
+/// an Array, and an integer where it declares one. Every other argument is static: a new value
+/// makes weir trace the function again. Arrays that are moved in are consumed, and results may
+/// reuse their storage. Captured variables are read only during tracing, so pass anything that
+/// changes between calls as an argument.
 template <class F>
 class Jit {
  public:
@@ -211,8 +211,8 @@ class Jit {
   template <class Call, class... Args>
   static auto with_passed(const Call& call, Args&&... args) {
     return [&]<std::size_t... I>(std::index_sequence<I...> /*unused*/) {
-      return call(detail::pass<detail::is_traced<F, I, Args...>(std::index_sequence<I...>{}), detail::declares_array<F, I>()>(
-          std::forward<Args>(args))...);
+      return call(detail::pass<detail::is_traced<F, I, Args...>(std::index_sequence<I...>{}),
+                               detail::declares_array<F, I>()>(std::forward<Args>(args))...);
     }(std::index_sequence_for<Args...>{});
   }
 

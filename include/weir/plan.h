@@ -32,7 +32,8 @@ class Plan {
   double recomputation() const;
 
   /// The time that the call would take on a typical machine with as many threads. It is usually
-  /// right within a factor of two. A while loop counts as 64 steps, and the host's own code as none.
+  /// right within a factor of two. A while loop counts as 64 steps, and the host's own code as
+  /// none.
   double estimated_seconds() const;
 
   /// A report of the arrays that are live at the peak and why, the scheduler's notes, and the

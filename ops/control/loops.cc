@@ -23,7 +23,8 @@ ops::Leaves ops::scan(const detail::FlatFunction& body, const Leaves& init, cons
     like.emplace_back(Spec{shape, x.dtype()});
   }
   Function function = trace_for_caller(body, like);
-  if (Trace::active().pending().transposed > 0 && steps.length > 1) hoist_tables(function, like.size());
+  if (Trace::active().pending().transposed > 0 && steps.length > 1)
+    hoist_tables(function, like.size());
   const core::Scan op{steps, function.program, static_cast<int>(init.size()),
                       static_cast<int>(xs.size())};
   const Array loop = steps.length > 0 ? emit(op, function.inputs(joined(init, xs)), {}) : Array();

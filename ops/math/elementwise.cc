@@ -164,8 +164,10 @@ Array pow(const Operand& a, const Operand& b) {
     const auto n = exponent->get<double>();
     // Each multiplication adds an error, but integers are exact.
     const double most = is_floating(dtype) ? 4 : 0x1p62;
-    if (n >= 0 && n <= most && n == std::floor(n)) return known_power(ops::cast(*a, dtype), exponent->get<std::uint64_t>());
-    const bool by_root = (dtype == f32 || dtype == f64) && n >= -3 && n < most && 2 * n == std::floor(2 * n);
+    if (n >= 0 && n <= most && n == std::floor(n))
+      return known_power(ops::cast(*a, dtype), exponent->get<std::uint64_t>());
+    const bool by_root =
+        (dtype == f32 || dtype == f64) && n >= -3 && n < most && 2 * n == std::floor(2 * n);
     return by_root ? half_integer_power(ops::cast(*a, dtype), n) : map(Fn::pow, {*a, *b});
   });
 }

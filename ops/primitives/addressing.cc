@@ -24,7 +24,8 @@ bool stays_in_bounds(const Instance& node, const Access& access, const Shape& ar
 Shape loops_followed(const Access& access, const Shape& array, AxisMap& map) {
   Shape axes;
   for (const Coordinate& c : access) {
-    // Every k-th position of a whole axis follows the loop too, with parts that are k times as long.
+    // Every k-th position of a whole axis follows the loop too, with parts that are k times as
+    // long.
     const bool follows = c.axis >= 0 && c.index < 0 && c.period == 0 && c.start < c.step &&
                          c.step * map.loops[c.axis] == array[axes.rank()] &&
                          AxisMap::axis_of(axes, c.axis) < 0;

@@ -26,7 +26,9 @@ double Matmul::points(const Instance& node) const {
 
 /// A packed product keeps its operands in registers, so a point costs less than one addition does.
 /// A shallow one is written out as products and sums.
-double Matmul::work(const Instance& node) const { return (node.operand(0).shape[-1] < 8 ? 2 : 0.3) * points(node); }
+double Matmul::work(const Instance& node) const {
+  return (node.operand(0).shape[-1] < 8 ? 2 : 0.3) * points(node);
+}
 
 Linearity Matmul::linearity(const Instance& /*node*/, std::size_t /*operand*/) const {
   return Linearity::factor;

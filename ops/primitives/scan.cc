@@ -298,7 +298,7 @@ Leaves scan_known(const Scan& op, const Leaves& operands, Leaves& tape) {
 /// recorded here by running the loop again. That loop and the reverse loop are put in one branch,
 /// so that vmap batches them together.
 Leaves transpose_scan(const Scan& op, const Leaves& operands, const Leaves& tape,
-                     const Leaves& cotangents, const Leaves& running_totals) {
+                      const Leaves& cotangents, const Leaves& running_totals) {
   if (op.is_fixed()) return run_backward(op, operands, tape, cotangents, running_totals, {});
   const Array& count = tape[0];
   if (op.length == 1) return run_backward(op, operands, {}, cotangents, running_totals, count);

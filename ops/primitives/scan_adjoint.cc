@@ -57,7 +57,8 @@ bool runs_forwards(const Scan& op) {
   return std::ranges::all_of(op.body->graph.nodes, [](const core::Node& node) {
     if (const auto* inner = node.as<Scan>()) return runs_forwards(*inner);
     const auto* custom = node.as<core::Custom>();
-    return !node.is<core::Host>() && (custom == nullptr || !custom->rules->backward || custom->rules->keeps_zeros);
+    return !node.is<core::Host>() &&
+           (custom == nullptr || !custom->rules->backward || custom->rules->keeps_zeros);
   });
 }
 
@@ -74,7 +75,8 @@ struct Adjoint {
     const Leaves operands = slice(all, 0, operand_count);
     Leaves tape{all.back()};
     if (op.is_fixed()) as_recomputation([&] { return scan_known(op, operands, tape); });
-    const Leaves terms = transpose_scan(op, operands, tape, slice(all, operand_count, all.size() - 1), Leaves(operand_count));
+    const Leaves terms = transpose_scan(
+        op, operands, tape, slice(all, operand_count, all.size() - 1), Leaves(operand_count));
     Leaves own;
     for (std::size_t k = 0; k < operand_count; ++k) {
       if (operands[k].has_value()) continue;
@@ -97,12 +99,17 @@ struct Adjoint {
     }
     const Leaves directions = slice(wanted, 0, operand_count);
     const auto with_tangents = [&](const Leaves& both) {
-      Leaves flat = scan_forward(op, slice(both, 0, operand_count), Gaps(directions).opened(slice(both, operand_count)));
-      for (std::size_t r = 0; r < result_count; ++r) flat[result_count + r] = or_zeros(flat[result_count + r], type_of(flat[r]));
+      Leaves flat = scan_forward(op, slice(both, 0, operand_count),
+                                 Gaps(directions).opened(slice(both, operand_count)));
+      for (std::size_t r = 0; r < result_count; ++r)
+        flat[result_count + r] = or_zeros(flat[result_count + r], type_of(flat[r]));
       return flat;
     };
     const Leaves tangents = Gaps::closed(directions);
-    const Function linear = as_recomputation([&] { return trace_for_caller(with_tangents, specs_of(types_of(joined(inputs, tangents))), {.transposed = 1}); });
+    const Function linear = as_recomputation([&] {
+      return trace_for_caller(with_tangents, specs_of(types_of(joined(inputs, tangents))),
+                              {.transposed = 1});
+    });
     const Leaves given = linear.inputs(joined(inputs, Leaves(tangents.size())));
     const Known known = evaluate_known(*linear.program, given);
     const Leaves seeds = joined(Leaves(result_count), slice(all, operand_count, all.size() - 1));
@@ -124,7 +131,8 @@ struct Adjoint {
       for (Array& tangent : tangents) {
         if (tangent.has_value() && !is_floating(tangent.dtype())) tangent = Array();
       }
-      return joined(call(at), call_custom(derivative(at.size(), Gaps(tangents)), joined(at, Gaps::closed(tangents))));
+      return joined(call(at), call_custom(derivative(at.size(), Gaps(tangents)),
+                                          joined(at, Gaps::closed(tangents))));
     };
     return call_custom(std::move(rules), values);
   }
@@ -135,9 +143,13 @@ struct Adjoint {
     rules.keeps_zeros = true;
     rules.body = [*this, count, varying](const Leaves& both) {
       const Leaves at = slice(both, 0, count);
-      const Function body = trace_for_caller([&](const Leaves& values) { return compute(values); }, specs_of(types_of(at)), {.forward = 1});
-      Leaves tangents = slice(push_forward(*body.program, body.inputs(at), varying.opened(slice(both, count))), results.size());
-      for (std::size_t r = 0; r < results.size(); ++r) tangents[r] = or_zeros(tangents[r], results[r]);
+      const Function body = trace_for_caller([&](const Leaves& values) { return compute(values); },
+                                             specs_of(types_of(at)), {.forward = 1});
+      Leaves tangents =
+          slice(push_forward(*body.program, body.inputs(at), varying.opened(slice(both, count))),
+                results.size());
+      for (std::size_t r = 0; r < results.size(); ++r)
+        tangents[r] = or_zeros(tangents[r], results[r]);
       return tangents;
     };
     rules.backward = [*this, count, varying](const Leaves& known, const Leaves& cotangents) {
@@ -150,8 +162,8 @@ struct Adjoint {
 
 }  // namespace
 
-Leaves scan_backward(const Scan& op, const Leaves& operands, const std::vector<core::Type>& types, const Leaves& tape, const Leaves& cotangents,
-                     const Leaves& running_totals) {
+Leaves scan_backward(const Scan& op, const Leaves& operands, const std::vector<core::Type>& types,
+                     const Leaves& tape, const Leaves& cotangents, const Leaves& running_totals) {
   const Pending pending = Trace::active().pending();
   if (pending.forward == 0 || pending.transposed == 0 || op.length == 1 || !runs_forwards(op))
     return transpose_scan(op, operands, tape, cotangents, running_totals);

@@ -143,7 +143,8 @@ inline Array emit(core::Op op, const Leaves& operands, const core::Type& type) {
 /// Traces `f` in a new trace nested in the active one. Its parameters have the types of `like`.
 Function trace_function(const detail::FlatFunction& f, const Leaves& like, Pending more = {});
 
-/// The same for a function of weir's own, whose nodes belong to the operation that is being recorded.
+/// The same for a function of weir's own, whose nodes belong to the operation that is being
+/// recorded.
 Function trace_for_caller(const detail::FlatFunction& f, const Leaves& like, Pending more = {});
 
 }  // namespace weir::ops

@@ -52,7 +52,8 @@ void Cotangents::pass_back(NodeId id) {
   const DType dtype = graph_[node.operands[0]].type.dtype;
   // A few values are scaled too if they join a total, which would otherwise be done for all of it.
   const NodeId first = node.operands[0];
-  const bool joins_total = node.is<core::View, core::Gather>() && arrays_[first].has_value() && !scales_[first].has_value() &&
+  const bool joins_total = node.is<core::View, core::Gather>() && arrays_[first].has_value() &&
+                           !scales_[first].has_value() &&
                            4 * node.type.shape.elements() <= graph_[first].type.shape.elements();
   if (dtype == f16 || dtype == bf16 || joins_total) {
     array = total(id, node.type.dtype);

@@ -170,9 +170,10 @@ Leaves transpose(const core::Program& program, const Known& known, const Leaves&
       }
       std::vector<core::Type> types;
       for (const NodeId operand : node.operands) types.push_back(graph[operand].type);
-      const Leaves terms = loop != nullptr ? scan_backward(*loop, operands, types, known.tapes.at(id),
-                                                           seeds, running_totals)
-                                           : custom_backward(*custom, operands, seeds);
+      const Leaves terms =
+          loop != nullptr
+              ? scan_backward(*loop, operands, types, known.tapes.at(id), seeds, running_totals)
+              : custom_backward(*custom, operands, seeds);
       for (std::size_t k = 0; k < terms.size(); ++k) accumulated.add(node.operands[k], terms[k]);
     } else if (!node.is<core::Result>()) {
       accumulated.pass_back(id);

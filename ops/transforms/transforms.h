@@ -89,10 +89,11 @@ Leaves batch_scan(const core::Scan& op, const Leaves& operands, const std::vecto
                   std::int64_t size);
 Leaves scan_known(const core::Scan& op, const Leaves& operands, Leaves& tape);
 Leaves transpose_scan(const core::Scan& op, const Leaves& operands, const Leaves& tape,
-                     const Leaves& cotangents, const Leaves& running_totals);
+                      const Leaves& cotangents, const Leaves& running_totals);
 
 /// transpose_scan(), as one node if its own gradient will be taken. `types` are the operands'.
-Leaves scan_backward(const core::Scan& op, const Leaves& operands, const std::vector<core::Type>& types, const Leaves& tape,
+Leaves scan_backward(const core::Scan& op, const Leaves& operands,
+                     const std::vector<core::Type>& types, const Leaves& tape,
                      const Leaves& cotangents, const Leaves& running_totals);
 
 /// Whether a loop is a branch whose body is cheap and harmless to run even where it is not taken.

@@ -38,8 +38,8 @@ bool can_overwrite(const LoopStep& loop, BufferId old, BufferId fresh) {
   const auto& out = *std::find_if(loop.results.begin(), loop.results.end(), bound_to(fresh));
   const auto& in = *std::find_if(loop.inputs.begin(), loop.inputs.end(), bound_to(old));
   return std::count_if(loop.inputs.begin(), loop.inputs.end(), bound_to(old)) == 1 &&
-         out.port.axis >= 0 && in.port.axis == out.port.axis && in.port.halo == 0 && in.shape == out.shape &&
-         same_positions(in.ref.layout, out.ref.layout);
+         out.port.axis >= 0 && in.port.axis == out.port.axis && in.port.halo == 0 &&
+         in.shape == out.shape && same_positions(in.ref.layout, out.ref.layout);
 }
 
 bool can_overwrite(const auto& /*call*/, BufferId /*old*/, BufferId /*fresh*/) { return false; }
@@ -47,7 +47,10 @@ bool can_overwrite(const auto& /*call*/, BufferId /*old*/, BufferId /*fresh*/) {
 class Reuser {
  public:
   Reuser(Block& block, const Signature& signature, bool prefer_speed)
-      : block_(block), signature_(signature), prefer_speed_(prefer_speed), input_of_(block.buffers.size(), -1) {
+      : block_(block),
+        signature_(signature),
+        prefer_speed_(prefer_speed),
+        input_of_(block.buffers.size(), -1) {
     for (BufferId id = 0; id < std::ssize(block.buffers); ++id) block.buffers[id].storage = id;
     block.donors.assign(block.result_count, -1);
   }
@@ -127,8 +130,9 @@ class Reuser {
       if (next.first != s || next.role == Role::scratch || !is_dense(fresh)) continue;
       for (const BufferId old : step.reads) {
         Buffer& buffer = block_.buffers[old];
-        if (buffer.role != Role::temporary || buffer.storage != old || buffer.type.bytes() != next.type.bytes() ||
-            buffer.last != s || !can_follow(old, fresh)) {
+        if (buffer.role != Role::temporary || buffer.storage != old ||
+            buffer.type.bytes() != next.type.bytes() || buffer.last != s ||
+            !can_follow(old, fresh)) {
           continue;
         }
         if (input < 0 || can_follow(input, old)) {
@@ -137,7 +141,9 @@ class Reuser {
         }
         const auto* kernel = std::get_if<Kernel>(&step.action);
         const int r = next.storage - block_.input_count;
-        if (prefer_speed_ && kernel != nullptr && kernel->only_copies() && signature_.outputs[r].may_alternate) unsafe.push_back(r);
+        if (prefer_speed_ && kernel != nullptr && kernel->only_copies() &&
+            signature_.outputs[r].may_alternate)
+          unsafe.push_back(r);
       }
     }
   }
@@ -155,9 +161,13 @@ class Reuser {
       if (buffer.storage == result) taken.emplace_back(buffer.first, std::ssize(block_.steps));
     }
     for (const Span& span : spans) {
-      const auto meets = [&](const auto& use) { return use.first <= span.last && span.first <= use.second; };
+      const auto meets = [&](const auto& use) {
+        return use.first <= span.last && span.first <= use.second;
+      };
       if (span.bytes < bytes / 4) break;
-      if (span.bytes > bytes || block_.buffers[span.buffer].role != Role::temporary || std::ranges::any_of(taken, meets)) continue;
+      if (span.bytes > bytes || block_.buffers[span.buffer].role != Role::temporary ||
+          std::ranges::any_of(taken, meets))
+        continue;
       taken.emplace_back(span.first, span.last);
       for (Buffer& buffer : block_.buffers) {
         if (buffer.storage == span.buffer) buffer.storage = result;

@@ -43,7 +43,8 @@ class Repeated {
     for (NodeId id = 0; id < body_.size(); ++id) {
       const Node& node = body_[id];
       // Moving a loop that the forward step does not have would run it there too.
-      movable_[id] = effect_of(node) == core::Effect::pure && (!node.is<core::Result>() || counterpart_[id] >= 0);
+      movable_[id] = effect_of(node) == core::Effect::pure &&
+                     (!node.is<core::Result>() || counterpart_[id] >= 0);
       for (const NodeId operand : node.operands) {
         movable_[id] = movable_[id] && movable_[operand];
         taped_[id] = taped_[id] || taped_[operand];
@@ -76,13 +77,16 @@ class Repeated {
     std::vector<int> given;
     for (const int result : tape_.results) {
       const int operand = forward_operand(static_cast<int>(given.size()));
-      given.push_back(result >= 0 ? forward[forward_.outputs[result]] : operand >= 0 ? parameters[operand] : numbers.fresh());
+      given.push_back(result >= 0    ? forward[forward_.outputs[result]]
+                      : operand >= 0 ? parameters[operand]
+                                     : numbers.fresh());
     }
     core::HashMap<int, NodeId> computed;
     for (NodeId id = 0; id < forward_.size(); ++id) computed.try_emplace(forward[id], id);
     const std::vector<int> backward = numbers.of(body_, given);
     for (NodeId id = 0; id < body_.size(); ++id) {
-      if (const auto found = computed.find(backward[id]); found != computed.end()) counterpart_[id] = found->second;
+      if (const auto found = computed.find(backward[id]); found != computed.end())
+        counterpart_[id] = found->second;
     }
   }
 
@@ -193,8 +197,12 @@ class Rewriter {
       const Graph& body = scan(tape.backward).body->graph;
       // A loop that sends messages is left alone: the cut depends on a rank's own sizes, and all
       // ranks must repeat the same messages.
-      const auto shares_forward = [&](const Change& other) { return other.tape.forward == tape.forward; };
-      if (body.size() > most_nodes || std::ranges::any_of(changes_, shares_forward) || communicates(graph[tape.forward])) continue;
+      const auto shares_forward = [&](const Change& other) {
+        return other.tape.forward == tape.forward;
+      };
+      if (body.size() > most_nodes || std::ranges::any_of(changes_, shares_forward) ||
+          communicates(graph[tape.forward]))
+        continue;
       const Repeated repeated(graph, tape);
       std::vector<NodeId> saved = repeated.choose(prefer_speed);
       std::erase_if(saved, [&](NodeId id) { return body[id].is<core::Parameter>(); });
@@ -225,7 +233,8 @@ class Rewriter {
     const std::size_t output_count = step_body.outputs.size();
     for (NodeId id = 0; id < part.size(); ++id) {
       if (change.counterparts[id] < 0 || part[id].is<core::Literal, core::Iota>()) continue;
-      part.nodes[id].op = core::Parameter{static_cast<int>(reader.operands.size() + step_body.outputs.size() - output_count)};
+      part.nodes[id].op = core::Parameter{
+          static_cast<int>(reader.operands.size() + step_body.outputs.size() - output_count)};
       part.nodes[id].operands.clear();
       step_body.outputs.push_back(change.counterparts[id]);
     }
@@ -245,7 +254,8 @@ class Rewriter {
       for (const auto& [k, position] : new_xs) inputs[k] = step.xs[position];
       step.xs.resize(loop.xs);
       const Values next = inner.call(step_body, step.all());
-      return joined(slice(next, 0, output_count), inner.call(part, joined(inputs, slice(next, output_count))));
+      return joined(slice(next, 0, output_count),
+                    inner.call(part, joined(inputs, slice(next, output_count))));
     });
     change.stacked = slice(results, results.size() - change.saved.size());
     for (std::size_t i = 0; i < change.saved.size(); ++i) {

@@ -11,10 +11,13 @@ std::vector<Tape> tapes_of(const core::Graph& graph) {
   std::vector<int> other_uses = use_counts(graph);
   for (const core::Node& node : graph.nodes) {
     const auto* backward = node.as<core::Scan>();
-    for (int k = backward != nullptr ? backward->carries : 0; backward != nullptr && backward->is_x(k); ++k) {
+    for (int k = backward != nullptr ? backward->carries : 0;
+         backward != nullptr && backward->is_x(k); ++k) {
       const core::Node& x = graph[node.operands[k]];
       const auto* forward = x.is<core::Result>() ? graph[x.operands[0]].as<core::Scan>() : nullptr;
-      if (forward != nullptr && forward->reverse != backward->reverse && forward->trips == backward->trips) --other_uses[node.operands[k]];
+      if (forward != nullptr && forward->reverse != backward->reverse &&
+          forward->trips == backward->trips)
+        --other_uses[node.operands[k]];
     }
   }
   std::vector<bool> is_backward(graph.nodes.size());
@@ -29,7 +32,8 @@ std::vector<Tape> tapes_of(const core::Graph& graph) {
       if (result == nullptr) continue;
       const NodeId loop = graph[operands[k]].operands[0];
       const auto& forward = *graph[loop].as<core::Scan>();
-      if (is_backward[loop] || (tape.forward >= 0 && loop != tape.forward) || forward.is_carry(result->index) || other_uses[operands[k]] > 0) {
+      if (is_backward[loop] || (tape.forward >= 0 && loop != tape.forward) ||
+          forward.is_carry(result->index) || other_uses[operands[k]] > 0) {
         continue;
       }
       tape.forward = loop;

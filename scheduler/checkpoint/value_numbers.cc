@@ -19,7 +19,8 @@ int ValueNumbers::number(std::string key) {
   return is_new ? count_++ : known->second;
 }
 
-std::vector<int> ValueNumbers::of(const core::Graph& graph, const std::vector<int>& parameters, int depth) {
+std::vector<int> ValueNumbers::of(const core::Graph& graph, const std::vector<int>& parameters,
+                                  int depth) {
   std::vector<int> numbers;
   core::HashMap<NodeId, std::vector<int>> results;
   for (Node node : graph.nodes) {
@@ -33,7 +34,8 @@ std::vector<int> ValueNumbers::of(const core::Graph& graph, const std::vector<in
     } else if (node.applies(core::Fn::copy)) {
       numbers.push_back(node.operands[0]);
     } else if (node.is<core::Scan>() || effect_of(node) == core::Effect::once) {
-      if (node.is<core::Scan>()) results[id] = of_results(node, {node.operands.begin(), node.operands.end()}, depth + 1);
+      if (node.is<core::Scan>())
+        results[id] = of_results(node, {node.operands.begin(), node.operands.end()}, depth + 1);
       numbers.push_back(fresh());
     } else {
       std::string key = "node ";
@@ -45,19 +47,22 @@ std::vector<int> ValueNumbers::of(const core::Graph& graph, const std::vector<in
 }
 
 /// A result is known by its own formula, and by those of the carries that it needs.
-std::vector<int> ValueNumbers::of_results(const Node& loop, const std::vector<int>& operands, int depth) {
+std::vector<int> ValueNumbers::of_results(const Node& loop, const std::vector<int>& operands,
+                                          int depth) {
   const auto& scan = *loop.as<core::Scan>();
   const core::Graph& body = scan.body->graph;
   std::vector<int> parameters = operands;
   for (int k = 0; k < scan.carries + scan.xs; ++k) {
-    const auto earlier = scan.is_carry(k) ? std::count(operands.begin(), operands.begin() + k, operands[k]) : -1;
+    const auto earlier =
+        scan.is_carry(k) ? std::count(operands.begin(), operands.begin() + k, operands[k]) : -1;
     parameters[k] = number(cat("parameter ", depth, ' ', operands[k], ' ', earlier));
   }
   const std::vector<int> inside = of(body, parameters, depth);
   std::vector<int> numbers;
   for (std::size_t r = 0; r < body.outputs.size(); ++r) {
-    std::string key = cat("result ", scan.length, ' ', scan.reverse ? '-' : '+', static_cast<int>(scan.trips), ' ',
-                          scan.is_carry(r) ? parameters[r] : -1, ' ', inside[body.outputs[r]]);
+    std::string key =
+        cat("result ", scan.length, ' ', scan.reverse ? '-' : '+', static_cast<int>(scan.trips),
+            ' ', scan.is_carry(r) ? parameters[r] : -1, ' ', inside[body.outputs[r]]);
     std::vector<bool> wanted(body.outputs.size());
     wanted[r] = true;
     const std::vector<bool> needed = needed_operands(loop, std::move(wanted));

@@ -1,5 +1,6 @@
 // Value numbering across graphs: nodes get the same number only if they have the same value. Checks
-// make no difference to a number, and neither does what was hoisted out of a loop or pruned from it.
+// make no difference to a number, and neither does what was hoisted out of a loop or pruned from
+// it.
 #pragma once
 
 #include <string>
@@ -16,7 +17,9 @@ class ValueNumbers {
   int fresh() { return count_++; }
 
   /// The number of each node of a graph, given those of its parameters.
-  std::vector<int> of(const core::Graph& graph, const std::vector<int>& parameters) { return of(graph, parameters, 0); }
+  std::vector<int> of(const core::Graph& graph, const std::vector<int>& parameters) {
+    return of(graph, parameters, 0);
+  }
 
  private:
   std::vector<int> of(const core::Graph& graph, const std::vector<int>& parameters, int depth);

@@ -12,14 +12,16 @@ using core::Node;
 
 bool only_addresses(const Graph& graph, const Node& node) {
   if (node.applies(core::Fn::select)) return follows_from_positions(graph, graph[node.operands[0]]);
-  return node.applies(core::Fn::copy) || node.is<core::Concat>() || fixed_access(graph, node) || follows_from_positions(graph, node);
+  return node.applies(core::Fn::copy) || node.is<core::Concat>() || fixed_access(graph, node) ||
+         follows_from_positions(graph, node);
 }
 
 double arithmetic(const core::Tiling& tiling) {
   const double each = scheduler::arithmetic(tiling.body);
   if (tiling.steps) return tiling.steps->expected() * each;
   const std::int64_t tiles = tiling.units / tiling.tile;
-  return static_cast<double>(tiles) * each + (tiling.remainder ? scheduler::arithmetic(*tiling.remainder) : 0);
+  return static_cast<double>(tiles) * each +
+         (tiling.remainder ? scheduler::arithmetic(*tiling.remainder) : 0);
 }
 
 }  // namespace

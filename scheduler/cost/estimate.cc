@@ -55,14 +55,19 @@ class Arithmetic {
     varying,
   };
 
-  std::int64_t stride(const core::Layout& layout) const { return lanes_ >= 0 ? layout.strides[lanes_] : 1; }
+  std::int64_t stride(const core::Layout& layout) const {
+    return lanes_ >= 0 ? layout.strides[lanes_] : 1;
+  }
 
   /// Two instructions start in each cycle.
-  double operation(DType dtype) const { return std::max(bytes_of(dtype), 4.0) / target_.vector_bytes / 2; }
+  double operation(DType dtype) const {
+    return std::max(bytes_of(dtype), 4.0) / target_.vector_bytes / 2;
+  }
 
   Kind kind_of(const Value& value) const {
     if (const auto* load = std::get_if<Load>(&value.definition)) {
-      const bool moves = stride(load->from.layout) != 0 || (load->offset != no_value && kinds_[load->offset] != Kind::uniform);
+      const bool moves = stride(load->from.layout) != 0 ||
+                         (load->offset != no_value && kinds_[load->offset] != Kind::uniform);
       return moves ? Kind::varying : Kind::uniform;
     }
     if (const auto* position = std::get_if<Position>(&value.definition))
@@ -73,19 +78,24 @@ class Arithmetic {
     for (const ValueId operand : apply->operands) {
       if (operand != no_value) kind = std::max(kind, kinds_[operand]);
     }
-    const bool is_index = !is_floating(value.dtype) && info(apply->fn).cost <= info(core::Fn::wrap).cost;
+    const bool is_index =
+        !is_floating(value.dtype) && info(apply->fn).cost <= info(core::Fn::wrap).cost;
     return kind == Kind::position && !is_index ? Kind::varying : kind;
   }
 
   double access_cycles(const core::Layout& layout, ValueId offset) const {
-    const bool is_scattered = (offset != no_value && kinds_[offset] == Kind::varying) || std::abs(stride(layout)) > 1;
+    const bool is_scattered =
+        (offset != no_value && kinds_[offset] == Kind::varying) || std::abs(stride(layout)) > 1;
     return operation(layout.stored) * (is_scattered ? 6 : 1);
   }
 
   double cycles_of(const Value& value) const {
-    if (const auto* load = std::get_if<Load>(&value.definition)) return access_cycles(load->from.layout, load->offset);
+    if (const auto* load = std::get_if<Load>(&value.definition))
+      return access_cycles(load->from.layout, load->offset);
     const core::Fn fn = std::get<Apply>(value.definition).fn;
-    if (fn == core::Fn::select && kinds_[std::get<Apply>(value.definition).operands[0]] != Kind::varying) return 0;
+    if (fn == core::Fn::select &&
+        kinds_[std::get<Apply>(value.definition).operands[0]] != Kind::varying)
+      return 0;
     const int cost = info(fn).cost;
     return (cost > 2 ? 2.5 * cost : 0.7 * cost) * operation(value.dtype);
   }
@@ -110,8 +120,13 @@ class Estimator {
  public:
   /// `distances` has, for each buffer, the bytes that are touched between two uses of it. `cores`
   /// may share the block's steps, and `rivals` such blocks run at once.
-  Estimator(const Block& block, const Target& target, std::vector<double> distances, double cores, double rivals)
-      : block_(block), target_(target), distances_(std::move(distances)), cores_(cores), rivals_(rivals) {}
+  Estimator(const Block& block, const Target& target, std::vector<double> distances, double cores,
+            double rivals)
+      : block_(block),
+        target_(target),
+        distances_(std::move(distances)),
+        cores_(cores),
+        rivals_(rivals) {}
 
   double cycles() const {
     double total = 0;
@@ -132,7 +147,9 @@ class Estimator {
   double on_cores(double arithmetic, const Traffic& traffic, double cores) const {
     double moving = 0;
     for (const auto& [id, bytes] : traffic) {
-      const auto holds = [&, id = id](const Target::Level& level) { return distances_[id] <= level.bytes; };
+      const auto holds = [&, id = id](const Target::Level& level) {
+        return distances_[id] <= level.bytes;
+      };
       const Target::Level& level = *std::ranges::find_if(target_.levels, holds);
       moving += bytes / level.bytes_per_cycle / std::min(cores, level.most_cores / rivals_);
     }
@@ -144,7 +161,8 @@ class Estimator {
     const double alone = on_cores(arithmetic, traffic, 1);
     const double shared = target_.sharing_cycles + on_cores(arithmetic, traffic, cores_);
     const bool is_shared = can_share && arithmetic > 8 * target_.sharing_cycles;
-    return (rivals_ > 1 ? cpu_target : target_).start_cycles + (is_shared ? std::min(alone, shared) : alone);
+    return (rivals_ > 1 ? cpu_target : target_).start_cycles +
+           (is_shared ? std::min(alone, shared) : alone);
   }
 
   double cycles_of(const Kernel& kernel, const Step& step) const {
@@ -153,14 +171,19 @@ class Estimator {
     Traffic traffic;
     const double points = elements_of(kernel.space);
     const auto add = [&](const Ref& ref, ValueId offset) {
-      touch(traffic, ref.buffer, offset != no_value ? points * bytes_of(ref.layout.stored) : bytes_seen(ref.layout, kernel.space));
+      touch(traffic, ref.buffer,
+            offset != no_value ? points * bytes_of(ref.layout.stored)
+                               : bytes_seen(ref.layout, kernel.space));
     };
     for (const Value& value : kernel.values) {
       if (const auto* load = std::get_if<Load>(&value.definition)) add(load->from, load->offset);
     }
     for (const Store& store : kernel.stores) add(store.to, store.offset);
-    const auto can_share = [&](const Store& store) { return !store.monoid || target_.sharing_cycles == 0; };
-    return step_cycles(Arithmetic(kernel, target_).cycles(), traffic, std::ranges::all_of(kernel.stores, can_share));
+    const auto can_share = [&](const Store& store) {
+      return !store.monoid || target_.sharing_cycles == 0;
+    };
+    return step_cycles(Arithmetic(kernel, target_).cycles(), traffic,
+                       std::ranges::all_of(kernel.stores, can_share));
   }
 
   double cycles_of(const MatmulCall& call, const Step& step) const {
@@ -175,8 +198,10 @@ class Estimator {
     touch(traffic, call.out.buffer, bytes_seen(call.out.layout, call.shape));
     const double each = bytes_of(call.out.layout.stored) / target_.vector_bytes;
     const double packing = elements_of(a) + elements_of(b) + elements_of(call.shape);
-    const double matrices = elements_of(call.shape) / static_cast<double>(std::max<std::int64_t>(call.shape[-2] * call.shape[-1], 1));
-    return step_cycles(0.6 * each * points + 2 * each * packing + 30 * matrices, traffic, target_.sharing_cycles == 0);
+    const double matrices = elements_of(call.shape) / static_cast<double>(std::max<std::int64_t>(
+                                                          call.shape[-2] * call.shape[-1], 1));
+    return step_cycles(0.6 * each * points + 2 * each * packing + 30 * matrices, traffic,
+                       target_.sharing_cycles == 0);
   }
 
   double cycles_of(const CumsumCall& call, const Step& /*step*/) const {
@@ -188,38 +213,57 @@ class Estimator {
 
   double cycles_of(const LibraryCall& call, const Step& /*step*/) const {
     const double elements = elements_of(call.shape);
-    if (call.op.rank() == 1) return step_cycles(12 * elements * std::log2(static_cast<double>(call.shape[-1]) + 1), {}, false);
-    const double share = call.op.routine == core::Library::Routine::cholesky ? 1.0 / 6 : call.in.size() == 1 ? 1.0 / 3 : 0.5;
+    if (call.op.rank() == 1)
+      return step_cycles(12 * elements * std::log2(static_cast<double>(call.shape[-1]) + 1), {},
+                         false);
+    const double share = call.op.routine == core::Library::Routine::cholesky ? 1.0 / 6
+                         : call.in.size() == 1                               ? 1.0 / 3
+                                                                             : 0.5;
     const auto rows = static_cast<double>(call.shape[-2]);
-    const double products = share * elements * rows * bytes_of(call.out.layout.stored) / target_.vector_bytes;
-    return step_cycles(products + (6 + (call.in.size() > 1 ? rows / static_cast<double>(call.shape[-1]) : 0)) * elements, {}, false);
+    const double products =
+        share * elements * rows * bytes_of(call.out.layout.stored) / target_.vector_bytes;
+    return step_cycles(
+        products +
+            (6 + (call.in.size() > 1 ? rows / static_cast<double>(call.shape[-1]) : 0)) * elements,
+        {}, false);
   }
 
   /// The host's own time is not known.
-  double cycles_of(const HostStep& /*call*/, const Step& /*step*/) const { return target_.start_cycles; }
+  double cycles_of(const HostStep& /*call*/, const Step& /*step*/) const {
+    return target_.start_cycles;
+  }
 
   double cycles_of(const LoopStep& loop, const Step& /*step*/) const {
     const core::Tiling& tiling = *loop.tiling;
-    const double workers = tiling.is_ordered() ? 1 : std::min(cores_, static_cast<double>(loop.tiles()));
+    const double workers =
+        tiling.is_ordered() ? 1 : std::min(cores_, static_cast<double>(loop.tiles()));
     const auto body_cycles = [&](const Block& body) {
-      // What each tile uses again is as near as all that one tile touches. A window is as far as it was.
+      // What each tile uses again is as near as all that one tile touches. A window is as far as it
+      // was.
       auto touched = static_cast<double>(body.arena_bytes);
-      for (int k = 0; k < body.input_count; ++k) touched += static_cast<double>(body.buffers[k].type.bytes());
-      for (const int r : body.alternating) touched += static_cast<double>(tiling.result_types[r].bytes());
+      for (int k = 0; k < body.input_count; ++k)
+        touched += static_cast<double>(body.buffers[k].type.bytes());
+      for (const int r : body.alternating)
+        touched += static_cast<double>(tiling.result_types[r].bytes());
       std::vector<double> distances(body.buffers.size(), touched);
       const auto inherit = [&](BufferId inner, const LoopStep::Binding& binding) {
         const double outer = distances_[block_.buffers[binding.ref.buffer].storage];
-        distances[inner] = binding.port.axis >= 0 || loop.tiles() == 1 ? outer : std::min(outer, touched);
+        distances[inner] =
+            binding.port.axis >= 0 || loop.tiles() == 1 ? outer : std::min(outer, touched);
       };
       for (int k = 0; k < std::ssize(loop.inputs); ++k) inherit(k, loop.inputs[k]);
       for (int r = 0; r < std::ssize(loop.results); ++r) inherit(body.result(r), loop.results[r]);
-      return 2 + Estimator(body, target_, std::move(distances), tiling.is_ordered() ? cores_ : 1, rivals_ * workers).cycles();
+      return 2 + Estimator(body, target_, std::move(distances), tiling.is_ordered() ? cores_ : 1,
+                           rivals_ * workers)
+                     .cycles();
     };
     const double each = body_cycles(loop.bodies.front());
     if (tiling.steps) return tiling.steps->expected() * each;
     const double last = loop.bodies.size() > 1 ? body_cycles(loop.bodies.back()) : each;
     const double all = static_cast<double>(loop.tiles() - 1) * each + last;
-    return workers > 1 ? target_.start_cycles + target_.sharing_cycles + std::max(all / workers, each) : all;
+    return workers > 1
+               ? target_.start_cycles + target_.sharing_cycles + std::max(all / workers, each)
+               : all;
   }
 
   const Block& block_;
@@ -233,7 +277,8 @@ class Estimator {
 
 double estimated_seconds(const Block& block, const Target& target, int cores) {
   auto touched = static_cast<double>(block.arena_bytes);
-  for (int k = 0; k < block.input_count + block.result_count; ++k) touched += static_cast<double>(block.buffers[k].type.bytes());
+  for (int k = 0; k < block.input_count + block.result_count; ++k)
+    touched += static_cast<double>(block.buffers[k].type.bytes());
   const Estimator estimator(block, target, std::vector(block.buffers.size(), touched), cores, 1);
   return estimator.cycles() / target.cycles_per_second;
 }

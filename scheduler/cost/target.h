@@ -35,14 +35,26 @@ struct Target {
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 /// A server's core with 256-bit vectors.
-inline constexpr Target cpu_target{
-    3.2e9, 32, 40, 8'000, 4,
-    {{{32 * KiB, 64, unbounded}, {512 * KiB, 32, unbounded}, {16 * MiB, 22, unbounded}, {unbounded, 7, 4}}}};
+inline constexpr Target cpu_target{3.2e9,
+                                   32,
+                                   40,
+                                   8'000,
+                                   4,
+                                   {{{32 * KiB, 64, unbounded},
+                                     {512 * KiB, 32, unbounded},
+                                     {16 * MiB, 22, unbounded},
+                                     {unbounded, 7, 4}}}};
 
 /// An H100, from its data sheet. A core is a multiprocessor.
-inline constexpr Target gpu_target{
-    1.7e9, 256, 4'000, 0, 132,
-    {{{128 * KiB, 128, unbounded}, {128 * KiB, 128, unbounded}, {50 * MiB, 24, unbounded}, {unbounded, 14, unbounded}}}};
+inline constexpr Target gpu_target{1.7e9,
+                                   256,
+                                   4'000,
+                                   0,
+                                   132,
+                                   {{{128 * KiB, 128, unbounded},
+                                     {128 * KiB, 128, unbounded},
+                                     {50 * MiB, 24, unbounded},
+                                     {unbounded, 14, unbounded}}}};
 
 /// What one core can count on of the last cache, which it shares with others.
 inline constexpr std::size_t shared_cache_bytes = 4 * MiB;

@@ -286,7 +286,8 @@ class Fuser {
                           read(node.operands[0]),
                           read(node.operands[1]),
                           out,
-                          add_buffer(Role::scratch, {u8, {bytes}}, node.origin)};
+                          add_buffer(Role::scratch, {u8, {bytes}}, node.origin),
+                          *node.as<core::Matmul>()};
     block_.steps.push_back(
         {call, node.origin, {call.a.buffer, call.b.buffer}, {out.buffer, call.scratch}});
   }

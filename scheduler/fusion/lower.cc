@@ -94,7 +94,8 @@ void lower_bodies(Block& block, int s, const Strategy& strategy) {
   loop.bodies.push_back(lower_block(loop.tiling->body, inner, strategy));
   if (const auto& remainder = loop.tiling->remainder) {
     for (Output& output : inner.outputs) output.may_alternate = false;
-    for (const int r : loop.bodies.front().alternating) inner.outputs[r].overlaps = Output::no_input;
+    for (const int r : loop.bodies.front().alternating)
+      inner.outputs[r].overlaps = Output::no_input;
     loop.bodies.push_back(lower_block(*remainder, inner, strategy));
   }
   for (const int r : loop.bodies.front().alternating) {

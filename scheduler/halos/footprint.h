@@ -42,6 +42,7 @@ inline bool is_short(std::int64_t distance, std::int64_t length) {
 
 /// If a node reads only a few positions at one end of an axis of its first operand, how far in it
 /// reads.
-std::optional<std::int64_t> depth_of_edge_read(const core::Graph& graph, const core::Node& node, int axis);
+std::optional<std::int64_t> depth_of_edge_read(const core::Graph& graph, const core::Node& node,
+                                               int axis);
 
 }  // namespace weir::scheduler

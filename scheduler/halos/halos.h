@@ -13,8 +13,9 @@ namespace weir::scheduler {
 /// intermediate. It leaves loops as they are.
 core::Graph tile_with_halos(core::Graph graph, Strategy strategy, std::vector<Note>& notes);
 
-/// A scan of a stencil as a loop over blocks of steps, in which each tile takes all the steps of the
-/// block while it is in the cache. It gives nothing unless that is faster.
-std::optional<core::Tiling> tile_in_time(const core::Graph& graph, const core::Node& scan, const Strategy& strategy, std::vector<Note>& notes);
+/// A scan of a stencil as a loop over blocks of steps, in which each tile takes all the steps of
+/// the block while it is in the cache. It gives nothing unless that is faster.
+std::optional<core::Tiling> tile_in_time(const core::Graph& graph, const core::Node& node,
+                                         const Strategy& strategy, std::vector<Note>& notes);
 
 }  // namespace weir::scheduler

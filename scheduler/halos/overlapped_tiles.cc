@@ -15,7 +15,8 @@ using core::Graph;
 std::int64_t length_of(Builder::Value value, int axis) { return value.type().shape[axis]; }
 
 /// The positions from `first` up to but without `end`.
-Builder::Value part(Builder& b, Builder::Value value, int axis, std::int64_t first, std::int64_t end) {
+Builder::Value part(Builder& b, Builder::Value value, int axis, std::int64_t first,
+                    std::int64_t end) {
   core::Type type = value.type();
   core::Access access = core::identity_access(type.shape.rank());
   access[axis].start = first;
@@ -32,8 +33,10 @@ Builder::Value side_by_side(Builder& b, Values parts, int axis) {
   return parts.size() == 1 ? parts.front() : b.add(core::Concat{axis}, parts, type);
 }
 
-Builder::Value without_middle(Builder& b, Builder::Value value, int axis, std::int64_t first, std::int64_t end) {
-  return side_by_side(b, {part(b, value, axis, 0, first), part(b, value, axis, end, length_of(value, axis))}, axis);
+Builder::Value without_middle(Builder& b, Builder::Value value, int axis, std::int64_t first,
+                              std::int64_t end) {
+  return side_by_side(
+      b, {part(b, value, axis, 0, first), part(b, value, axis, end, length_of(value, axis))}, axis);
 }
 
 /// An iota would be stored if it were an input, so each tile counts for itself.
@@ -85,8 +88,10 @@ Graph OverlappedTiles::body(std::int64_t tile) const {
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (windows[k]) continue;
     const core::Iota iota = *inputs[k].node().as<core::Iota>();
-    const Builder::Value start = b.map(Fn::multiply, {first, b.integer(input_axes[k] >= 0 ? iota.steps[input_axes[k]] : 0)});
-    windows[k] = b.map(Fn::add, {b.add(iota, {}, types[k]), b.add(core::View{}, {start}, types[k])});
+    const Builder::Value start =
+        b.map(Fn::multiply, {first, b.integer(input_axes[k] >= 0 ? iota.steps[input_axes[k]] : 0)});
+    windows[k] =
+        b.map(Fn::add, {b.add(iota, {}, types[k]), b.add(core::View{}, {start}, types[k])});
   }
   const Values wide = b.call(shortened(by), windows);
   Values outputs;
@@ -94,7 +99,8 @@ Graph OverlappedTiles::body(std::int64_t tile) const {
     if (result.axis < 0 && !result.monoid) continue;
     Values operands = pick(wide, result.node.operands);
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      if (result.axes[k] >= 0) operands[k] = part(b, operands[k], result.axes[k], margins.before, margins.before + tile);
+      if (result.axes[k] >= 0)
+        operands[k] = part(b, operands[k], result.axes[k], margins.before, margins.before + tile);
     }
     core::Node node = result.node;
     if (result.axis >= 0) node.type.shape[result.axis] = tile;
@@ -111,7 +117,8 @@ Graph OverlappedTiles::ends(std::int64_t covered) const {
   Builder b;
   b.origin = results.front().node.origin;
   Values narrow;
-  for (const Builder::Value input : inputs) narrow.push_back(is_counted(input) ? b.clone(input.node(), {}) : b.parameter(input.type()));
+  for (const Builder::Value input : inputs)
+    narrow.push_back(is_counted(input) ? b.clone(input.node(), {}) : b.parameter(input.type()));
   for (std::size_t k = 0; k < inputs.size(); ++k) {
     if (input_axes[k] >= 0) narrow[k] = without_middle(b, narrow[k], input_axes[k], cut, cut + by);
   }
@@ -126,14 +133,16 @@ Graph OverlappedTiles::ends(std::int64_t covered) const {
       continue;
     }
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      if (result.axes[k] >= 0) operands[k] = without_middle(b, operands[k], result.axes[k], margins.before, tail);
+      if (result.axes[k] >= 0)
+        operands[k] = without_middle(b, operands[k], result.axes[k], margins.before, tail);
     }
     outputs.push_back(b.clone(result.node, operands));
   }
   return b.finish(outputs);
 }
 
-Values OverlappedTiles::add_to(Builder& outer, std::int64_t tile, const Strategy& strategy, std::vector<Note>& notes) const {
+Values OverlappedTiles::add_to(Builder& outer, std::int64_t tile, const Strategy& strategy,
+                               std::vector<Note>& notes) const {
   const std::int64_t all = interior();
   const auto loop = std::make_shared<core::Tiling>();
   loop->tile = tile;
@@ -161,7 +170,8 @@ Values OverlappedTiles::add_to(Builder& outer, std::int64_t tile, const Strategy
   loop->body = tile_graph(std::move(loop->body), is_too_large ? strategy : Strategy{0, 0}, notes);
   const Builder::Value tiles = outer.add(core::TiledLoop{loop}, windows, {});
 
-  const Values rims = outer.call(tile_with_halos(placed(ends(loop->units)), strategy, notes), whole);
+  const Values rims =
+      outer.call(tile_with_halos(placed(ends(loop->units)), strategy, notes), whole);
   Values values;
   auto rim = rims.begin();
   int next = 0;
@@ -171,8 +181,11 @@ Values OverlappedTiles::add_to(Builder& outer, std::int64_t tile, const Strategy
     if (result.axis >= 0 || result.monoid) {
       const core::Type type = loop->result_types[next];
       const Builder::Value middle = outer.add(core::Result{next++}, {tiles}, type);
-      value = result.monoid ? outer.converted(outer.map(combiner(*result.monoid), {middle, outer.converted(value, type.dtype)}), result.node.type.dtype)
-                            : side_by_side(outer, {value, middle, *rim++}, result.axis);
+      value = result.monoid
+                  ? outer.converted(outer.map(combiner(*result.monoid),
+                                              {middle, outer.converted(value, type.dtype)}),
+                                    result.node.type.dtype)
+                  : side_by_side(outer, {value, middle, *rim++}, result.axis);
     }
     values.push_back(value);
   }

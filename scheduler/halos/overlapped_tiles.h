@@ -24,7 +24,7 @@ struct OverlappedTiles {
   struct Result {
     core::Node node;        ///< Its operands are the numbers of those outputs.
     std::vector<int> axes;  ///< The axis of each operand, or -1.
-    int axis;               ///< Its own axis. Without one it is a reduction, or comes from the ends.
+    int axis;  ///< Its own axis. Without one it is a reduction, or comes from the ends.
     std::optional<core::Monoid> monoid{};
 
     static Result copy_of(const core::Node& like, int output, int axis) {
@@ -52,7 +52,8 @@ struct OverlappedTiles {
 
   /// Adds the loop of tiles and the ends, and returns the results. The loop's body is tiled further
   /// under the strategy.
-  Values add_to(Builder& outer, std::int64_t tile, const Strategy& strategy, std::vector<Note>& notes) const;
+  Values add_to(Builder& outer, std::int64_t tile, const Strategy& strategy,
+                std::vector<Note>& notes) const;
 
  private:
   core::Graph ends(std::int64_t covered) const;

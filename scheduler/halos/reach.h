@@ -31,7 +31,9 @@ class Reach {
   const Footprint& footprint_of(core::NodeId id) const { return prints_.at(id); }
 
   /// The axis of a node's result, or -1.
-  int axis_of(core::NodeId id) const { return kind_[id] == Kind::along ? footprint_of(id).result_axis : -1; }
+  int axis_of(core::NodeId id) const {
+    return kind_[id] == Kind::along ? footprint_of(id).result_axis : -1;
+  }
 
  private:
   void spread(core::NodeId seed, int axis);

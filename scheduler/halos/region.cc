@@ -50,7 +50,8 @@ void Region::add_nodes() {
     const Node& node = source_[id];
     if (is_folded_view(source_, node) || node.is<core::Parameter>()) continue;
     const Kind kind = reach_.kind(id);
-    if (kind == Kind::along ? reach_.axis_of(id) >= 0 : kind == Kind::edge || is_closed_) (void)local({id, reach_.axis_of(id)});
+    if (kind == Kind::along ? reach_.axis_of(id) >= 0 : kind == Kind::edge || is_closed_)
+      (void)local({id, reach_.axis_of(id)});
   }
 }
 
@@ -61,7 +62,9 @@ void Region::add_output(Window window) {
   is_valid_ = is_valid_ && 2 * std::max(margins_.before, margins_.after) < everywhere;
 }
 
-bool Region::is_edge_value(int output) const { return 2 * locals_[graph_.outputs[output]].margins.before >= everywhere; }
+bool Region::is_edge_value(int output) const {
+  return 2 * locals_[graph_.outputs[output]].margins.before >= everywhere;
+}
 
 NodeId Region::add(Node node, const Local& local) {
   if (local.axis >= 0) {
@@ -76,9 +79,13 @@ NodeId Region::input(Window window) {
   const Node& node = source_[window.first];
   const core::Parameter parameter{static_cast<int>(inputs_.size())};
   inputs_.push_back(window);
-  const bool is_computed_inside = reach_.kind(window.first) != Kind::outside && !node.is<core::Parameter>();
-  const bool has_other_axis = reach_.kind(window.first) == Kind::along && reach_.axis_of(window.first) != window.second;
-  if (is_computed_inside || has_other_axis || (is_closed_ && !node.is<core::Parameter, core::Iota>())) is_valid_ = false;
+  const bool is_computed_inside =
+      reach_.kind(window.first) != Kind::outside && !node.is<core::Parameter>();
+  const bool has_other_axis =
+      reach_.kind(window.first) == Kind::along && reach_.axis_of(window.first) != window.second;
+  if (is_computed_inside || has_other_axis ||
+      (is_closed_ && !node.is<core::Parameter, core::Iota>()))
+    is_valid_ = false;
   return add({parameter, {}, node.type, node.origin}, {window.second});
 }
 
@@ -88,14 +95,17 @@ NodeId Region::local(Window window) {
   const Node& node = source_[id];
   const Kind kind = reach_.kind(id);
   std::optional<Footprint> print;
-  if (kind == Kind::along && axis >= 0 && reach_.axis_of(id) == axis && !node.is<core::Parameter>()) {
+  if (kind == Kind::along && axis >= 0 && reach_.axis_of(id) == axis &&
+      !node.is<core::Parameter>()) {
     print = reach_.footprint_of(id);
   } else if (kind != Kind::along && axis >= 0 && is_folded_view(source_, node)) {
     const auto* iota = node.as<core::Iota>();
     if (iota == nullptr || iota->steps[axis] == 0) print = footprint(source_, node, axis);
   }
-  const bool is_copied = axis < 0 && !node.is<core::Parameter>() &&
-                         (kind == Kind::edge || (kind == Kind::outside && (is_closed_ || node.is<core::Literal, core::Iota>())));
+  const bool is_copied =
+      axis < 0 && !node.is<core::Parameter>() &&
+      (kind == Kind::edge ||
+       (kind == Kind::outside && (is_closed_ || node.is<core::Literal, core::Iota>())));
   const NodeId made = print ? along(id, *print) : is_copied ? without_axis(id) : input(window);
   return known_[window] = made;
 }
@@ -106,7 +116,9 @@ NodeId Region::without_axis(NodeId id) {
   if (node.is<core::Literal>() && node.type.dtype == boolean) own.interior = !is_literal(node, 0);
   for (NodeId& operand : node.operands) {
     const int axis = reach_.kind(operand) == Kind::along ? reach_.axis_of(operand) : -1;
-    const auto depth = axis >= 0 && &operand == node.operands.data() ? depth_of_edge_read(source_, source_[id], axis) : std::nullopt;
+    const auto depth = axis >= 0 && &operand == node.operands.data()
+                           ? depth_of_edge_read(source_, source_[id], axis)
+                           : std::nullopt;
     operand = local({operand, depth ? axis : -1});
     own.margins.widen_to(locals_[operand].margins);
     if (!depth) continue;
@@ -129,8 +141,10 @@ NodeId Region::along(NodeId id, const Footprint& print) {
     const auto [axis, shift] = print.operands[k];
     const NodeId source = node.operands[k];
     // A read of an edge may also be broadcast along the axis.
-    const int own_axis = axis < 0 && k == 0 && reach_.kind(source) == Kind::along ? reach_.axis_of(source) : -1;
-    const auto depth = own_axis >= 0 ? depth_of_edge_read(source_, source_[id], own_axis) : std::nullopt;
+    const int own_axis =
+        axis < 0 && k == 0 && reach_.kind(source) == Kind::along ? reach_.axis_of(source) : -1;
+    const auto depth =
+        own_axis >= 0 ? depth_of_edge_read(source_, source_[id], own_axis) : std::nullopt;
     node.operands[k] = local({source, depth ? own_axis : axis});
     Margins needed = locals_[node.operands[k]].margins;
     std::int64_t step = depth.value_or(written);
@@ -168,15 +182,19 @@ std::optional<NodeId> Region::test_of_position(const Node& node, int axis) {
   }
   const std::int64_t length = node.type.shape[axis];
   const auto step = static_cast<double>(iota->steps[axis]);
-  const double from_start = bound.as<core::Literal>()->value.get<double>() - static_cast<double>(iota->start);
+  const double from_start =
+      bound.as<core::Literal>()->value.get<double>() - static_cast<double>(iota->start);
   const double turn = std::clamp(from_start / step, -1.0, static_cast<double>(length));
   const bool at_end = 2 * turn > static_cast<double>(length);
-  const std::int64_t margin = at_end ? length - static_cast<std::int64_t>(std::ceil(turn)) : static_cast<std::int64_t>(std::floor(turn)) + 1;
+  const std::int64_t margin = at_end ? length - static_cast<std::int64_t>(std::ceil(turn))
+                                     : static_cast<std::int64_t>(std::floor(turn)) + 1;
   if (!is_short(margin, length)) return {};
 
   const double middle = step * static_cast<double>(length) / 2;
-  const Local own{.axis = axis, .margins = {at_end ? 0 : margin, at_end ? margin : 0, margin},
-                  .interior = iota_is_first ? compare(map->fn, middle, from_start) : compare(map->fn, from_start, middle)};
+  const Local own{.axis = axis,
+                  .margins = {at_end ? 0 : margin, at_end ? margin : 0, margin},
+                  .interior = iota_is_first ? compare(map->fn, middle, from_start)
+                                            : compare(map->fn, from_start, middle)};
   widest_step_ = std::max(widest_step_, margin);
   Node test = node;
   test.operands[iota_is_first ? 0 : 1] = add(counter, {.axis = axis, .counts_from_end = at_end});

@@ -5,8 +5,8 @@
 //
 //   y = sin(x);  z = y[1:] - y[:-1];  w = z + roll(z, 1)         w is wrong at one position
 //
-// Tiles therefore overlap by a *margin*. The true ends come from one more copy of the program, whose
-// arrays have had their middle cut out.
+// Tiles therefore overlap by a *margin*. The true ends come from one more copy of the program,
+// whose arrays have had their middle cut out.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,8 @@ class Region {
   using Window = std::pair<core::NodeId, int>;
 
   /// With `is_closed` only parameters and iotas are inputs, and other nodes are copied in.
-  Region(const Reach& reach, bool is_closed) : reach_(reach), source_(reach.graph()), is_closed_(is_closed) {}
+  Region(const Reach& reach, bool is_closed)
+      : reach_(reach), source_(reach.graph()), is_closed_(is_closed) {}
 
   /// Copies the nodes in. Inputs that are to come first must have been added before.
   void add_nodes();
@@ -80,7 +81,7 @@ class Region {
   core::NodeId without_axis(core::NodeId id);
   core::NodeId along(core::NodeId id, const Footprint& print);
   std::optional<core::NodeId> test_of_position(const core::Node& node, int axis);
-  void use_tests(const core::Node& node, Local& local) const;
+  void use_tests(const core::Node& node, Local& own) const;
 
   const Reach& reach_;
   const core::Graph& source_;

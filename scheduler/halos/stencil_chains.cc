@@ -22,14 +22,17 @@ using Kind = Reach::Kind;
 std::vector<std::uint32_t> shifted_axes(const Graph& graph, const Strategy& strategy) {
   std::vector<std::uint32_t> axes(graph.nodes.size());
   for (const Node& node : graph.nodes) {
-    if (!node.is<core::View, core::Gather, core::Scatter, core::Concat>() || node.type.bytes() <= strategy.tile_bytes) continue;
+    if (!node.is<core::View, core::Gather, core::Scatter, core::Concat>() ||
+        node.type.bytes() <= strategy.tile_bytes)
+      continue;
     for (int loop = 0; loop < node.type.shape.rank(); ++loop) {
       const std::optional<Footprint> print = footprint(graph, node, loop);
       for (std::size_t k = 0; print && k < print->operands.size(); ++k) {
         const auto [axis, shift] = print->operands[k];
         const Node& operand = graph[node.operands[k]];
         if (axis < 0 || (shift == 0 && operand.type.shape[axis] == print->length)) continue;
-        if (!is_folded_view(graph, operand) && !operand.is<core::Parameter, core::Result>()) axes[node.operands[k]] |= 1U << axis;
+        if (!is_folded_view(graph, operand) && !operand.is<core::Parameter, core::Result>())
+          axes[node.operands[k]] |= 1U << axis;
       }
     }
   }
@@ -68,13 +71,15 @@ OverlappedTiles::Result result_for(const Reach& reach, Region& region, NodeId id
   }
   OverlappedTiles::Result result{node, {}, -1, axis_map(reach.graph(), node).monoid};
   for (std::size_t k = 0; k < node.operands.size(); ++k) {
-    region.add_output({node.operands[k], result.axes.emplace_back(reach.footprint_of(id).operands[k].axis)});
+    region.add_output(
+        {node.operands[k], result.axes.emplace_back(reach.footprint_of(id).operands[k].axis)});
     result.node.operands[k] = count++;
   }
   return result;
 }
 
-std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strategy, std::vector<Note>& notes) {
+std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strategy,
+                                       std::vector<Note>& notes) {
   const Graph& graph = reach.graph();
   Region region(reach, false);
   region.add_nodes();
@@ -82,7 +87,9 @@ std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strat
   const std::vector<NodeId> exits = exits_of(reach);
   int count = 0;
   for (const NodeId id : exits) tiles.results.push_back(result_for(reach, region, id, count));
-  const auto is_tiled = [](const OverlappedTiles::Result& result) { return result.axis >= 0 || result.monoid; };
+  const auto is_tiled = [](const OverlappedTiles::Result& result) {
+    return result.axis >= 0 || result.monoid;
+  };
   if (!region.is_valid() || std::ranges::none_of(tiles.results, is_tiled)) return {};
   tiles.shortened = [&](std::int64_t by) { return region.shortened(by); };
   tiles.margins = region.margins();
@@ -93,7 +100,8 @@ std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strat
   Values copies = outer.parameters_of(graph);
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Values operands = pick(copies, graph[id].operands);
-    if (!copies[id] && reach.kind(id) == Kind::outside && std::ranges::all_of(operands, &Builder::Value::owner))
+    if (!copies[id] && reach.kind(id) == Kind::outside &&
+        std::ranges::all_of(operands, &Builder::Value::owner))
       copies[id] = outer.clone(graph[id], operands);
   }
   for (const auto& [id, axis] : region.inputs()) {
@@ -104,8 +112,11 @@ std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strat
   if (all < 2 * region.least_tile()) return {};
   const auto bytes = static_cast<double>(temporary_bytes(simplify(tiles.body(all)), strategy));
   const std::int64_t halo = tiles.margins.before + tiles.margins.after;
-  const auto fitting = static_cast<std::int64_t>(static_cast<double>(all) * std::min(static_cast<double>(strategy.tile_bytes) / (bytes + 1), 1.0));
-  const std::int64_t tile = tiles.even_tile(std::max({fitting - halo, (strategy.prefer_speed ? 8 : 2) * halo, 2 * region.least_tile()}));
+  const auto fitting = static_cast<std::int64_t>(
+      static_cast<double>(all) *
+      std::min(static_cast<double>(strategy.tile_bytes) / (bytes + 1), 1.0));
+  const std::int64_t tile = tiles.even_tile(
+      std::max({fitting - halo, (strategy.prefer_speed ? 8 : 2) * halo, 2 * region.least_tile()}));
   if (tile < region.least_tile() || !tiles.is_worthwhile(tile)) return {};
 
   outer.origin = graph[exits.front()].origin;
@@ -118,7 +129,8 @@ std::optional<Graph> with_region_tiled(const Reach& reach, const Strategy& strat
 
 Graph tile_with_halos(Graph graph, Strategy strategy, std::vector<Note>& notes) {
   // Stencils stream as fast from the last cache, and larger tiles repeat less.
-  if (strategy.prefer_speed) strategy.tile_bytes = std::max(strategy.tile_bytes, shared_cache_bytes);
+  if (strategy.prefer_speed)
+    strategy.tile_bytes = std::max(strategy.tile_bytes, shared_cache_bytes);
   // By origin, which outlasts a rewrite. Each node is tried once along each axis.
   core::HashMap<NodeId, std::uint32_t> tried;
   std::vector<std::uint32_t> shifted = shifted_axes(graph, strategy);
@@ -128,7 +140,8 @@ Graph tile_with_halos(Graph graph, Strategy strategy, std::vector<Note>& notes) 
       tried[graph[seed].origin] |= 1U << axis;
       const Reach reach(graph, seed, axis);
       for (NodeId id = 0; id < graph.size(); ++id) {
-        if (reach.kind(id) == Kind::along && reach.axis_of(id) >= 0) tried[graph[id].origin] |= 1U << reach.axis_of(id);
+        if (reach.kind(id) == Kind::along && reach.axis_of(id) >= 0)
+          tried[graph[id].origin] |= 1U << reach.axis_of(id);
       }
       std::optional<Graph> tiled = with_region_tiled(reach, strategy, notes);
       if (!tiled) continue;

@@ -34,11 +34,16 @@ Graph with_all_carries(const core::Scan& scan, const Graph& graph, const Node& l
 class TimeTiler {
  public:
   TimeTiler(const Node& loop, const Graph& step, NodeId seed, int axis)
-      : loop_(loop), scan_(*loop.as<core::Scan>()), step_(step), reach_(step, seed, axis, &scan_), region_(reach_, true) {
+      : loop_(loop),
+        scan_(*loop.as<core::Scan>()),
+        step_(step),
+        reach_(step, seed, axis, &scan_),
+        region_(reach_, true) {
     for (int k = 0; k < scan_.carries; ++k) region_.add_input({k, reach_.axis_of(k)});
     for (int k = scan_.carries; scan_.is_x(k); ++k) region_.add_input({k, -1});
     region_.add_nodes();
-    for (int k = 0; k < scan_.carries; ++k) region_.add_output({step.outputs[k], reach_.axis_of(k)});
+    for (int k = 0; k < scan_.carries; ++k)
+      region_.add_output({step.outputs[k], reach_.axis_of(k)});
   }
 
   bool is_valid() const {
@@ -46,8 +51,11 @@ class TimeTiler {
       if (region_.is_edge_value(k)) return false;
     }
     // An x that has the axis would be fetched at each step in any case.
-    const auto is_x = [&](const Region::Window& input) { return input.second >= 0 && scan_.is_x(input.first); };
-    return region_.is_valid() && region_.margins().depth > 0 && std::ranges::none_of(region_.inputs(), is_x);
+    const auto is_x = [&](const Region::Window& input) {
+      return input.second >= 0 && scan_.is_x(input.first);
+    };
+    return region_.is_valid() && region_.margins().depth > 0 &&
+           std::ranges::none_of(region_.inputs(), is_x);
   }
 
   const Region& region() const { return region_; }
@@ -56,7 +64,8 @@ class TimeTiler {
   double working_set(const Strategy& strategy) const {
     std::size_t bytes = temporary_bytes(step_, strategy);
     for (const auto& [id, axis] : region_.inputs()) {
-      if (axis >= 0 && !step_[id].is<core::Iota>()) bytes += (scan_.is_carry(id) ? 2 : 1) * step_[id].type.bytes();
+      if (axis >= 0 && !step_[id].is<core::Iota>())
+        bytes += (scan_.is_carry(id) ? 2 : 1) * step_[id].type.bytes();
     }
     return static_cast<double>(bytes);
   }
@@ -76,7 +85,8 @@ class TimeTiler {
       tiles.input_axes.push_back(axis);
     }
     for (int k = 0; k < scan_.carries; ++k)
-      tiles.results.push_back(OverlappedTiles::Result::copy_of(step_[step_.outputs[k]], k, reach_.axis_of(k)));
+      tiles.results.push_back(
+          OverlappedTiles::Result::copy_of(step_[step_.outputs[k]], k, reach_.axis_of(k)));
     const Margins& each = region_.margins();
     tiles.margins = {steps * each.before, steps * each.after, steps * each.depth};
     tiles.shortest = region_.shortest();
@@ -113,18 +123,22 @@ struct Sizes {
 };
 
 /// The most steps for which a tile that fits in a cache is still much wider than its halo.
-std::optional<Sizes> choose_sizes(const TimeTiler& tiler, std::int64_t all_steps, std::int64_t length, const Strategy& strategy) {
+std::optional<Sizes> choose_sizes(const TimeTiler& tiler, std::int64_t all_steps,
+                                  std::int64_t length, const Strategy& strategy) {
   const double bytes = tiler.working_set(strategy);
   if (bytes <= cpu_target.levels[2].bytes) return {};
   for (const std::size_t room : {cache_bytes * 3 / 4, shared_cache_bytes * 3 / 2}) {
-    const auto fitting = static_cast<std::int64_t>(static_cast<double>(length) * static_cast<double>(room) / bytes);
-    for (std::int64_t steps = std::min<std::int64_t>(all_steps, 32); steps >= (room < cache_bytes ? 16 : 4); steps = steps * 3 / 4) {
+    const auto fitting =
+        static_cast<std::int64_t>(static_cast<double>(length) * static_cast<double>(room) / bytes);
+    for (std::int64_t steps = std::min<std::int64_t>(all_steps, 32);
+         steps >= (room < cache_bytes ? 16 : 4); steps = steps * 3 / 4) {
       Builder unused;
       const OverlappedTiles tiles = tiler.block(unused, steps);
       const std::int64_t halo = tiles.margins.before + tiles.margins.after;
       if (fitting < 6 * halo) continue;
       const std::int64_t tile = tiles.even_tile(fitting - halo);
-      if (tile >= tiler.region().least_tile() && tiles.is_worthwhile(tile)) return Sizes{steps, tile};
+      if (tile >= tiler.region().least_tile() && tiles.is_worthwhile(tile))
+        return Sizes{steps, tile};
     }
   }
   return {};
@@ -132,12 +146,14 @@ std::optional<Sizes> choose_sizes(const TimeTiler& tiler, std::int64_t all_steps
 
 }  // namespace
 
-std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node, const Strategy& strategy, std::vector<Note>& notes) {
+std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node,
+                                         const Strategy& strategy, std::vector<Note>& notes) {
   const auto& scan = *node.as<core::Scan>();
   const Graph& body = scan.body->graph;
   const auto is_opaque = [](const Node& inner) { return inner.is<core::Scan, core::Host>(); };
-  if (!strategy.coupled_tiles || !strategy.prefer_speed || strategy.gpu || !scan.is_fixed() || scan.length < 4 ||
-      scan.carries != std::ssize(body.outputs) || std::ranges::any_of(body.nodes, is_opaque)) {
+  if (!strategy.coupled_tiles || !strategy.prefer_speed || strategy.gpu || !scan.is_fixed() ||
+      scan.length < 4 || scan.carries != std::ssize(body.outputs) ||
+      std::ranges::any_of(body.nodes, is_opaque)) {
     return {};
   }
   const Graph step = with_all_carries(scan, graph, node);
@@ -148,7 +164,8 @@ std::optional<core::Tiling> tile_in_time(const Graph& graph, const Node& node, c
   for (int axis = 0; axis < step[largest].type.shape.rank(); ++axis) {
     const TimeTiler tiler(node, step, largest, axis);
     if (!tiler.is_valid()) continue;
-    const std::optional<Sizes> sizes = choose_sizes(tiler, scan.length, step[largest].type.shape[axis], strategy);
+    const std::optional<Sizes> sizes =
+        choose_sizes(tiler, scan.length, step[largest].type.shape[axis], strategy);
     if (!sizes) continue;
     const std::int64_t steps = sizes->steps;
     const auto body_of = [&](std::int64_t count) {

@@ -32,13 +32,18 @@ bool only_accumulates(const core::Scan& scan, int carry) {
   for (NodeId id = 0; id < body.size(); ++id) {
     const Node& node = body[id];
     const auto follows = [&](NodeId operand) { return is_chain[operand] && uses[operand] == 1; };
-    if (const auto* parameter = node.as<core::Parameter>()) is_chain[id] = parameter->index == carry;
-    if (node.applies(Fn::add) || node.applies(Fn::copy)) is_chain[id] = std::ranges::any_of(node.operands, follows);
-    if (node.applies(Fn::subtract) || (node.is<core::Scatter>() && node.as<core::Scatter>()->adds())) is_chain[id] = follows(node.operands[0]);
+    if (const auto* parameter = node.as<core::Parameter>())
+      is_chain[id] = parameter->index == carry;
+    if (node.applies(Fn::add) || node.applies(Fn::copy))
+      is_chain[id] = std::ranges::any_of(node.operands, follows);
+    if (node.applies(Fn::subtract) ||
+        (node.is<core::Scatter>() && node.as<core::Scatter>()->adds()))
+      is_chain[id] = follows(node.operands[0]);
     if (const auto* result = node.as<core::Result>()) {
       const Node& loop = body[node.operands[0]];
       const auto& inner = *loop.as<core::Scan>();
-      is_chain[id] = inner.is_carry(result->index) && follows(loop.operands[result->index]) && only_accumulates(inner, result->index);
+      is_chain[id] = inner.is_carry(result->index) && follows(loop.operands[result->index]) &&
+                     only_accumulates(inner, result->index);
     }
   }
   return is_chain[body.outputs[carry]] && uses[body.outputs[carry]] == 1;
@@ -50,7 +55,9 @@ Graph with_loop_last(const Graph& graph, NodeId& loop) {
   const auto is_copied = [&](NodeId id) { return rewriter[id] >= 0; };
   for (const bool dependent : {false, true}) {
     for (NodeId id = 0; id < graph.size(); ++id) {
-      if (!is_copied(id) && (dependent || (id != loop && std::ranges::all_of(graph[id].operands, is_copied)))) rewriter.copy(id);
+      if (!is_copied(id) &&
+          (dependent || (id != loop && std::ranges::all_of(graph[id].operands, is_copied))))
+        rewriter.copy(id);
     }
   }
   loop = rewriter[loop];
@@ -66,7 +73,8 @@ class Sinker {
     // A later sum may start from an earlier one, so the last goes first.
     for (NodeId id = graph.size() - 1; id >= 0; --id) {
       if (!graph[id].is<core::Result>() || !is_unwanted(graph[id])) continue;
-      std::optional<Graph> moved = with_readers_inside(graph, graph[id].operands[0], graph[id].as<core::Result>()->index);
+      std::optional<Graph> moved =
+          with_readers_inside(graph, graph[id].operands[0], graph[id].as<core::Result>()->index);
       if (!moved) continue;
       graph = simplify(*moved);
       id = graph.size();
@@ -97,26 +105,30 @@ class Sinker {
     return sources;
   }
 
-  Values with_producers_inside(Builder& outer, const Graph& graph, NodeId loop, const Values& operands) const {
+  Values with_producers_inside(Builder& outer, const Graph& graph, NodeId loop,
+                               const Values& operands) const {
     const auto& scan = *graph[loop].as<core::Scan>();
     const auto constants = absl::MakeSpan(graph[loop].operands).subspan(scan.carries + scan.xs);
     std::vector<bool> needed(graph.nodes.size());
     for (const NodeId constant : constants) {
       NodeId root = constant;
-      while (is_folded_view(graph, graph[root]) && !graph[root].operands.empty()) root = graph[root].operands[0];
+      while (is_folded_view(graph, graph[root]) && !graph[root].operands.empty())
+        root = graph[root].operands[0];
       needed[constant] = is_unwanted(graph[root]);
     }
     const std::vector<NodeId> sources = large_sources(graph, std::move(needed));
     double each_step = 0;
     for (const NodeId id : sources) each_step += work(graph, graph[id]);
     if (scan.expected() * each_step > most_work_) return outer.loop(scan, operands);
-    return outer.loop(scan, Builder::Parts::of(scan, operands), [&](Builder& inner, Builder::Parts step) {
-      Values values(loop);
-      for (NodeId id = 0; id < loop; ++id) values[id] = outer.copy_of(id);
-      for (const NodeId id : sources) values[id] = inner.clone(graph[id], pick(values, graph[id].operands));
-      step.constants = pick(values, constants);
-      return inner.call(scan.body->graph, step.all());
-    });
+    return outer.loop(scan, Builder::Parts::of(scan, operands),
+                      [&](Builder& inner, Builder::Parts step) {
+                        Values values(loop);
+                        for (NodeId id = 0; id < loop; ++id) values[id] = outer.copy_of(id);
+                        for (const NodeId id : sources)
+                          values[id] = inner.clone(graph[id], pick(values, graph[id].operands));
+                        step.constants = pick(values, constants);
+                        return inner.call(scan.body->graph, step.all());
+                      });
   }
 
   /// The nodes that are linear in a sum, up to the first small ones. There are none if the sum is
@@ -127,17 +139,21 @@ class Sinker {
     std::vector<NodeId> readers;
     for (NodeId id = sum + 1; id < graph.size(); ++id) {
       const Node& node = graph[id];
-      const auto count = std::ranges::count_if(node.operands, [&](NodeId operand) { return is_linear[operand]; });
+      const auto count =
+          std::ranges::count_if(node.operands, [&](NodeId operand) { return is_linear[operand]; });
       for (std::size_t k = 0; k < node.operands.size() && count > 0; ++k) {
         const core::Linearity kind = linearity(graph, node, k);
         const NodeId operand = node.operands[k];
         const bool is_term = kind == core::Linearity::term;
-        if (!is_term && (is_linear[operand] ? kind == core::Linearity::none || count > 1 : operand > loop)) return {};
+        if (!is_term &&
+            (is_linear[operand] ? kind == core::Linearity::none || count > 1 : operand > loop))
+          return {};
       }
       if (count > 0) readers.push_back(id);
       is_linear[id] = count > 0 && (is_large(node) || is_folded_view(graph, node));
     }
-    const bool is_returned = std::ranges::any_of(graph.outputs, [&](NodeId id) { return is_linear[id]; });
+    const bool is_returned =
+        std::ranges::any_of(graph.outputs, [&](NodeId id) { return is_linear[id]; });
     return is_returned ? std::vector<NodeId>() : readers;
   }
 
@@ -146,8 +162,12 @@ class Sinker {
     const core::Scan scan = *source[loop].as<core::Scan>();
     if (!scan.is_carry(carry) || !only_accumulates(scan, carry)) return {};
     const Graph graph = with_loop_last(source, loop);
-    const auto is_sum = [&](const Node& node) { return node.is<core::Result>() && node.operands[0] == loop && node.as<core::Result>()->index == carry; };
-    const auto sum = static_cast<NodeId>(std::ranges::find_if(graph.nodes, is_sum) - graph.nodes.begin());
+    const auto is_sum = [&](const Node& node) {
+      return node.is<core::Result>() && node.operands[0] == loop &&
+             node.as<core::Result>()->index == carry;
+    };
+    const auto sum =
+        static_cast<NodeId>(std::ranges::find_if(graph.nodes, is_sum) - graph.nodes.begin());
     const std::vector<NodeId> readers = linear_readers(graph, loop, sum);
     std::vector<NodeId> ends;
     double each_step = 0;
@@ -168,15 +188,19 @@ class Sinker {
     const Values results = outer.loop(scan, parts, [&](Builder& inner, Builder::Parts step) {
       Values totals = slice(step.carries, scan.carries);
       step.carries.resize(scan.carries);
-      const Builder::Value unused = std::exchange(step.carries[carry], zeros(inner, graph[sum].type));
+      const Builder::Value unused =
+          std::exchange(step.carries[carry], zeros(inner, graph[sum].type));
       Values next = inner.call(scan.body->graph, step.all());
       std::map<NodeId, Builder::Value> terms{{sum, std::exchange(next[carry], unused)}};
       auto total = totals.begin();
       for (const NodeId id : readers) {
         Values operands;
         for (const NodeId operand : graph[id].operands) {
-          const bool is_term = linearity(graph, graph[id], operands.size()) == core::Linearity::term;
-          operands.push_back(terms.contains(operand) ? terms[operand] : is_term ? zeros(inner, graph[operand].type) : values[operand]);
+          const bool is_term =
+              linearity(graph, graph[id], operands.size()) == core::Linearity::term;
+          operands.push_back(terms.contains(operand) ? terms[operand]
+                             : is_term               ? zeros(inner, graph[operand].type)
+                                                     : values[operand]);
         }
         const Builder::Value term = inner.clone(graph[id], operands);
         if (std::ranges::binary_search(ends, id)) {
@@ -193,17 +217,21 @@ class Sinker {
       const Node& node = graph[id];
       if (node.is<core::Result>() && node.operands[0] == loop) {
         const int r = node.as<core::Result>()->index;
-        values[id] = id == sum ? parts.carries[carry] : results[scan.is_carry(r) ? r : r + ends.size()];
+        values[id] =
+            id == sum ? parts.carries[carry] : results[scan.is_carry(r) ? r : r + ends.size()];
         if (id != sum) outer.attribute(values[id], node.origin);
         continue;
       }
       values[id] = outer.clone(node, pick(values, node.operands));
-      if (std::ranges::binary_search(ends, id)) values[id] = outer.map(Fn::add, {values[id], outer.converted(*total++, node.type.dtype)});
+      if (std::ranges::binary_search(ends, id))
+        values[id] = outer.map(Fn::add, {values[id], outer.converted(*total++, node.type.dtype)});
     }
     return outer.finish(pick(values, graph.outputs));
   }
 
-  static core::Type widened(const core::Type& type) { return {accumulator_type(core::Monoid::sum, type.dtype), type.shape}; }
+  static core::Type widened(const core::Type& type) {
+    return {accumulator_type(core::Monoid::sum, type.dtype), type.shape};
+  }
 
   static Builder::Value zeros(Builder& b, const core::Type& type) {
     return b.add(core::Literal{identity(core::Monoid::sum, type.dtype)}, {}, type);
@@ -216,7 +244,8 @@ class Sinker {
 
 }  // namespace
 
-Graph move_into_loops(const Graph& graph, const std::vector<bool>& unwanted, const Strategy& strategy, double most_work) {
+Graph move_into_loops(const Graph& graph, const std::vector<bool>& unwanted,
+                      const Strategy& strategy, double most_work) {
   return Sinker(unwanted, 2 * strategy.tile_bytes, most_work).run(graph);
 }
 

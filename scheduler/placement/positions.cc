@@ -1,6 +1,6 @@
-// Gives each reader a copy of the arithmetic on positions that it reads, such as a mask or an index.
-// Computing that again costs less than loading it, and a value with one reader is never stored.
-// Within a kernel the backends merge the copies again.
+// Gives each reader a copy of the arithmetic on positions that it reads, such as a mask or an
+// index. Computing that again costs less than loading it, and a value with one reader is never
+// stored. Within a kernel the backends merge the copies again.
 #include <algorithm>
 #include <utility>
 
@@ -21,8 +21,8 @@ int steps_from_positions(const Graph& graph, const Node& node, int most) {
   const auto* view = node.as<core::View>();
   if (node.is<core::Literal, core::Iota>() || (view != nullptr && view->access.empty())) return 0;
   const auto* map = node.as<core::Map>();
-  if (map == nullptr || info(map->fn).cost > info(core::Fn::wrap).cost || map->fn == core::Fn::copy ||
-      is_floating(node.type.dtype)) {
+  if (map == nullptr || info(map->fn).cost > info(core::Fn::wrap).cost ||
+      map->fn == core::Fn::copy || is_floating(node.type.dtype)) {
     return most + 1;
   }
   int steps = 1;

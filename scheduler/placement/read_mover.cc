@@ -52,7 +52,8 @@ double cost_of(const core::Graph& graph, const Node& node) {
     return access.empty() ? 0 : std::ranges::any_of(access, is_across) ? 3 : 1;
   }
   if (!node.is<core::Map>() || node.applies(Fn::copy)) return 0;
-  const bool tests_position = graph[node.operands.front()].is<core::Iota>() || graph[node.operands.back()].is<core::Iota>();
+  const bool tests_position =
+      graph[node.operands.front()].is<core::Iota>() || graph[node.operands.back()].is<core::Iota>();
   return tests_position ? 0.25 : info(node.as<core::Map>()->fn).cost;
 }
 
@@ -94,7 +95,8 @@ NodeId ReadMover::add(Node node) {
   return new_.add(std::move(node));
 }
 
-NodeId ReadMover::add(core::Op op, const core::Operands& operands, DType dtype, const Shape& shape) {
+NodeId ReadMover::add(core::Op op, const core::Operands& operands, DType dtype,
+                      const Shape& shape) {
   return add({std::move(op), operands, {dtype, shape}, origin});
 }
 
@@ -117,13 +119,15 @@ void ReadMover::undo(NodeId size) {
 NodeId ReadMover::position(const Read& read, int axis, std::int64_t start, std::int64_t step) {
   const Coordinate& c = read.access[axis];
   const bool is_plain = c.period == 0 && c.index < 0;
-  core::Iota iota{core::zero_strides(read.space.rank()), is_plain ? start + step * c.start : c.start};
+  core::Iota iota{core::zero_strides(read.space.rank()),
+                  is_plain ? start + step * c.start : c.start};
   if (c.axis >= 0) iota.steps[c.axis] = is_plain ? step * c.step : c.step;
   NodeId own = add(iota, {}, i64, read.space);
   if (is_plain) return own;
   if (c.index >= 0) own = map(Fn::add, {own, read.indices[c.index]});
   if (c.period > 0) own = map(Fn::wrap, {own, integer(c.period, read.space)});
-  return map(Fn::add, {integer(start, read.space), map(Fn::multiply, {own, integer(step, read.space)})});
+  return map(Fn::add,
+             {integer(start, read.space), map(Fn::multiply, {own, integer(step, read.space)})});
 }
 
 Node ReadMover::reading(NodeId id, const Read& read) const {
@@ -145,7 +149,8 @@ ReadMover::Made ReadMover::at(NodeId id, const Read& read) {
   named.operands[0] = id;
   std::string key;
   append_key(key, named);
-  if (const auto known = known_.find(key); known != known_.end() && known->second >= 0) return known->second;
+  if (const auto known = known_.find(key); known != known_.end() && known->second >= 0)
+    return known->second;
 
   Read within = read;
   for (int axis = 0; axis < node.type.shape.rank(); ++axis) {
@@ -190,7 +195,8 @@ ReadMover::Made ReadMover::computed(NodeId id, const Read& read) {
 /// Composes the read with that of a view or a gather.
 ReadMover::Made ReadMover::through(const Node& node, const Read& read) {
   Read inner{fixed_access(old_, node).value_or(Access()), {}, read.space};
-  if (inner.access.empty() && node.is<core::Gather>()) inner.access = node.as<core::Gather>()->access;
+  if (inner.access.empty() && node.is<core::Gather>())
+    inner.access = node.as<core::Gather>()->access;
   const Shape& array = old_[node.operands[0]].type.shape;
   for (int axis = 0; axis < array.rank(); ++axis) {
     const Coordinate c = inner.access[axis];
@@ -206,16 +212,19 @@ ReadMover::Made ReadMover::through(const Node& node, const Read& read) {
     }
     Coordinate& composed = inner.access[axis];
     if (is_fixed) {
-      composed = {by.axis, c.start + c.step * by.start, c.step * by.step, -1, std::max(c.period, by.period)};
+      composed = {by.axis, c.start + c.step * by.start, c.step * by.step, -1,
+                  std::max(c.period, by.period)};
       if (index >= 0) composed.index = indexed(inner, index).index;
-      if (index < 0 && composed.period > 0) composed = wrapped(composed, composed.period, read.space);
+      if (index < 0 && composed.period > 0)
+        composed = wrapped(composed, composed.period, read.space);
     } else {
       const NodeId moved = position(read, c.axis, c.start, c.step);
       composed = indexed(inner, index >= 0 ? map(Fn::add, {index, moved}) : moved);
       composed.period = c.period;
     }
     // Where the read is past its array's ends, an index and a position may add up to anything.
-    if (composed.index >= 0 && c.axis >= 0 && by.index < 0 && !stays_within(by, node.type.shape[c.axis], read.space) && c.period == 0)
+    if (composed.index >= 0 && c.axis >= 0 && by.index < 0 &&
+        !stays_within(by, node.type.shape[c.axis], read.space) && c.period == 0)
       return {};
   }
   return at(node.operands[0], inner);
@@ -223,11 +232,13 @@ ReadMover::Made ReadMover::through(const Node& node, const Read& read) {
 
 ReadMover::Made ReadMover::written(const Node& node, const Read& read) {
   if (const auto* scatter = node.as<core::Scatter>())
-    return overlay([&] { return at(node.operands[0], read); }, node, node.operands[1], *scatter, read);
+    return overlay([&] { return at(node.operands[0], read); }, node, node.operands[1], *scatter,
+                   read);
   // Each part lies over those before it, so the first needs no test.
   const int axis = node.as<core::Concat>()->axis;
   const auto parts = [&](const auto& self, std::size_t count, std::int64_t end) -> Made {
-    if (count == 0) return add(core::Literal{{node.type.dtype}, true}, {}, node.type.dtype, read.space);
+    if (count == 0)
+      return add(core::Literal{{node.type.dtype}, true}, {}, node.type.dtype, read.space);
     const NodeId part = node.operands[count - 1];
     core::Scatter window{core::identity_access(node.type.shape.rank())};
     const std::int64_t start = window.access[axis].start = end - old_[part].type.shape[axis];
@@ -246,17 +257,22 @@ ReadMover::Made ReadMover::overlay(absl::FunctionRef<Made()> base, const Node& n
   // What lies past the array's ends is never used, so it may count as inside or as outside.
   const auto reach_of = [&](int axis) {
     const Coordinate& by = read.access[axis];
-    const auto [least, most] = by.index >= 0 ? std::pair(std::int64_t{0}, array[axis] - 1) : ends_of(by, read.space);
+    const auto [least, most] =
+        by.index >= 0 ? std::pair(std::int64_t{0}, array[axis] - 1) : ends_of(by, read.space);
     return std::pair(std::max<std::int64_t>(least, 0), std::min(most, array[axis] - 1));
   };
   for (int axis = 0; axis < array.rank(); ++axis) {
-    if (reach_of(axis).second < window_of(axis).first || reach_of(axis).first > window_of(axis).second) return base();
+    if (reach_of(axis).second < window_of(axis).first ||
+        reach_of(axis).first > window_of(axis).second)
+      return base();
   }
 
   Read inner{Access(shape.size()), read.indices, read.space};
   std::vector<int> walked_by(shape.size(), -1);
   Made inside;
-  const auto require = [&](NodeId test) { inside = inside ? map(Fn::bit_and, {*inside, test}) : test; };
+  const auto require = [&](NodeId test) {
+    inside = inside ? map(Fn::bit_and, {*inside, test}) : test;
+  };
   const auto offset = [&](int axis) {
     const Coordinate& c = write.access[axis];
     return position(read, axis, -c.start * c.step, c.step);
@@ -269,7 +285,8 @@ ReadMover::Made ReadMover::overlay(absl::FunctionRef<Made()> base, const Node& n
       continue;
     }
     const auto [first, last] = window_of(axis);
-    if (reach_of(axis).first < first) require(map(Fn::less_equal, {integer(0, read.space), position(read, axis, -first, 1)}));
+    if (reach_of(axis).first < first)
+      require(map(Fn::less_equal, {integer(0, read.space), position(read, axis, -first, 1)}));
     // Of a concatenation's parts, the later ones have already been tested for.
     if (reach_of(axis).second > last && !node.is<core::Concat>())
       require(map(Fn::less_equal, {position(read, axis, -last, 1), integer(0, read.space)}));
@@ -281,7 +298,8 @@ ReadMover::Made ReadMover::overlay(absl::FunctionRef<Made()> base, const Node& n
       inner.access[c.axis] = {by.axis, (by.start - c.start) * c.step, by.step * c.step};
     } else {
       const NodeId above = map(Fn::maximum, {offset(axis), integer(0, read.space)});
-      inner.access[c.axis] = indexed(inner, map(Fn::minimum, {above, integer(shape[c.axis] - 1, read.space)}));
+      inner.access[c.axis] =
+          indexed(inner, map(Fn::minimum, {above, integer(shape[c.axis] - 1, read.space)}));
     }
   }
   Made value = at(values, inner);

@@ -43,7 +43,10 @@ class ReadMover {
 
   /// Reads stop at the nodes of the source that are at hand. The target must have those already.
   ReadMover(core::Rewriter& rewriter, absl::FunctionRef<bool(core::NodeId)> is_at_hand)
-      : rewriter_(rewriter), old_(rewriter.source()), new_(rewriter.target()), is_at_hand_(is_at_hand) {}
+      : rewriter_(rewriter),
+        old_(rewriter.source()),
+        new_(rewriter.target()),
+        is_at_hand_(is_at_hand) {}
 
   /// A node's elements at the positions of a read. There are none if the node cannot be computed
   /// there, or if that takes more than the allowance.

@@ -1,5 +1,5 @@
-// Where a candidate plan has left large temporaries, this computes them again wherever they are read,
-// even at a cost in time.
+// Where a candidate plan has left large temporaries, this computes them again wherever they are
+// read, even at a cost in time.
 #include <algorithm>
 #include <utility>
 
@@ -27,7 +27,8 @@ class Rematerialiser {
     rewriter_.rewrite_each([&](NodeId old_id, Node plain) {
       mover.origin = plain.origin;
       // The work for each element that one read may repeat.
-      mover.allowance = (strategy_.prefer_speed ? 128 : 1024) * static_cast<double>(plain.type.shape.elements());
+      mover.allowance =
+          (strategy_.prefer_speed ? 128 : 1024) * static_cast<double>(plain.type.shape.elements());
       const ReadMover::Made moved = rewrite(mover, old_id, plain);
       return moved ? *moved : rewriter_.add(std::move(plain));
     });
@@ -68,7 +69,9 @@ class Rematerialiser {
     if (!is_unwanted(table) || materialised_[table]) return {};
     Read read{fixed_access(old_, node).value_or(core::Access()), {}, node.type.shape};
     if (!fixed_access(old_, node))
-      read = {node.as<core::Gather>()->access, {plain.operands.begin() + 1, plain.operands.end()}, node.type.shape};
+      read = {node.as<core::Gather>()->access,
+              {plain.operands.begin() + 1, plain.operands.end()},
+              node.type.shape};
     const ReadMover::Made moved = mover.at(node.operands[0], read);
     materialised_[table] = !moved;
     return moved;

@@ -14,9 +14,12 @@ using core::cat;
 
 /// With one or two digits, since an estimate has no more.
 std::string duration_text(double seconds) {
-  const auto [scale, unit] = seconds >= 1 ? std::pair(1.0, "s") : seconds >= 1e-3 ? std::pair(1e3, "ms") : std::pair(1e6, "us");
+  const auto [scale, unit] = seconds >= 1      ? std::pair(1.0, "s")
+                             : seconds >= 1e-3 ? std::pair(1e3, "ms")
+                                               : std::pair(1e6, "us");
   const double digit = std::pow(10, std::floor(std::log10(std::max(seconds * scale, 10.0))) - 1);
-  return absl::StrFormat("%.0f %s", std::max(std::round(seconds * scale / digit), 1.0) * digit, unit);
+  return absl::StrFormat("%.0f %s", std::max(std::round(seconds * scale / digit), 1.0) * digit,
+                         unit);
 }
 
 std::string headline_of(const Report& report, const core::Origin* peak_step) {

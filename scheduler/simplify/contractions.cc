@@ -3,8 +3,8 @@
 //
 //   sum(a[:, :, newaxis] * b, 1)   ->   matmul(a, b)
 //
-// The product is taken in f64, which is the type that the sum would have had. A shallow product goes
-// the other way, so that it fuses with its neighbours:
+// The product is taken in f64, which is the type that the sum would have had. A shallow product
+// goes the other way, so that it fuses with its neighbours:
 //
 //   matmul(a, b)   ->   a[:, 0, newaxis] * b[0] + a[:, 1, newaxis] * b[1]
 #include <bit>
@@ -34,18 +34,25 @@ class Contraction {
       const bool in_second = varies_along(graph[product_.operands[1]], axis);
       const bool is_summed = sum.as<core::Reduce>()->reduces(axis);
       if (is_summed && !(in_first && in_second)) is_plain_ = false;
-      (is_summed ? depth_ : in_first == in_second ? batch_ : in_first ? rows_ : columns_).push_back(axis);
+      (is_summed               ? depth_
+       : in_first == in_second ? batch_
+       : in_first              ? rows_
+                               : columns_)
+          .push_back(axis);
     }
   }
 
   bool is_matrix_product() const {
-    return is_plain_ && size(rows_) >= least_side && size(columns_) >= least_side && size(depth_) >= least_side;
+    return is_plain_ && size(rows_) >= least_side && size(columns_) >= least_side &&
+           size(depth_) >= least_side;
   }
 
   NodeId add_to(core::Rewriter& out) const {
     const NodeId a = matrices(out, out[product_.operands[0]], rows_, depth_);
     const NodeId b = matrices(out, out[product_.operands[1]], depth_, columns_);
-    const NodeId c = add(out, core::Matmul{}, {a, b}, f64, merged(rows_, columns_));
+    const NodeId c =
+        add(out, core::Matmul{.absorbing = product_.applies(core::Fn::mul_zero_absorbing)}, {a, b},
+            f64, merged(rows_, columns_));
     Shape shape;
     core::Access access;
     for (const Axes* axes : {&batch_, &rows_, &columns_}) {
@@ -55,7 +62,8 @@ class Contraction {
         shape.push_back(space()[axis]);
       }
     }
-    return add(out, core::View{access}, {add(out, core::Reshape{}, {c}, f64, shape)}, f64, sum_.type.shape);
+    return add(out, core::View{access}, {add(out, core::Reshape{}, {c}, f64, shape)}, f64,
+               sum_.type.shape);
   }
 
  private:
@@ -77,7 +85,8 @@ class Contraction {
     return shape;
   }
 
-  NodeId add(core::Rewriter& out, core::Op op, core::Operands operands, DType dtype, const Shape& shape) const {
+  NodeId add(core::Rewriter& out, core::Op op, core::Operands operands, DType dtype,
+             const Shape& shape) const {
     return out.add({std::move(op), std::move(operands), {dtype, shape}, sum_.origin});
   }
 
@@ -104,7 +113,9 @@ class Contraction {
 };
 
 NodeId written_out(core::Rewriter& out, const Node& product, std::int64_t depth) {
-  const auto add = [&](core::Op op, const core::Operands& operands) { return out.add({std::move(op), operands, product.type, product.origin}); };
+  const auto add = [&](core::Op op, const core::Operands& operands) {
+    return out.add({std::move(op), operands, product.type, product.origin});
+  };
   const int rank = product.type.shape.rank();
   NodeId total = add(core::Literal{{product.type.dtype}}, {});
   for (std::int64_t k = 0; k < depth; ++k) {
@@ -123,7 +134,9 @@ NodeId written_out(core::Rewriter& out, const Node& product, std::int64_t depth)
 NodeId summed(core::Rewriter& out, const Node& product, std::int64_t depth) {
   core::Type terms = product.type;
   terms.shape.push_back(depth);
-  const auto add = [&](core::Op op, const core::Operands& operands, const core::Type& type) { return out.add({std::move(op), operands, type, product.origin}); };
+  const auto add = [&](core::Op op, const core::Operands& operands, const core::Type& type) {
+    return out.add({std::move(op), operands, type, product.origin});
+  };
   const int rank = product.type.shape.rank();
   core::Operands factors;
   for (const int side : {0, 1}) {
@@ -131,8 +144,13 @@ NodeId summed(core::Rewriter& out, const Node& product, std::int64_t depth) {
     access[rank - 1 - side].axis = rank;
     factors.push_back(add(core::View{access}, {product.operands[side]}, terms));
   }
-  const NodeId sum = add(core::Reduce{core::Monoid::sum, 1U << rank}, {add(core::Map{core::Fn::multiply}, factors, terms)}, {f64, product.type.shape});
-  return add(core::Map{core::Fn::add}, {add(core::Map{core::Fn::convert}, {sum}, product.type), add(core::Literal{{product.type.dtype}}, {}, product.type)}, product.type);
+  const NodeId sum =
+      add(core::Reduce{core::Monoid::sum, 1U << rank},
+          {add(core::Map{core::Fn::multiply}, factors, terms)}, {f64, product.type.shape});
+  return add(core::Map{core::Fn::add},
+             {add(core::Map{core::Fn::convert}, {sum}, product.type),
+              add(core::Literal{{product.type.dtype}}, {}, product.type)},
+             product.type);
 }
 
 }  // namespace
@@ -142,23 +160,32 @@ Graph unroll_short_products(const Graph& source) {
   core::Rewriter rewriter(graph);
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const Shape& shape = node.type.shape;
-    if (!node.is<core::Matmul>() || points(graph, graph[id]) <= 2 * small_state) return rewriter.add(std::move(node));
+    const auto* op = node.as<core::Matmul>();
+    if (op == nullptr || op->absorbing || points(graph, graph[id]) <= 2 * small_state)
+      return rewriter.add(std::move(node));
     const std::int64_t depth = graph[graph[id].operands[0]].type.shape[-1];
     const std::int64_t results = shape[-2] * shape[-1];
-    if (depth <= least_side / 2 || (depth < least_side && results < least_side * least_side)) return written_out(rewriter, node, depth);
-    const bool is_narrow = results <= 9 && std::min(shape[-2], shape[-1]) > 1 && shape.rank() < max_rank;
+    if (depth <= least_side / 2 || (depth < least_side && results < least_side * least_side))
+      return written_out(rewriter, node, depth);
+    const bool is_narrow =
+        results <= 9 && std::min(shape[-2], shape[-1]) > 1 && shape.rank() < max_rank;
     return is_narrow ? summed(rewriter, node, depth) : rewriter.add(std::move(node));
   });
   return std::move(rewriter).finish();
 }
 
-Graph find_matrix_products(const Graph& source) {
-  const Graph graph = with_bodies(source, find_matrix_products);
+Graph find_matrix_products(const Graph& source, bool with_tangents) {
+  const Graph graph = with_bodies(
+      source, [&](const Graph& body) { return find_matrix_products(body, with_tangents); });
+  const auto is_product = [&](const Node& node) {
+    return node.applies(core::Fn::multiply) ||
+           (with_tangents && node.applies(core::Fn::mul_zero_absorbing));
+  };
   core::Rewriter rewriter(graph);
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const auto* reduce = node.as<core::Reduce>();
     if (reduce != nullptr && reduce->monoid == core::Monoid::sum && node.type.dtype == f64 &&
-        graph[graph[id].operands[0]].applies(core::Fn::multiply)) {
+        is_product(graph[graph[id].operands[0]])) {
       const Contraction contraction(graph, graph[id]);
       if (contraction.is_matrix_product()) return contraction.add_to(rewriter);
     }

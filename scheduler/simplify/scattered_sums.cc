@@ -82,7 +82,8 @@ class ScatteredSums {
 
   /// Whether comparing each value's position with each other's is less than a table takes.
   bool is_few() const {
-    return space_.rank() == 1 && std::ranges::count(access_, 0, &Coordinate::axis) == 0 && space_[0] <= 512 && 8 * space_[0] * space_[0] <= scatter_.type.shape.elements();
+    return space_.rank() == 1 && std::ranges::count(access_, 0, &Coordinate::axis) == 0 &&
+           space_[0] <= 512 && 8 * space_[0] * space_[0] <= scatter_.type.shape.elements();
   }
 
   /// For each value, the number of the last one that has the same position.
@@ -92,7 +93,8 @@ class ScatteredSums {
     for (const NodeId index : indices_) {
       const NodeId own = out_.add(core::View{{Coordinate::along(0)}}, {index}, pairs);
       const NodeId other = out_.add(core::View{{Coordinate::along(1)}}, {index}, pairs);
-      const NodeId meets = out_.add(core::Map{core::Fn::equal}, {own, other}, {boolean, pairs.shape});
+      const NodeId meets =
+          out_.add(core::Map{core::Fn::equal}, {own, other}, {boolean, pairs.shape});
       last = out_.add(core::Map{core::Fn::select}, {meets, last, out_.literal(0, pairs)}, pairs);
     }
     return out_.add(core::Reduce{core::Monoid::max, 2}, {last}, {i64, space_});

@@ -58,7 +58,7 @@ bool SignedZeros::decide(NodeId id) {
         return of(node.operands[0]) && (op.adds() || of(node.operands[1]));
       },
       [&](const core::Concat&) { return std::ranges::all_of(node.operands, of); },
-      [&](const core::Matmul&) { return true; },
+      [&](const core::Matmul& op) { return !op.absorbing || of(node.operands[0]); },
       [&](const core::Result& op) {
         const auto loop = loop_results_.find(node.operands[0]);
         return loop != loop_results_.end() && loop->second[op.index];

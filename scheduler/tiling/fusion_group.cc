@@ -22,8 +22,11 @@ Topology::Topology(const core::Graph& of) : graph(of), readers(of.nodes.size()) 
       maps.push_back(axis_map(graph, node));
     }
     // A loop of tiles writes its part of a concatenation in place, which a split would undo.
-    const auto is_tiled = [&](NodeId part) { return graph[part].is<core::Result>() && graph[graph[part].operands[0]].is<core::TiledLoop>(); };
-    if (node.is<core::Concat>() && std::ranges::any_of(node.operands, is_tiled)) maps.back().non_tileable = ~0U;
+    const auto is_tiled = [&](NodeId part) {
+      return graph[part].is<core::Result>() && graph[graph[part].operands[0]].is<core::TiledLoop>();
+    };
+    if (node.is<core::Concat>() && std::ranges::any_of(node.operands, is_tiled))
+      maps.back().non_tileable = ~0U;
     free.push_back(is_folded_view(graph, node));
     roots.push_back(free[id] && !node.operands.empty() ? roots[node.operands[0]] : id);
     for (int k = 0; k < std::ssize(node.operands) && !free[id]; ++k) {
@@ -102,7 +105,8 @@ bool FusionGroup::is_large(NodeId id) const {
   const auto elements = static_cast<double>(node.type.shape.elements());
   const auto* scan = node.as<core::Scan>();
   const double steps = scan != nullptr && is_ordered(id) ? scan->expected() : 1;
-  return std::max(elements, steps * std::max(points(topology_.graph, node), 1.0)) >= large_points(strategy_);
+  return std::max(elements, steps * std::max(points(topology_.graph, node), 1.0)) >=
+         large_points(strategy_);
 }
 
 void FusionGroup::spread(const Seed& seed) {
@@ -135,7 +139,8 @@ void FusionGroup::spread(const Seed& seed) {
       const NodeId operand = root(id, k);
       const Shape& result = topology_.maps[operand].result;
       const int axis = root_axis(id, loop_[id], k);
-      if (axis >= 0 && axis < result.rank() && !is_cut(id, k)) reach(operand, static_cast<int>(result[axis]));
+      if (axis >= 0 && axis < result.rank() && !is_cut(id, k))
+        reach(operand, static_cast<int>(result[axis]));
       if (seed.takes_siblings && axis >= 0 && !contains(operand) && !topology_.free[operand] &&
           !is_listed[operand] && is_worth_sharing(operand, id)) {
         is_listed[operand] = true;
@@ -150,7 +155,8 @@ void FusionGroup::spread(const Seed& seed) {
 }
 
 /// A few values that are spread over a large array are better stored than the array is. They often
-/// lie between a loop and its gradient, which run in opposite directions and so cannot share a group.
+/// lie between a loop and its gradient, which run in opposite directions and so cannot share a
+/// group.
 bool FusionGroup::is_cut(NodeId id, int operand) const {
   const Node& node = topology_.graph[id];
   return strategy_.coupled_tiles && node.is<core::Scatter>() && operand == 1 &&
@@ -164,7 +170,9 @@ bool FusionGroup::is_worth_sharing(NodeId input, NodeId reader) const {
   const core::Graph& graph = topology_.graph;
   const auto bytes = static_cast<double>(graph[input].type.bytes());
   // A copy may turn out to cost nothing, unless it is in a tile.
-  if (graph[reader].is<core::Scan>() || graph[reader].applies(core::Fn::copy) || work(graph, graph[reader]) > 2 * bytes * moving_a_byte) return false;
+  if (graph[reader].is<core::Scan>() || graph[reader].applies(core::Fn::copy) ||
+      work(graph, graph[reader]) > 2 * bytes * moving_a_byte)
+    return false;
   return bytes > 8 * cache_bytes || (topology_.readers[input].size() > many && is_large(input));
 }
 

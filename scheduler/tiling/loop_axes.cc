@@ -62,7 +62,8 @@ int LoopAxes::add_scope(const Node& loop, const std::vector<Axes>& operands) {
   const auto first = static_cast<int>(axes_.size());
   const int steps = add_axis(scan.length);
   scopes_.push_back({&loop, first, steps});
-  if (scan.carries > 0 && (scope > 0 || !scan.is_fixed())) uses_.push_back({steps, -1, loop.origin, false});
+  if (scan.carries > 0 && (scope > 0 || !scan.is_fixed()))
+    uses_.push_back({steps, -1, loop.origin, false});
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (scan.is_x(k)) unite(operands[k][0], steps);
   }

@@ -21,16 +21,19 @@ class BodyBuilder {
 
   FusionGroup::Body build(int stage) && {
     const std::vector<NodeId> members = group_.members(stage);
-    const bool in_order = std::ranges::any_of(members, [&](NodeId id) { return group_.is_ordered(id); });
+    const bool in_order =
+        std::ranges::any_of(members, [&](NodeId id) { return group_.is_ordered(id); });
     for (const NodeId id : members) {
       const NodeId clone = add_member(id);
       if (!group_.is_materialised(id)) continue;
-      const NodeId part = group_.is_replicated(id) ? add_share(body_.graph, clone, first_unit_) : clone;
+      const NodeId part =
+          group_.is_replicated(id) ? add_share(body_.graph, clone, first_unit_) : clone;
       if (!in_order || group_.result_axis(id) >= 0) {
         body_.graph.outputs.push_back(part);
         body_.results.push_back(id);
       } else if (group_.is_ordered(id)) {
-        carried_[first_carry_.at(graph_[id].operands[0]) + graph_[id].as<core::Result>()->index].result = id;
+        carried_[first_carry_.at(graph_[id].operands[0]) + graph_[id].as<core::Result>()->index]
+            .result = id;
       } else {
         accumulate(id, part);
       }
@@ -57,7 +60,9 @@ class BodyBuilder {
 
   NodeId converted(NodeId value, DType dtype, NodeId like) {
     const core::Type type = body_.graph[value].type;
-    return type.dtype == dtype ? value : add(core::Map{core::Fn::convert}, {value}, {dtype, type.shape}, like);
+    return type.dtype == dtype
+               ? value
+               : add(core::Map{core::Fn::convert}, {value}, {dtype, type.shape}, like);
   }
 
   NodeId add_carry(const FusionGroup::Body::Carry& carry, const core::Type& type, NodeId like) {
@@ -78,7 +83,8 @@ class BodyBuilder {
                              : window(operand, group_.operand_axis(id, group_.loop_[id], k)));
     }
     const Window own{id, group_.result_axis(id)};
-    if (group_.is_ordered(id) && node.is<core::Cumsum>()) return built_[own] = add_running_sum(id, operands[0]);
+    if (group_.is_ordered(id) && node.is<core::Cumsum>())
+      return built_[own] = add_running_sum(id, operands[0]);
     if (group_.is_ordered(id) && node.is<core::Result>() && own.second < 0)
       return carried_[first_carry_.at(node.operands[0]) + node.as<core::Result>()->index].next;
     const NodeId clone = add_clone(own, std::move(operands));
@@ -91,7 +97,8 @@ class BodyBuilder {
   NodeId add_running_sum(NodeId id, NodeId terms) {
     const core::Cumsum op = *graph_[id].as<core::Cumsum>();
     const DType dtype = graph_[id].type.dtype;
-    const core::Type wide{accumulator_type(core::Monoid::sum, dtype), body_.graph[terms].type.shape};
+    const core::Type wide{accumulator_type(core::Monoid::sum, dtype),
+                          body_.graph[terms].type.shape};
     core::Type one = wide;
     core::Type longer = wide;
     one.shape[op.axis] = 1;
@@ -113,7 +120,8 @@ class BodyBuilder {
     const core::Monoid monoid = group_.topology_.maps[id].monoid.value();
     const core::Type type{accumulator_type(monoid, graph_[id].type.dtype), graph_[id].type.shape};
     const NodeId before = add_carry({-1, monoid}, type, id);
-    carried_.back().next = add(core::Map{combiner(monoid)}, {before, converted(part, type.dtype, id)}, type, id);
+    carried_.back().next =
+        add(core::Map{combiner(monoid)}, {before, converted(part, type.dtype, id)}, type, id);
     carried_.back().result = id;
   }
 
@@ -157,7 +165,8 @@ class BodyBuilder {
     const auto [id, axis] = window;
     body_.inputs.push_back(id);
     body_.ports.push_back({axis});
-    return built_[window] = parameters_.emplace_back(add(core::Parameter{}, {}, type_of(window), id));
+    return built_[window] =
+               parameters_.emplace_back(add(core::Parameter{}, {}, type_of(window), id));
   }
 
   /// Folded views are repeated in the body as far as they can be split. What they then read is

@@ -100,8 +100,7 @@ class Speller {
 class Respelling : public testing::TestWithParam<bool> {};
 
 /// Each spelling must fit where the leanest does, given a field and a half more, and then take
-/// about as long. The gradient of sum(a * b) is the slowest. It is no matrix product, since it
-/// keeps a zero cotangent zero beside an infinite factor.
+/// about as long.
 TEST_P(Respelling, ChangesNeitherTheValueNorThePeakNorTheEstimateMuch) {
   const Threads threads(2);
   const Array x = noise(1, {rows, columns});
@@ -132,6 +131,28 @@ TEST_P(Respelling, ChangesNeitherTheValueNorThePeakNorTheEstimateMuch) {
 }
 
 INSTANTIATE_TEST_SUITE_P(WithGradient, Respelling, testing::Bool());
+
+/// One column of the weights is not finite, and row 0 of x is 0, where sqrt has no derivative.
+/// Neither is selected, so neither reaches the gradient.
+TEST(SumOfProducts, HasAGradientThatIsAMatrixProductAndKeepsStructuralZeros) {
+  for (const std::int64_t n : {8, 100}) {
+    const Array i = arange(n);
+    const Array x = where(i[{all, newaxis}] == 0, 0.0, abs(noise(1, {n, n})));
+    const Array finite = noise(2, {n, n});
+    const Array selected = (i[{all, newaxis}] > 0) & (i != 3);
+    const auto f = jit(grad([&](const Array& y, const Array& weights) {
+      return sum(where(selected, sum(sqrt(y)[{all, all, newaxis}] * weights, 1), 0.0));
+    }));
+    const Array slope = (sum(finite, 1) - finite[{all, 3}]) / (2 * sqrt(x));
+    const Array wanted = where(x == 0, 0.0, slope);
+    const Array weights = where(i == 3, inf, finite);
+    EXPECT_THAT(values(f(x, weights)), near(values(wanted), 1e-10));
+    EXPECT_TRUE(std::isinf(f(x, where(i == 4, inf, finite))[{1, 1}].item<double>()));
+    if (n > 8) {
+      EXPECT_THAT(testing::PrintToString(f.plan(x, weights)), testing::HasSubstr("matmul ["));
+    }
+  }
+}
 
 }  // namespace
 }  // namespace weir::test

@@ -29,7 +29,8 @@ template <class T>
 class Factoriser {
  public:
   explicit Factoriser(std::span<std::byte> scratch, bool may_share = true)
-      : scratch_(scratch), parts_(may_share ? static_cast<int>(scratch.size() / least_part_bytes) : 1) {}
+      : scratch_(scratch),
+        parts_(may_share ? static_cast<int>(scratch.size() / least_part_bytes) : 1) {}
 
   static T& at(const Matrix& m, Size i, Size j) {
     return reinterpret_cast<T*>(m.data)[i * m.row_stride + j * m.column_stride];
@@ -45,7 +46,8 @@ class Factoriser {
   /// Copies the first elements of a row, and converts them.
   static void copy_row(const Matrix& in, const Matrix& out, Size i, Size count) {
     if (in.column_stride == 1 && out.column_stride == 1)
-      return core::convert_elements(from(in, i, 0).data, in.dtype, &at(out, i, 0), dtype_of<T>, count);
+      return core::convert_elements(from(in, i, 0).data, in.dtype, &at(out, i, 0), dtype_of<T>,
+                                    count);
     for (Size j = 0; j < count; ++j) at(out, i, j) = value(in, i, j);
   }
 
@@ -66,7 +68,8 @@ class Factoriser {
     for (Size i = 0; i < n; ++i) {
       for (Size k = 0; k <= i; ++k) triangle[i * small + k] = value(a, i, k);
     }
-    substitute(n, columns, {reinterpret_cast<std::byte*>(triangle.data()), dtype_of<T>, small, 1}, x, unit);
+    substitute(n, columns, {reinterpret_cast<std::byte*>(triangle.data()), dtype_of<T>, small, 1},
+               x, unit);
   }
 
   /// Factorises the lower triangle in place. Returns whether the matrix is positive definite.
@@ -127,19 +130,24 @@ class Factoriser {
       const Factoriser own(scratch_.subspan(worker * bytes, bytes), false);
       for (Size piece = next++; piece < pieces; piece = next++) work(own, piece);
     };
-    const auto task = [](const void* context, int worker) { (*static_cast<decltype(&take_pieces)>(context))(worker); };
+    const auto task = [](const void* context, int worker) {
+      (*static_cast<decltype(&take_pieces)>(context))(worker);
+    };
     run_on_workers(std::min(parts_, num_threads()), task, &take_pieces);
   }
 
   /// c -= a b. With `lower`, most of what is above the diagonal is skipped.
-  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c, bool lower) const {
+  void subtract_product(Size m, Size n, Size depth, Matrix a, Matrix b, Matrix c,
+                        bool lower) const {
     const Size bands = (n + side - 1) / side;
     const auto subtract_band = [&](const Factoriser& own, Size band) {
       const Size j = band * side;
       const Size i = lower ? j : 0;
-      gemm(m - i, std::min(side, n - j), depth, from(a, i, 0), from(b, 0, j), from(c, i, j), own.scratch_, Into::subtract);
+      gemm(m - i, std::min(side, n - j), depth, from(a, i, 0), from(b, 0, j), from(c, i, j),
+           own.scratch_, Into::subtract);
     };
-    if (parts_ > 1 && bands > 1 && m * n * depth >= worth_sharing) return share(bands, subtract_band);
+    if (parts_ > 1 && bands > 1 && m * n * depth >= worth_sharing)
+      return share(bands, subtract_band);
     if (!lower) return gemm(m, n, depth, a, b, c, scratch_, Into::subtract);
     for (Size band = 0; band < bands; ++band) subtract_band(*this, band);
   }
@@ -165,7 +173,8 @@ void cholesky(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
     // The products have written a band above the diagonal too.
     for (Size i = 0; i < n; ++i) {
       for (Size j = i + 1; j < std::min(i + side, n); ++j) r.at(out, i, j) = 0;
-      for (Size j = 0; j <= i && !exists; ++j) r.at(out, i, j) = std::numeric_limits<T>::quiet_NaN();
+      for (Size j = 0; j <= i && !exists; ++j)
+        r.at(out, i, j) = std::numeric_limits<T>::quiet_NaN();
     }
   });
 }

@@ -81,7 +81,9 @@ HWY_INLINE hn::Vec<D> load_some(D d, const S* from, Index stride, Index count) {
 }
 
 // How the slice of a product that starts at depth `p` goes into the result.
-inline Into for_slice(Into into, Index p) { return p > 0 && into == Into::overwrite ? Into::add : into; }
+inline Into for_slice(Into into, Index p) {
+  return p > 0 && into == Into::overwrite ? Into::add : into;
+}
 
 // What `to` becomes when a vector of sums goes into it.
 template <class D>
@@ -101,9 +103,11 @@ HWY_NOINLINE void write_row(const T* sums, Index count, T* to, Index stride, Int
   const hn::ScalableTag<T> d;
   constexpr Index lanes = lanes_of<decltype(d)>;
   Index j = 0;
-  for (; stride == 1 && j + lanes <= count; j += lanes) hn::StoreU(combined(d, hn::LoadU(d, sums + j), to + j, into), d, to + j);
+  for (; stride == 1 && j + lanes <= count; j += lanes)
+    hn::StoreU(combined(d, hn::LoadU(d, sums + j), to + j, into), d, to + j);
   if (!HWY_MEM_OPS_MIGHT_FAULT && stride == 1 && j < count && into == Into::overwrite) {
-    return hn::BlendedStore(hn::LoadU(d, sums + j), hn::FirstN(d, static_cast<std::size_t>(count - j)), d, to + j);
+    return hn::BlendedStore(hn::LoadU(d, sums + j),
+                            hn::FirstN(d, static_cast<std::size_t>(count - j)), d, to + j);
   }
   for (; j < count; ++j) put(sums[j], to[j * stride], into);
 }

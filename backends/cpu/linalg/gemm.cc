@@ -171,8 +171,7 @@ struct RightBlock {
 };
 
 template <class T>
-void multiply_block(View<const T> a, const RightBlock<T>& b, View<T> c, Index rows,
-                    Into into) {
+void multiply_block(View<const T> a, const RightBlock<T>& b, View<T> c, Index rows, Into into) {
   static constexpr auto kernels =
       list_kernels<T>(std::make_integer_sequence<Index, tile_rows * tile_vectors>());
   constexpr Index lanes = Panels<T>::lanes;
@@ -249,25 +248,29 @@ HWY_NOINLINE void multiply_blocks(Index m, Index n, Index k, const Matrix& a, co
 // With only a few rows, the time is that of fetching b. It is then read in place, a few of its long
 // rows at a time, which the hardware can fetch ahead. Returns the columns that are done.
 template <class T>
-Index stream_right(Index m, Index n, Index k, const Matrix& a, const Matrix& b, View<T> c, Into into) {
+Index stream_right(Index m, Index n, Index k, const Matrix& a, const Matrix& b, View<T> c,
+                   Into into) {
   constexpr Index depth = 12;
   constexpr Index most_columns = 16384 / sizeof(T);
   const Index whole = n / Panels<T>::lanes * Panels<T>::lanes;
-  if (m > 2 * tile_rows || a.dtype != dtype_of<T> || b.dtype != dtype_of<T> || b.column_stride != 1 ||
-      c.column_stride != 1 || is_near<T>(whole) || is_near<T>(k)) {
+  if (m > 2 * tile_rows || a.dtype != dtype_of<T> || b.dtype != dtype_of<T> ||
+      b.column_stride != 1 || c.column_stride != 1 || is_near<T>(whole) || is_near<T>(k)) {
     return 0;
   }
   for (Index j = 0; j < whole; j += most_columns) {
     for (Index p = 0; p < k; p += depth) {
       const Extent extent{std::min(depth, k - p), std::min(most_columns, whole - j)};
-      multiply_block(view<const T>(a).from(0, p), {{nullptr, extent, 0}, view<const T>(b).from(p, j)}, c.from(0, j), m, for_slice(into, p));
+      multiply_block(view<const T>(a).from(0, p),
+                     {{nullptr, extent, 0}, view<const T>(b).from(p, j)}, c.from(0, j), m,
+                     for_slice(into, p));
     }
   }
   return whole;
 }
 
 template <class T>
-void multiply_plainly(Index m, Index n, Index k, View<const T> a, View<const T> b, View<T> c, Into into) {
+void multiply_plainly(Index m, Index n, Index k, View<const T> a, View<const T> b, View<T> c,
+                      Into into) {
   for (Index i = 0; i < m; ++i) {
     for (Index j = 0; j < n; ++j) {
       T sum = 0;
@@ -287,7 +290,8 @@ void multiply_as(Index m, Index n, Index k, const Matrix& a, const Matrix& b, co
     multiply_vector<T>(m, k, a, b, c, into);
   } else {
     const Index done = stream_right<T>(m, n, k, a, b, view<T>(c), into);
-    if (done < n) multiply_blocks(m, n - done, k, a, from(b, 0, done), view<T>(c).from(0, done), scratch, into);
+    if (done < n)
+      multiply_blocks(m, n - done, k, a, from(b, 0, done), view<T>(c).from(0, done), scratch, into);
   }
 }
 
@@ -314,7 +318,8 @@ HWY_EXPORT(multiply);
 
 }  // namespace
 
-void gemm(Index m, Index n, Index k, Matrix a, Matrix b, Matrix c, std::span<std::byte> scratch, Into into) {
+void gemm(Index m, Index n, Index k, Matrix a, Matrix b, Matrix c, std::span<std::byte> scratch,
+          Into into) {
   if (m > 0 && n > 0) HWY_DYNAMIC_DISPATCH(multiply)(m, n, k, a, b, c, scratch, into);
 }
 

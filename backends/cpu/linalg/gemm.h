@@ -22,7 +22,8 @@ inline Matrix transposed(const Matrix& x) {
 
 // The submatrix that starts at this row and column.
 inline Matrix from(Matrix m, std::int64_t row, std::int64_t column) {
-  m.data += (row * m.row_stride + column * m.column_stride) * static_cast<std::int64_t>(size_of(m.dtype));
+  m.data +=
+      (row * m.row_stride + column * m.column_stride) * static_cast<std::int64_t>(size_of(m.dtype));
   return m;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <memory>
 
 #include "backends/cpu/linalg/factorise.h"
@@ -57,6 +58,30 @@ void argsort(std::int64_t length, Matrix in, Matrix out, std::span<std::byte> sc
     core::write(out.data + i * out.column_stride * 8, entries[i].second);
 }
 
+/// Turns the plain product c = a b into that of an absorbing Matmul. The two differ only in a row
+/// whose tangents are all structural zeros, and where a structural zero has made a NaN.
+void absorb_zeros(const scheduler::MatmulCall& call, Matrix a, Matrix b, Matrix c) {
+  const auto at = [](const Matrix& m, std::int64_t row, std::int64_t column) {
+    return core::with_element(m.dtype, [&]<class T>(T) {
+      return core::convert<double>(core::read<T>(from(m, row, column).data));
+    });
+  };
+  const auto is_structural = [](double t) { return t == 0 && std::signbit(t); };
+  for (std::int64_t i = 0; i < call.shape[-2]; ++i) {
+    std::int64_t first = 0;
+    while (first < call.depth && is_structural(at(a, i, first))) ++first;
+    double* const row = reinterpret_cast<double*>(from(c, i, 0).data);
+    for (std::int64_t j = 0; j < call.shape[-1]; ++j) {
+      double& total = row[j * c.column_stride];
+      if (first < call.depth && !std::isnan(total)) continue;
+      total = -0.0;
+      for (std::int64_t k = first; k < call.depth && !std::isnan(total); ++k) {
+        if (const double t = at(a, i, k); !is_structural(t)) total += t * at(b, k, j) + 0.0;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame) {
@@ -97,6 +122,7 @@ void run(const scheduler::MatmulCall& call, const scheduler::Block& block, const
     };
     gemm(call.shape[-2], call.shape[-1], call.depth, matrix(call.a), matrix(call.b),
          matrix(call.out), scratch);
+    if (call.op.absorbing) absorb_zeros(call, matrix(call.a), matrix(call.b), matrix(call.out));
   });
 }
 

@@ -30,11 +30,13 @@ HWY_INLINE void substitute_panel(D d, Index n, View<const T> a, View<T> x, bool 
     for (Index k = 0; k < i; ++k) {
       const auto factor = hn::Set(d, a.at(i, 0)[k]);
 #pragma GCC unroll 6
-      for (Index v = 0; v < Vectors; ++v) row[v] = hn::NegMulAdd(factor, hn::LoadU(d, x.at(k, 0) + v * lanes), row[v]);
+      for (Index v = 0; v < Vectors; ++v)
+        row[v] = hn::NegMulAdd(factor, hn::LoadU(d, x.at(k, 0) + v * lanes), row[v]);
     }
     const auto diagonal = hn::Set(d, a.at(i, 0)[i]);
 #pragma GCC unroll 6
-    for (Index v = 0; v < Vectors; ++v) hn::StoreU(unit ? row[v] : hn::Div(row[v], diagonal), d, x.at(i, 0) + v * lanes);
+    for (Index v = 0; v < Vectors; ++v)
+      hn::StoreU(unit ? row[v] : hn::Div(row[v], diagonal), d, x.at(i, 0) + v * lanes);
   }
 }
 
@@ -58,8 +60,10 @@ void substitute_as(Index n, Index columns, const Matrix& triangle, const Matrix&
     pack(sides, 0, first, panels);
     const View<T> panel = panels.panel(0);
     if (panel.row_stride == width) substitute_panel<vectors>(d, n, a, panel, unit);
-    for (Index j = 0; j < count && panel.row_stride < width; j += lanes) substitute_panel<1>(d, n, a, panel.from(0, j), unit);
-    for (Index i = 0; i < n; ++i) write_row(panel.at(i, 0), count, x.at(i, 0), x.column_stride, Into::overwrite);
+    for (Index j = 0; j < count && panel.row_stride < width; j += lanes)
+      substitute_panel<1>(d, n, a, panel.from(0, j), unit);
+    for (Index i = 0; i < n; ++i)
+      write_row(panel.at(i, 0), count, x.at(i, 0), x.column_stride, Into::overwrite);
   }
 }
 

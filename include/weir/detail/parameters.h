@@ -22,7 +22,8 @@ constexpr bool declares_array() {
     return declares_array<typename F::Transformed, I>();
   } else if constexpr (requires(const F& f) { std::function(f); }) {
     using Parameters = decltype(parameters_of(std::function(std::declval<const F&>())));
-    if constexpr (I < std::tuple_size_v<Parameters>) return std::is_same_v<std::tuple_element_t<I, Parameters>, Array>;
+    if constexpr (I < std::tuple_size_v<Parameters>)
+      return std::is_same_v<std::tuple_element_t<I, Parameters>, Array>;
   }
   return false;
 }
