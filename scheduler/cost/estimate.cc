@@ -34,10 +34,11 @@ class Arithmetic {
   double cycles() && {
     const double row = lanes_ >= 0 ? static_cast<double>(kernel_.space[lanes_]) : 1;
     double each_point = 0;
+    double loading = 0;  // Loads have units of their own.
     double each_row = 2;
     for (const Value& value : kernel_.values) {
       const Kind kind = kinds_.emplace_back(kind_of(value));
-      if (kind == Kind::varying) each_point += cycles_of(value);
+      if (kind == Kind::varying) (is_plain_load(value) ? loading : each_point) += cycles_of(value);
       if (kind == Kind::uniform) each_row += 0.3;
     }
     for (const Store& store : kernel_.stores) {
@@ -45,7 +46,7 @@ class Arithmetic {
       if (store.monoid == core::Monoid::logsumexp) each_point += 24 * operation(f64);
       if (store.monoid && stride(store.to.layout) == 0) each_row += 4;
     }
-    return elements_of(kernel_.space) * (each_point + each_row / row);
+    return elements_of(kernel_.space) * (std::hypot(each_point, loading) + each_row / row);
   }
 
  private:
@@ -83,10 +84,16 @@ class Arithmetic {
     return kind == Kind::position && !is_index ? Kind::varying : kind;
   }
 
+  bool is_plain_load(const Value& value) const {
+    const auto* load = std::get_if<Load>(&value.definition);
+    return load != nullptr && cycles_of(value) == operation(load->from.layout.stored);
+  }
+
   double access_cycles(const core::Layout& layout, ValueId offset) const {
-    const bool is_scattered =
-        (offset != no_value && kinds_[offset] == Kind::varying) || std::abs(stride(layout)) > 1;
-    return operation(layout.stored) * (is_scattered ? 6 : 1);
+    // Elements that are only a few apart are moved as whole vectors, and shuffled.
+    const std::int64_t apart = std::abs(stride(layout));
+    const bool is_scattered = (offset != no_value && kinds_[offset] == Kind::varying) || apart > 4;
+    return operation(layout.stored) * (is_scattered ? 6 : apart > 1 ? 2 : 1);
   }
 
   double cycles_of(const Value& value) const {
@@ -222,10 +229,9 @@ class Estimator {
     const auto rows = static_cast<double>(call.shape[-2]);
     const double products =
         share * elements * rows * bytes_of(call.out.layout.stored) / target_.vector_bytes;
-    return step_cycles(
-        products +
-            (6 + (call.in.size() > 1 ? rows / static_cast<double>(call.shape[-1]) : 0)) * elements,
-        {}, false);
+    const double rest = 6 + (call.in.size() > 1 ? rows / static_cast<double>(call.shape[-1]) : 0);
+    // The cores share the matrix products that a large factorisation is made of.
+    return step_cycles(products, {}, true) + rest * elements;
   }
 
   /// The host's own time is not known.
