@@ -184,7 +184,7 @@ class NestChooser {
       LoopNest nest{box, long_axes(box), axis, {}};
       const std::int64_t least = is_fastest ? each_ : each_ / std::gcd(each_, across);
       std::int64_t extent = shortest_code(space_[axis], least, wanted_ / (least * across));
-      if (space_[axis] < 2 * extent && space_[axis] * across <= limit_) extent = space_[axis];
+      if (space_[axis] <= 2 * extent && space_[axis] * across <= limit_) extent = space_[axis];
       nest.block[axis] = std::min(extent, space_[axis]);
       if (nest.block[axis] * across > limit_) continue;
       nest.lane_order.insert(is_fastest ? nest.lane_order.end() : nest.lane_order.begin(), axis);
