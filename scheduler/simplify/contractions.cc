@@ -7,6 +7,8 @@
 // goes the other way, so that it fuses with its neighbours:
 //
 //   matmul(a, b)   ->   a[:, 0, newaxis] * b[0] + a[:, 1, newaxis] * b[1]
+//
+// A reduction of all of a transpose reduces the array itself.
 #include <bit>
 
 #include "core/graph/contract.h"
@@ -153,6 +155,21 @@ NodeId summed(core::Rewriter& out, const Node& product, std::int64_t depth) {
              product.type);
 }
 
+/// Whether a node has each element of its operand once, in some order.
+bool only_reorders(const Graph& graph, const Node& node) {
+  const auto* view = node.as<core::View>();
+  if (view == nullptr) return false;
+  const Shape& source = graph[node.operands[0]].type.shape;
+  for (int axis = 0; axis < source.rank(); ++axis) {
+    const core::Coordinate& at = view->access[axis];
+    if (source[axis] != 1 &&
+        (!covers(at, source[axis], node.type.shape) ||
+         std::ranges::count(view->access, at.axis, &core::Coordinate::axis) > 1))
+      return false;
+  }
+  return source.elements() == node.type.shape.elements();
+}
+
 }  // namespace
 
 Graph unroll_short_products(const Graph& source) {
@@ -184,6 +201,13 @@ Graph find_matrix_products(const Graph& source, bool with_tangents) {
   core::Rewriter rewriter(graph);
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const auto* reduce = node.as<core::Reduce>();
+    if (reduce != nullptr && node.type.shape.empty() &&
+        only_reorders(graph, graph[graph[id].operands[0]])) {
+      const NodeId array = graph[graph[id].operands[0]].operands[0];
+      const core::Reduce of_all{reduce->monoid, (1U << graph[array].type.shape.rank()) - 1};
+      if (of_all.axes != 0)
+        return rewriter.add({of_all, {rewriter[array]}, node.type, node.origin});
+    }
     if (reduce != nullptr && reduce->monoid == core::Monoid::sum && node.type.dtype == f64 &&
         is_product(graph[graph[id].operands[0]])) {
       const Contraction contraction(graph, graph[id]);
