@@ -61,8 +61,6 @@ inline constexpr Function functions[] = {
     {"ErfInv", ErfInv, 4},
     {"Pow", [](Real x, Real y) { return std::pow(x, y); }, 3, true},
     {"LogAddExp", LogAddExp, 4, true, true},
-    {"Maximum", Maximum, 0, true},
-    {"Minimum", [](Real x, Real y) { return -Maximum(-x, -y); }, 0, true},
 };
 
 // The error in units of T's spacing at `exact`, or at `scale` if that is larger. A wrong NaN,

@@ -11,7 +11,6 @@
 
 #include "backends/cpu/math/erf-inl.h"
 #include "backends/cpu/math/exp-inl.h"
-#include "backends/cpu/math/extrema-inl.h"
 #include "backends/cpu/math/gamma-inl.h"
 #include "backends/cpu/math/log-inl.h"
 #include "backends/cpu/math/narrow-inl.h"

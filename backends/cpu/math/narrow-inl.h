@@ -41,15 +41,6 @@ HWY_INLINE HalfBits<D> Pack(D, U bits) {
   return hn::DemoteTo(hn::Rebind<uint16_t, D>(), hn::BitCast(hn::RebindToSigned<D>(), bits));
 }
 
-// The bf16 is the upper half of each lane. A NaN gets its quiet bit, since the rest of its payload
-// may be in the lower half.
-template <class D, class V>
-HWY_INLINE auto Bf16InUpperHalf(D d, V x) {
-  const hn::RebindToUnsigned<D> du;
-  return hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(x)), hn::Or(Bits(d, x), hn::Set(du, 1u << 22)),
-                        AddRoundingBias<16>(d, Bits(d, x)));
-}
-
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2 && !defined(HWY_DISABLE_F16C)
 
 template <class D>
@@ -107,24 +98,6 @@ HWY_INLINE hn::Vec<D> LoadBf16(D d, const uint16_t* from) {
 template <class D>
 HWY_INLINE hn::Vec<D> LoadF16(D d, const uint16_t* from) {
   return detail::WidenF16(d, hn::LoadU(hn::Rebind<uint16_t, D>(), from));
-}
-
-template <class D, class V>
-HWY_INLINE void StoreBf16(D d, V x, uint16_t* to) {
-  const auto half = detail::Pack(d, hn::ShiftRight<16>(detail::Bf16InUpperHalf(d, x)));
-  hn::StoreU(half, hn::Rebind<uint16_t, D>(), to);
-}
-
-template <class D, class V>
-HWY_INLINE void StoreF16(D d, V x, uint16_t* to) {
-  hn::StoreU(detail::NarrowF16(d, x), hn::Rebind<uint16_t, D>(), to);
-}
-
-// The f32 value of the nearest bf16.
-template <class D, class V>
-HWY_INLINE V RoundBf16(D d, V x) {
-  const auto upper_half = hn::Set(hn::RebindToUnsigned<D>(), 0xFFFF0000u);
-  return hn::BitCast(d, hn::And(detail::Bf16InUpperHalf(d, x), upper_half));
 }
 
 // The f32 value of the nearest f16.

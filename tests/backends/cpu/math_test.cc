@@ -34,16 +34,11 @@ constexpr size_t max_lanes = 16;
 template <class T>
 using Kernel = void (*)(const T* x, const T* y, T* out, size_t count);
 
-struct NarrowKernels {
-  void (*load)(const uint16_t* from, float* to, size_t count);
-  void (*store)(const float* from, uint16_t* to, size_t count);
-};
-
 struct Target {
   std::string name;
   std::map<std::string, Kernel<float>> f32;
   std::map<std::string, Kernel<double>> f64;
-  std::map<std::string, NarrowKernels> narrow;
+  std::map<std::string, void (*)(const uint16_t* from, float* to, size_t count)> loads;
 };
 
 }  // namespace
@@ -83,32 +78,24 @@ void LoadAll(const uint16_t* from, float* to, size_t count) {
   for (size_t i = 0; i < count; i += hn::Lanes(d)) hn::StoreU(load(d, from + i), d, to + i);
 }
 
-template <void (*store)(Tag<float>, Vector<float>, uint16_t*)>
-void StoreAll(const float* from, uint16_t* to, size_t count) {
-  const Tag<float> d;
-  for (size_t i = 0; i < count; i += hn::Lanes(d)) store(d, hn::LoadU(d, from + i), to + i);
-}
-
 template <class T>
 std::map<std::string, Kernel<T>> Kernels() {
-  return {{"Exp", Unary<T, math::Exp>},         {"Expm1", Unary<T, math::Expm1>},
-          {"Log", Unary<T, math::Log>},         {"Log1p", Unary<T, math::Log1p>},
-          {"Tanh", Unary<T, math::Tanh>},       {"Sigmoid", Unary<T, math::Sigmoid>},
-          {"Sin", Unary<T, math::Sin>},         {"Cos", Unary<T, math::Cos>},
-          {"Erf", Unary<T, math::Erf>},         {"Erfc", Unary<T, math::Erfc>},
-          {"ErfInv", Unary<T, math::ErfInv>},   {"LogAddExp", Binary<T, math::LogAddExp>},
-          {"Pow", Binary<T, math::Pow>},        {"Maximum", Binary<T, math::Maximum>},
-          {"Minimum", Binary<T, math::Minimum>}};
+  return {{"Exp", Unary<T, math::Exp>},       {"Expm1", Unary<T, math::Expm1>},
+          {"Log", Unary<T, math::Log>},       {"Log1p", Unary<T, math::Log1p>},
+          {"Tanh", Unary<T, math::Tanh>},     {"Sigmoid", Unary<T, math::Sigmoid>},
+          {"Sin", Unary<T, math::Sin>},       {"Cos", Unary<T, math::Cos>},
+          {"Erf", Unary<T, math::Erf>},       {"Erfc", Unary<T, math::Erfc>},
+          {"ErfInv", Unary<T, math::ErfInv>}, {"LogAddExp", Binary<T, math::LogAddExp>},
+          {"Pow", Binary<T, math::Pow>}};
 }
 
 void Describe(Target* target) {
   target->name = hwy::TargetName(HWY_TARGET);
   target->f32 = Kernels<float>();
   target->f64 = Kernels<double>();
-  target->f32["RoundBf16"] = Unary<float, math::RoundBf16>;
   target->f32["RoundF16"] = Unary<float, math::RoundF16>;
-  target->narrow["Bf16"] = {LoadAll<math::LoadBf16>, StoreAll<math::StoreBf16>};
-  target->narrow["F16"] = {LoadAll<math::LoadF16>, StoreAll<math::StoreF16>};
+  target->loads["Bf16"] = LoadAll<math::LoadBf16>;
+  target->loads["F16"] = LoadAll<math::LoadF16>;
 }
 
 }  // namespace
@@ -250,15 +237,15 @@ TEST_P(NarrowFloat, LoadsEveryValueExactly) {
   for (uint32_t bits = 0; bits < count; ++bits) unaligned[bits] = static_cast<uint16_t>(bits);
   for (const Target& target : Targets()) {
     std::vector<float> got(count);
-    target.narrow.at(format.name).load(unaligned, got.data(), count);
+    target.loads.at(format.name)(unaligned, got.data(), count);
     for (uint32_t bits = 0; bits < count; ++bits) {
       ASSERT_PRED2(Identical<float>, got[bits], format.Value(bits)) << target.name << " " << bits;
     }
   }
 }
 
-TEST_P(NarrowFloat, RoundsToNearestEven) {
-  const NarrowFormat& format = GetParam();
+TEST(RoundF16, RoundsToNearestEven) {
+  const NarrowFormat format{"F16", 10};
   Arguments<float> arguments;
   std::vector<float> expected;
   const auto expect = [&](float x, uint32_t bits) {
@@ -284,15 +271,10 @@ TEST_P(NarrowFloat, RoundsToNearestEven) {
   while (expected.size() % max_lanes != 0) expect(0, 0);
 
   for (const Target& target : Targets()) {
-    const std::vector<float> rounded = Apply(target, std::string("Round") + format.name, arguments);
-    std::vector<uint16_t> storage(expected.size() + 1);
-    uint16_t* const unaligned = storage.data() + 1;
-    target.narrow.at(format.name).store(arguments.x.data(), unaligned, expected.size());
+    const std::vector<float> rounded = Apply(target, "RoundF16", arguments);
     for (size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_TRUE(Identical(rounded[i], expected[i]) &&
-                  Identical(format.Value(unaligned[i]), expected[i]))
-          << target.name << std::hexfloat << ": " << arguments.x[i] << " rounds to " << rounded[i]
-          << " and is stored as " << format.Value(unaligned[i]) << ", not " << expected[i];
+      ASSERT_PRED2(Identical<float>, rounded[i], expected[i])
+          << target.name << std::hexfloat << ": " << arguments.x[i];
     }
   }
 }

@@ -144,22 +144,32 @@ TEST_P(NarrowType, StepsThroughEveryValue) {
   EXPECT_EQ(values(nextafter(array(upper, dtype()), -inf)), lower);
 }
 
-// Beside a tie, a conversion that went through f32 would round twice.
-TEST_P(NarrowType, RoundsEveryTieFromDoublePrecision) {
-  const NarrowFormat& format = GetParam();
-  std::vector<double> x;
+/// Each tie, and the T on either side of it.
+template <class T>
+void expect_ties_round_to_even(const NarrowFormat& format, DType dtype) {
+  std::vector<T> x;
   std::vector<double> wanted;
   for (std::uint32_t bits = 0; bits < format.Infinity(); ++bits) {
-    const double tie = (format.Magnitude(bits) + format.Magnitude(bits + 1)) / 2;
-    for (const double sign : {1, -1}) {
-      for (const double near : {std::nextafter(tie, 0), tie, std::nextafter(tie, inf)})
+    const auto tie = static_cast<T>((format.Magnitude(bits) + format.Magnitude(bits + 1)) / 2);
+    for (const T sign : {T{1}, T{-1}}) {
+      for (const T near : {std::nextafter(tie, T{0}), tie,
+                           std::nextafter(tie, std::numeric_limits<T>::infinity())})
         x.push_back(sign * near);
       for (const std::uint32_t to : {bits, bits + bits % 2, bits + 1})
         wanted.push_back(sign * format.Value(to));
     }
   }
-  EXPECT_EQ(values(astype(array(x), dtype())), wanted);
-  EXPECT_EQ(values(array(x, dtype())), wanted);
+  EXPECT_EQ(values(astype(array(x), dtype)), wanted);
+  EXPECT_EQ(values(array(x, dtype)), wanted);
+}
+
+TEST_P(NarrowType, RoundsEveryTieFromSinglePrecision) {
+  expect_ties_round_to_even<float>(GetParam(), dtype());
+}
+
+// Beside a tie, a conversion that went through f32 would round twice.
+TEST_P(NarrowType, RoundsEveryTieFromDoublePrecision) {
+  expect_ties_round_to_even<double>(GetParam(), dtype());
 }
 
 INSTANTIATE_TEST_SUITE_P(All, NarrowType,
