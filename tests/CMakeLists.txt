@@ -49,9 +49,10 @@ endfunction()
 
 # The reference evaluator does real arithmetic, so it is optimised. The table of operations is not.
 file(GLOB support CONFIGURE_DEPENDS support/*.cc)
-add_library(weir_test_support STATIC ${support})
+file(GLOB tables CONFIGURE_DEPENDS support/tables/*.cc)
+add_library(weir_test_support STATIC ${support} ${tables})
 weir_build_in_batches(weir_test_support)
-set_source_files_properties(support/operation_table.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(${tables} PROPERTIES COMPILE_OPTIONS -O0)
 # Tests may look inside the library, whose internal namespaces are exported too.
 target_include_directories(weir_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weir_test_support PUBLIC weir::weir GTest::gmock ${weir_abseil})

@@ -1,13 +1,15 @@
-"""Writes what NumPy and SciPy give for each row of operation_table.py, and how NumPy prints and
-promotes.
+"""Writes what NumPy and SciPy give for each row of the tables in operation_tables, and how NumPy
+prints and promotes.
 
-    python tools/make_operation_fixture.py
+    python tools/make_operation_fixture.py [TABLE...]
 
-Needs NumPy 2.3 or later, and SciPy. The file is committed, so that the tests do not. It holds a
-pool of floats, one of integers, and lines of words that tests/support/numpy_fixture.cc reads. In a
-line, an array is its rank, sizes, type and start in its pool, or -1 for an exception.
+Needs NumPy 2.3 or later, and SciPy. The files are committed, so that the tests do not. Each holds
+a pool of floats, one of integers, and lines of words that tests/support/numpy_fixture.cc reads. In
+a line, an array is its rank, sizes, type and start in its pool, or -1 for an exception.
 """
 
+import importlib
+import sys
 import warnings
 import zlib
 from collections.abc import Iterator
@@ -16,9 +18,9 @@ from typing import Any
 
 import numpy as np
 from operation_row import Array, Input, Row
-from operation_table import ROWS
 
-FIXTURE = Path(__file__).resolve().parent.parent / "tests" / "numpy" / "operations.npz"
+TABLES = Path(__file__).resolve().parent / "operation_tables"
+FIXTURES = TABLES.parent.parent / "tests" / "numpy" / "operations"
 
 # NumPy has no bf16, and the inputs are exact in both it and f16.
 TYPES = {"boolean": "?", "i8": "i1", "u8": "u1", "i32": "i4", "u32": "u4", "i64": "i8"}
@@ -110,7 +112,7 @@ def cases(row: Row, pools: Pools) -> Iterator[str]:
         n: case("plain", n) for n, code in TYPES.items() if np.dtype(code).kind not in row.skips
     }
     widest = [name for name, line in plain.items() if not line.endswith(" -1")][-1]
-    yield f"row {row.name} {widest} {row.slopes:d} {row.traces:d}"
+    yield f"row {row.name} {widest} {row.slopes:d} {row.traces:d} {row.units}"
     yield from plain.values()
     yield case("broadcast", widest)
     if row.empty:
@@ -157,13 +159,14 @@ def types() -> Iterator[str]:
             yield f"iinfo {name} {i.bits} {i.max} {i.min}"
 
 
-def main() -> None:
-    warnings.simplefilter("ignore", RuntimeWarning)
+def write_fixture(table: str) -> None:
     pools = Pools()
-    lines = [line for row in ROWS for line in cases(row, pools)] + [*printed(pools), *types()]
-    FIXTURE.parent.mkdir(exist_ok=True)
+    rows = importlib.import_module(f"operation_tables.{table}").ROWS
+    lines = [line for row in rows for line in cases(row, pools)]
+    if table == "basic":
+        lines += [*printed(pools), *types()]
     np.savez_compressed(
-        FIXTURE,
+        FIXTURES / f"{table}.npz",
         lines=np.frombuffer("\n".join(["", *lines, ""]).encode(), np.uint8),
         floats=np.array(pools.floats, np.float64),
         integers=np.array(pools.integers, np.int64),
@@ -171,4 +174,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore", RuntimeWarning)
+    for name in sys.argv[1:] or [path.stem for path in TABLES.glob("*.py")]:
+        write_fixture(name)

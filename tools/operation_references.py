@@ -1,4 +1,4 @@
-"""The references of operation_table.py that take more than a line of NumPy or SciPy."""
+"""The references of operation_tables/basic.py that take more than a line of NumPy or SciPy."""
 
 from collections.abc import Callable
 from typing import Any

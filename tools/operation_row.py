@@ -1,4 +1,4 @@
-"""What a row of operation_table.py says, and the inputs that many rows share."""
+"""What a row of a table in operation_tables says, and the inputs that many rows share."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -50,4 +50,5 @@ class Row:
     scalar: bool = True  # The same, with inputs that have no axes.
     edges: bool = True  # The same, with zeros, infinities and NaN.
     slopes: bool = True  # Whether its derivatives are those of its values.
+    units: int = 8  # The error that is allowed, in units of the type's precision.
     traces: bool = True  # If not, it must throw a TraceError under jit.

@@ -1,4 +1,4 @@
-// Runs each row of support/operation_table.cc on the cases that NumPy has answered.
+// Runs each row of the tables in support/tables on the cases that NumPy has answered.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -29,10 +29,11 @@ class Table : public testing::TestWithParam<Operation> {
  protected:
   void SetUp() override {
     std::vector<Record> rows = records("row " + std::string(operation.name));
-    ASSERT_EQ(rows.size(), 1) << "Add it to tools/operation_table.py, and make the fixture again.";
+    ASSERT_EQ(rows.size(), 1) << "Add it to tools/operation_tables, and make the fixture again.";
     widest = rows[0].next_dtype();
     has_slopes = rows[0].next<bool>();
     traces = rows[0].next<bool>();
+    units = rows[0].next<double>();
     for (Record& record : records(operation.name)) cases.emplace_back(record);
   }
 
@@ -50,13 +51,14 @@ class Table : public testing::TestWithParam<Operation> {
     for (const Case& c : cases) {
       SCOPED_TRACE(testing::Message() << c.variant << " inputs of " << c.dtype);
       if (c.expected.wide.has_value()) {
-        EXPECT_NO_THROW(expect_matches(operation(c.inputs), c.expected));
+        EXPECT_NO_THROW(expect_matches(operation(c.inputs), c.expected, units));
         if (traces && (c.dtype == widest || c.dtype == i32)) {
-          EXPECT_NO_THROW(expect_matches(jit(operation)(c.inputs), c.expected)) << "compiled";
+          EXPECT_NO_THROW(expect_matches(jit(operation)(c.inputs), c.expected, units))
+              << "compiled";
         }
       } else {
         const std::string message = message_of<Error>([&] { return operation(c.inputs); });
-        EXPECT_THAT(message, AllOf(HasSubstr("operation_table.cc:"), Not(HasSubstr("fault"))));
+        EXPECT_THAT(message, AllOf(HasSubstr("_table.cc:"), Not(HasSubstr("fault"))));
       }
     }
   }
@@ -65,8 +67,8 @@ class Table : public testing::TestWithParam<Operation> {
     SCOPED_TRACE("views");
     const Case& plain = find("plain", widest);
     const Case& constant = find("broadcast", widest);
-    expect_matches(operation(tree_map(strided, plain.inputs)), plain.expected);
-    expect_matches(operation(tree_map(broadcast_view, constant.inputs)), constant.expected);
+    expect_matches(operation(tree_map(strided, plain.inputs)), plain.expected, units);
+    expect_matches(operation(tree_map(broadcast_view, constant.inputs)), constant.expected, units);
   }
 
   /// Maps all the inputs along their last axis, and then each alone.
@@ -78,7 +80,7 @@ class Table : public testing::TestWithParam<Operation> {
     const Arrays items = tree_map(both, first.inputs, second.inputs);
     const DType dtype = first.expected.dtype;
     expect_matches(vmap(operation, {.in_axes = {-1}})(items),
-                   {stack({first.expected.wide, second.expected.wide}), dtype});
+                   {stack({first.expected.wide, second.expected.wide}), dtype}, units);
     for (std::size_t i = 0; items.size() > 1 && i < items.size(); ++i) {
       const auto with = [&](const Array& item) {
         Arrays inputs = first.inputs;
@@ -86,7 +88,8 @@ class Table : public testing::TestWithParam<Operation> {
         return operation(inputs);
       };
       expect_matches(vmap(with, {.in_axes = {-1}})(items[i]),
-                     values_of(stack({with(first.inputs[i]), with(second.inputs[i])}), dtype));
+                     values_of(stack({with(first.inputs[i]), with(second.inputs[i])}), dtype),
+                     units);
     }
   }
 
@@ -98,7 +101,7 @@ class Table : public testing::TestWithParam<Operation> {
     const Arrays wide = slopes(inputs);
     const Arrays narrow = slopes(find("plain", f32).inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (is_floating(inputs[i].dtype())) expect_matches(narrow[i], {wide[i], f32}, 64);
+      if (is_floating(inputs[i].dtype())) expect_matches(narrow[i], {wide[i], f32}, 8 * units);
     }
     for (const Case& c : cases) {
       if (!c.variant.starts_with("no_") || !c.expected.wide.has_value()) continue;
@@ -110,6 +113,7 @@ class Table : public testing::TestWithParam<Operation> {
   DType widest = f64;
   bool has_slopes = true;
   bool traces = true;
+  double units = 0;
   std::vector<Case> cases;
 };
 

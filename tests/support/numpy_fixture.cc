@@ -10,24 +10,30 @@
 #include "weir/io.h"
 
 namespace weir::test {
-namespace {
 
-/// The fixture is kept in plain vectors, so that the memory tracker does not count it.
+/// A fixture is kept in plain vectors, so that the memory tracker does not count it.
 struct Fixture {
   std::vector<double> floats;
   std::vector<std::int64_t> integers;
   std::string lines;
 };
 
-const Fixture& fixture() {
-  static const Fixture loaded = [] {
+namespace {
+
+const std::vector<Fixture>& fixtures() {
+  static const std::vector<Fixture> loaded = [] {
     // The GPU bundle runs the tests far from their sources.
     const char* moved = std::getenv("WEIR_TEST_OPERATIONS");  // NOLINT(concurrency-mt-unsafe)
-    const Npz file(moved != nullptr ? moved : test_file("numpy/operations.npz"));
-    const auto text = file.load("lines").to_vector<std::uint8_t>();
-    return Fixture{file.load("floats").to_vector<double>(),
-                   file.load("integers").to_vector<std::int64_t>(),
-                   {text.begin(), text.end()}};
+    std::vector<Fixture> all;
+    for (const auto& entry : std::filesystem::directory_iterator(
+             moved != nullptr ? moved : test_file("numpy/operations"))) {
+      const Npz file(entry.path());
+      const auto text = file.load("lines").to_vector<std::uint8_t>();
+      all.push_back({file.load("floats").to_vector<double>(),
+                     file.load("integers").to_vector<std::int64_t>(),
+                     {text.begin(), text.end()}});
+    }
+    return all;
   }();
   return loaded;
 }
@@ -52,7 +58,7 @@ Record::Values Record::next_values() {
   const auto taken = [&](const auto& pool) {
     return array(std::span(pool).subspan(start, shape.elements()), shape);
   };
-  return {is_floating(dtype) ? taken(fixture().floats) : taken(fixture().integers), dtype};
+  return {is_floating(dtype) ? taken(fixture_->floats) : taken(fixture_->integers), dtype};
 }
 
 Array Record::next_array() {
@@ -68,12 +74,14 @@ std::string Record::rest() {
 }
 
 std::vector<Record> records(std::string_view kind) {
-  const std::string& lines = fixture().lines;
   const std::string start = '\n' + std::string(kind) + ' ';
   std::vector<Record> found;
-  for (std::size_t i = lines.find(start); i != std::string::npos; i = lines.find(start, i)) {
-    i += start.size();
-    found.emplace_back(lines.substr(i, lines.find('\n', i) - i));
+  for (const Fixture& fixture : fixtures()) {
+    const std::string& lines = fixture.lines;
+    for (std::size_t i = lines.find(start); i != std::string::npos; i = lines.find(start, i)) {
+      i += start.size();
+      found.emplace_back(fixture, lines.substr(i, lines.find('\n', i) - i));
+    }
   }
   return found;
 }

@@ -10,10 +10,12 @@
 
 namespace weir::test {
 
-/// One line of the fixture, which is read from left to right.
+struct Fixture;
+
+/// One line of a fixture, which is read from left to right.
 class Record {
  public:
-  explicit Record(const std::string& line) : words_(line) {}
+  Record(const Fixture& fixture, const std::string& line) : fixture_(&fixture), words_(line) {}
 
   template <class T = std::string>
   T next() {
@@ -36,6 +38,7 @@ class Record {
   std::string rest();
 
  private:
+  const Fixture* fixture_;
   std::istringstream words_;
 };
 

@@ -57,7 +57,7 @@ pack_bundle() {
   cp "$1/lib/libweir_simulated_cuda.so" "$stage/lib"
   carry_libraries "$1" "$stage"
   find "$stage" -type f -exec strip --strip-unneeded {} +
-  cp tools/gpu_bundle/*.py bench/*.py tests/numpy/operations.npz "$stage"
+  cp -r tools/gpu_bundle/*.py bench/*.py tests/numpy/operations "$stage"
   carry_data "$stage"
   python3 -B "$stage/probes.py" || die "A probe failed on the simulated driver."
   { git describe --always --dirty 2>/dev/null || echo unknown; } >"$stage/VERSION"

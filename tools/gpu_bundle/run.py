@@ -151,7 +151,7 @@ def main() -> int:
             "LD_LIBRARY_PATH": library_path(),
             "WEIR_DEVICE": "cuda",
             "WEIR_CACHE_DIR": cache,
-            "WEIR_TEST_OPERATIONS": str(HERE / "operations.npz"),
+            "WEIR_TEST_OPERATIONS": str(HERE / "operations"),
         }
         jobs = choose(args.names, variables)
         if args.rehearse:

@@ -19,6 +19,7 @@ void check_row(const Operation& operation) {
   Record row = std::move(records("row " + std::string(operation.name)).at(0));
   const DType widest = row.next_dtype();
   const bool has_slopes = row.next<bool>(), traces = row.next<bool>();
+  const auto units = row.next<double>();
   std::vector<Case> cases;
   std::vector<Arrays> inputs;
   Arrays plain;
@@ -40,7 +41,7 @@ void check_row(const Operation& operation) {
   for (std::size_t k = 0; k < cases.size(); ++k) {
     SCOPED_TRACE(testing::Message() << cases[k].variant << " inputs of " << cases[k].dtype);
     // CUDA's elementary functions have up to four times the error of the CPU's.
-    expect_matches(to(results[k], cpu()), cases[k].expected, 32);
+    expect_matches(to(results[k], cpu()), cases[k].expected, 4 * units);
   }
   if (found.empty()) return;
   const Arrays expected = slopes(tree_map([](const Array& x) { return to(x, cpu()); }, plain));

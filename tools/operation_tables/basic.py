@@ -1,7 +1,4 @@
-"""Each operation of tests/support/operation_table.cc in NumPy or SciPy, and what it is given.
-
-After a change here, run tools/make_operation_fixture.py.
-"""
+"""Each operation of tests/support/tables/basic_table.cc in NumPy or SciPy, and its inputs."""
 
 from functools import partial
 
