@@ -16,9 +16,10 @@ bool is_host_arithmetic(const Invocation& call) {
            core::storage_if<core::Scalar>(*argument.array) != nullptr;
   };
   const core::Graph& graph = call.function.graph();
-  const auto is_scalar = [&](core::NodeId id) { return graph[id].type.shape.empty(); };
-  // Intermediate values may be small arrays, as when a key is split or a max_intermediate_elements
-  // numbers are stacked.
+  const auto is_scalar = [&](core::NodeId id) {
+    return graph[id].type.shape.empty() && !is_complex(graph[id].type.dtype);
+  };
+  // Intermediate values may be small arrays, as when a key is split or a few numbers are stacked.
   constexpr double max_intermediate_elements = 16;
   return std::ranges::all_of(call.arguments, is_number) &&
          std::ranges::all_of(graph.outputs, is_scalar) &&

@@ -199,9 +199,16 @@ class PlannedCall {
     return r < compiled_->signature.outputs.size() && compiled_->signature.outputs[r].strides;
   }
 
-  core::Holder holder_of(int r) const {
+  /// A plan holds a complex result as real pairs, and may have more results than the function has.
+  const core::Type& type_of_result(int r) const {
+    const core::Graph& graph = call_.function.graph();
     const scheduler::Block& block = compiled_->plan->main;
-    const core::Type& type = block.buffers[block.result(r)].type;
+    return r < std::ssize(graph.outputs) ? graph[graph.outputs[r]].type
+                                         : block.buffers[block.result(r)].type;
+  }
+
+  core::Holder holder_of(int r) const {
+    const core::Type& type = type_of_result(r);
     const core::Program& program = *call_.function.program;
     if (r >= std::ssize(program.graph.outputs)) return {type, core::current_caller().site, {}};
     const core::Origin& origin = program.origins[program.graph.outputs[r]];
@@ -211,13 +218,14 @@ class PlannedCall {
   Array result_array(int r) {
     if (is_written_to_target(r)) return *call_.targets[r];
     const scheduler::Block& block = compiled_->plan->main;
-    const core::Type& type = block.buffers[block.result(r)].type;
+    const core::Type& type = type_of_result(r);
     const bool weak =
         type.shape.empty() && r < std::ssize(call_.function.weak) && call_.function.weak[r];
-    if (type.shape.empty() && !compiled_->plan->gpu) return core::scalar_array({type.dtype}, weak);
+    if (type.shape.empty() && !is_complex(type.dtype) && !compiled_->plan->gpu)
+      return core::scalar_array({type.dtype}, weak);
     if (block.donors[r] >= 0)
-      return core::dense_array(type,
-                               core::state_of(*call_.arguments[block.donors[r]].array).storage);
+      return core::dense_array(
+          type, core::state_of(*call_.arguments[block.donors[r]].array).storage, weak);
     return core::dense_array(type, core::new_storage(device_, holder_of(r), running_call()), weak);
   }
 

@@ -85,10 +85,10 @@ void locate(scheduler::Input& input, const Array& array, Device gpu) {
     input.aligned = is_aligned(array);
     return;
   }
+  const bool is_number =
+      core::storage_if<core::Scalar>(array) != nullptr || (array.ndim() == 0 && array.device());
   input.home =
-      core::storage_if<core::Scalar>(array) != nullptr || (array.ndim() == 0 && array.device())
-          ? scheduler::Home::scalar
-          : scheduler::Home::host;
+      is_number && !is_complex(array.dtype()) ? scheduler::Home::scalar : scheduler::Home::host;
   input.aligned = false;
   if (input.ownership == Ownership::donated) input.ownership = Ownership::kept;
 }
@@ -102,7 +102,7 @@ Output output_for(const Invocation& call, std::size_t r, Device device) {
   }
   if (!is_written_in_place(target, r)) return {};
   if (target.device() ? target.device() != device : device.is_gpu()) return {};
-  Output output{core::state_of(target).layout.strides};
+  Output output{core::state_of(target).layout.as_real().strides};
   output.aligned = !device.is_gpu() || is_aligned(target);
   const Extent extent(target);
   for (int i = 0; i < std::ssize(call.arguments); ++i) {
@@ -130,9 +130,8 @@ scheduler::Signature signature_of(const Invocation& call, Device device) {
   signature.inputs.reserve(call.arguments.size());
   for (const detail::Argument& argument : call.arguments) {
     const ArrayState& state = core::state_of(*argument.array);
-    signature.inputs.push_back({{state.layout.stored, state.layout.strides},
-                                ownership_of(call, argument),
-                                core::aligned(state.type.bytes())});
+    signature.inputs.push_back({core::Layout{state.layout.stored, state.layout.strides}.as_real(),
+                                ownership_of(call, argument), core::aligned(state.type.bytes())});
     if (device.is_gpu()) locate(signature.inputs.back(), *argument.array, device);
   }
   signature.outputs.resize(call.function.graph().outputs.size());
@@ -147,7 +146,10 @@ bool has_signature(const Invocation& call, const scheduler::Signature& signature
     const core::Layout& layout = core::state_of(*argument.array).layout;
     const bool is_donated =
         argument.owner != nullptr && ownership_of(call, argument) == Ownership::donated;
-    return layout.stored == input.layout.stored && layout.strides == input.layout.strides &&
+    const auto is_planned = [&](const core::Layout& real) {
+      return real.stored == input.layout.stored && real.strides == input.layout.strides;
+    };
+    return (is_complex(layout.stored) ? is_planned(layout.as_real()) : is_planned(layout)) &&
            is_donated == (input.ownership == Ownership::donated);
   };
   return std::ranges::equal(call.arguments, signature.inputs, matches);

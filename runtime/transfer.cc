@@ -123,8 +123,9 @@ Array runtime::on_host(const Array& x) {
   state.layout.offset = bytes == 0 ? 0 : -low;
   state.storage = core::Borrowed{copy, false, words};
   if (x.ndim() == 0) {
-    state.storage =
-        core::Scalar{state.layout.stored, std::bit_cast<std::array<std::byte, 8>>(words->front())};
+    core::Scalar scalar{state.layout.stored};
+    std::copy_n(copy, size, scalar.bytes.data());
+    state.storage = scalar;
   }
   return core::make_array(std::move(state));
 }
@@ -183,6 +184,7 @@ void runtime::fill_from_host(const Array& x,
 }
 
 void runtime::write_to_host(const Array& x, const Array& target) {
+  core::check_convertible(x.dtype(), target.dtype());
   const std::optional<Device> device = x.device();
   if (!device || !device->is_gpu()) {
     write_on_host(x, target);
@@ -205,7 +207,7 @@ Array borrow(const MemoryView& memory, Site site) {
   if (memory.data == nullptr && memory.shape.elements() > 0) {
     core::fail<ValueError>("the address is null.");
   }
-  if (reinterpret_cast<std::uintptr_t>(memory.data) % size_of(memory.dtype) != 0) {
+  if (reinterpret_cast<std::uintptr_t>(memory.data) % size_of(core::part_type(memory.dtype)) != 0) {
     core::fail<ValueError>("the address is not aligned for ", memory.dtype, ".");
   }
   if (memory.writable && memory.immutable) {

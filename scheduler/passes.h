@@ -37,6 +37,12 @@ core::Graph simplify_keeping_effects(const core::Graph& source);
 
 // simplify/
 
+bool has_complex_values(const core::Graph& graph);
+
+/// Writes each complex value as two real ones. A complex parameter or output becomes a real one
+/// with a last axis for its two parts, as Layout::as_real() has it.
+core::Graph split_complex(const core::Graph& graph);
+
 /// Merges equal nodes, and applies the algebra that changes no rounding. It leaves dead nodes.
 core::Graph fold(const core::Graph& graph);
 
@@ -67,6 +73,9 @@ core::Graph unroll_short_sums(const core::Graph& graph, std::size_t room);
 /// Adds an upload after each input that is in the host's memory. A conversion goes to the side of
 /// the upload that leaves fewer bytes to send.
 core::Graph insert_uploads(const core::Graph& graph, const Signature& signature);
+
+/// Writes each sort of values as a gather at the positions that sort them.
+core::Graph sort_by_positions(const core::Graph& graph);
 
 // checkpoint/, which also has the pass in checkpoint.h
 

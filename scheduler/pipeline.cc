@@ -34,6 +34,7 @@ bool has_large(const core::Graph& graph) {
 
 bool always(const C& /*c*/) { return true; }
 bool on_gpu(const C& c) { return c.limits->gpu; }
+bool if_complex(const C& c) { return has_complex_values(c.graph); }
 bool if_loops(const C& c) { return has_loops(c.graph); }
 bool when_lean(const C& c) { return !c.strategy.prefer_speed; }
 bool if_loops_lean(const C& c) { return when_lean(c) && has_loops(c.graph); }
@@ -50,9 +51,11 @@ double most_work(const C& c) { return c.limits->max_recomputation * core::work(c
 
 // clang-format off
 constexpr std::array normalise_passes = {
+  Pass{"split-complex",      if_complex,       [](C& c) { c.graph = split_complex(c.graph); }},
   Pass{"sequence-callbacks", always,           [](C& c) { c.graph = sequence_callbacks(std::move(c.graph)); }},
   Pass{"pin-messages",       always,           [](C& c) { c.graph = pin_messages(std::move(c.graph)); }},
   Pass{"insert-uploads",     on_gpu,           [](C& c) { c.graph = insert_uploads(c.graph, *c.signature); }},
+  Pass{"sort-by-positions",  on_gpu,           [](C& c) { c.graph = sort_by_positions(c.graph); }},
   Pass{"find-products",      if_sums,          [](C& c) { c.graph = find_matrix_products(c.graph, !c.limits->gpu); }},
   Pass{"simplify",           always,           [](C& c) { c.graph = simplify_keeping_effects(c.graph); }},
 };

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/base/pooled.h"
+#include "core/graph/decomposition.h"
 #include "core/graph/graph.h"
 #include "core/graph/ranks.h"
 #include "scheduler/cost/strategies.h"
@@ -105,14 +106,52 @@ struct CumsumCall {
 };
 
 struct LibraryCall {
-  /// A matrix of up to this many rows needs no scratch.
+  /// A matrix of up to this many rows needs no scratch to be factorised in blocks.
   static constexpr std::int64_t unblocked = 16;
 
-  Shape shape;  ///< The shape of the result.
+  /// The most small matrices that the CPU decomposes side by side.
+  static constexpr int lanes = 8;
+
+  Shape shape;  ///< The shape of the result. That of a decomposition is dense along its last axis.
+  Shape operand;  ///< The shape of the first operand.
   core::Library op;
   std::vector<Ref> in;
   Ref out;
   BufferId scratch;
+
+  Shape batch() const;
+  core::Decomposition decomposition() const { return {op, operand, in.size()}; }
+  bool uses(core::Decomposition::Method method) const {
+    return op.decomposes() && decomposition().method() == method;
+  }
+
+  /// The bytes of scratch on the CPU. A routine that is faster with more takes up to `limit`.
+  std::size_t workspace(std::size_t limit) const;
+};
+
+/// A Fourier transform of each *line* of an array, which runs along the transform's axis.
+struct FftCall {
+  /// The CPU transforms lines side by side, in vectors of this many bytes.
+  static constexpr std::int64_t lane_bytes = 64;
+
+  Shape shape;  ///< The shape of the operand.
+  core::Fft op;
+  std::vector<Ref> in;   ///< A real array, or the two parts of a complex one.
+  std::vector<Ref> out;  ///< Likewise.
+  BufferId scratch;
+
+  bool is_real() const { return in.size() + out.size() < 4; }
+  std::int64_t lines() const { return shape.elements() / shape[op.axis]; }
+
+  /// The length of the complex transform, which for a real line is half of its own.
+  std::int64_t complex_length() const;
+
+  /// The CPU treats a long line as a matrix with this many rows, whose columns and then rows it
+  /// transforms side by side. It is 1 if whole lines are transformed side by side.
+  std::int64_t rows() const;
+
+  /// The bytes of scratch on the CPU.
+  std::size_t workspace() const;
 };
 
 /// A call of the host program's code. Its operands and its result are dense.
@@ -173,7 +212,7 @@ struct LoopStep {
 };
 
 struct Step {
-  std::variant<Kernel, MatmulCall, CumsumCall, LibraryCall, HostStep, LoopStep> action;
+  std::variant<Kernel, MatmulCall, CumsumCall, LibraryCall, FftCall, HostStep, LoopStep> action;
   core::NodeId origin = -1;
   std::vector<BufferId> reads{};
   std::vector<BufferId> writes{};

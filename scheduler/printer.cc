@@ -110,6 +110,11 @@ class BlockPrinter {
                " shape=", call.shape);
   }
 
+  static std::string title(const FftCall& call) {
+    return cat(call_text("fft", call.in, call.out[0]), " shape=", call.shape,
+               " axis=", call.op.axis, ' ', core::Fft::name_of(call.op.kind));
+  }
+
   static std::string title(const HostStep& call) {
     return call_text("host " + core::in_quotes(call.routine->name), call.in, call.out);
   }

@@ -45,6 +45,8 @@ def every_type() -> dict[str, Any]:
     for code in codes:
         arrays[f"little_{code}"] = values.astype(f"<{code}")
         arrays[f"big_{code}"] = values.astype(f">{code}")
+    for order, name in (("<", "little"), (">", "big")):
+        arrays |= {f"{name}_{c}": np.array([1 - 2j, 0.5j], order + c) for c in ("c8", "c16")}
     arrays["scalar"] = np.float32(2.5)
     arrays["empty"] = np.zeros((2, 0, 3))
     return arrays
@@ -56,7 +58,6 @@ def unsupported() -> dict[str, Any]:
         "strings": np.array(["GW150914"]),
         "objects": np.array([None], dtype=object),
         "records": np.zeros(1, dtype=[("mass", "f8"), ("spin", "f4")]),
-        "complex": np.array([1j]),
         "dates": np.array(["2015-09-14"], dtype="datetime64[D]"),
     }
 

@@ -24,7 +24,7 @@ FIXTURES = TABLES.parent.parent / "tests" / "numpy" / "operations"
 
 # NumPy has no bf16, and the inputs are exact in both it and f16.
 TYPES = {"boolean": "?", "i8": "i1", "u8": "u1", "i32": "i4", "u32": "u4", "i64": "i8"}
-TYPES |= {"u64": "u8", "bf16": "f2", "f16": "f2", "f32": "f4", "f64": "f8"}
+TYPES |= {"u64": "u8", "bf16": "f2", "f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
 NAMES = {np.dtype(code): name for name, code in TYPES.items()} | {np.dtype("i2"): "i32"}
 EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, np.inf, -np.inf]
 
@@ -38,8 +38,9 @@ class Pools:
         self.starts: dict[tuple[bool, bytes], int] = {}
 
     def words(self, array: Array, name: str | None = None) -> str:
-        floating = array.dtype.kind == "f"
-        wide = array.astype(np.float64 if floating else np.int64).ravel()
+        floating = array.dtype.kind in "fc"
+        numbers = np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
+        wide = numbers.astype(np.float64 if floating else np.int64).ravel()
         pool: list[Any] = self.floats if floating else self.integers
         start = self.starts.setdefault((floating, wide.tobytes()), len(pool))
         if start == len(pool):
@@ -59,16 +60,18 @@ def draw(row: Row, dtype: np.dtype[Any], variant: str) -> list[Array]:
     inputs = []
     for spec in row.inputs:
         shape = [] if variant == "scalar" else [int(sizes.get(c, c)) for c in spec.axes]
-        signed = spec.values != "positive" and dtype.kind in "if"
+        signed = spec.values != "positive" and dtype.kind in "ifc"
         x: Array
         if spec.values == "mask" or (takes_each_type(spec) and dtype.kind == "b"):
             x = np.asarray(rng.random(shape) < 0.6)
         elif not takes_each_type(spec):
             reach = 14 if spec.values == "far" else 7
             x = np.asarray(rng.integers(-reach, reach, shape))
-        elif dtype.kind == "f":
+        elif dtype.kind in "fc":
             x = np.reshape([unused.pop() for _ in range(int(np.prod(shape)))], shape)
             x = x * (rng.choice([-1, 1], shape) if signed else 1) / (1 + (spec.values == "unit"))
+            if dtype.kind == "c":
+                x = x + 1j * (2 * rng.integers(-64, 64, shape) + 1) / 128
         else:
             reach = 1 if spec.values == "unit" else 5
             x = np.asarray(rng.integers(-reach if signed else 0, reach + 1, shape))
@@ -91,15 +94,21 @@ def result_words(row: Row, inputs: list[Array], name: str, pools: Pools) -> str:
         return "-1"
     if kind in row.refuses:
         return "-1"
-    if result.dtype.kind != "f" or row.own_type:
+    if result.dtype.kind not in "fc" or row.own_type:
         return pools.words(result)
     pairs = zip(inputs, row.inputs, strict=True)
-    wide = [x.astype(np.float64) if takes_each_type(spec) else x for x, spec in pairs]
-    return pools.words(np.asarray(row.function(*wide)), name if kind == "f" else "f64")
+    double = np.complex128 if kind == "c" else np.float64
+    wide = [x.astype(double) if takes_each_type(spec) else x for x, spec in pairs]
+    is_single = name in ("bf16", "f16", "f32", "c64")
+    if result.dtype.kind == "c":
+        name = "c64" if is_single else "c128"
+    elif kind != "f":
+        name = "f32" if is_single else "f64"
+    return pools.words(np.asarray(row.function(*wide)), name)
 
 
 def cases(row: Row, pools: Pools) -> Iterator[str]:
-    """Every type on the plain inputs, and the widest type that works on the others."""
+    """Every type on the plain inputs, and the widest real type that works on the others."""
 
     def case(variant: str, name: str) -> str:
         inputs = draw(row, np.dtype(TYPES[name]), variant)
@@ -111,7 +120,7 @@ def cases(row: Row, pools: Pools) -> Iterator[str]:
     plain = {
         n: case("plain", n) for n, code in TYPES.items() if np.dtype(code).kind not in row.skips
     }
-    widest = [name for name, line in plain.items() if not line.endswith(" -1")][-1]
+    widest = [n for n, line in plain.items() if not line.endswith(" -1") and n[0] != "c"][-1]
     yield f"row {row.name} {widest} {row.slopes:d} {row.traces:d} {row.units}"
     yield from plain.values()
     yield case("broadcast", widest)
@@ -137,6 +146,8 @@ def printed(pools: Pools) -> Iterator[str]:
     ]
     arrays += [np.arange(-50, 70, dtype="i1").reshape(2, 3, 20), np.arange(8.0).reshape(2, 1, 2, 2)]
     arrays += [rng.normal(size=(2, 9)) * 10.0 ** rng.integers(-k, k + 1, 9) for k in (0, 1, 3, 20)]
+    arrays += [np.array(z) for z in (1.5 - 2j, 3j, 0j, complex(-0.0, np.nan), complex(1e20, 1e-7))]
+    arrays += [np.array([1.5 - 2j, z]) for z in (10.25j, 1e-9 + 300j, complex(np.nan, np.inf))]
     arrays += [x.astype(code) for x in arrays if x.dtype.kind == "f" for code in ("f4", "f2")]
     for x in arrays:
         yield f"str {pools.words(x)} " + str(x).replace("\n", "|")
@@ -154,7 +165,7 @@ def types() -> Iterator[str]:
             f = np.finfo(dtype)
             limits = np.array([f.bits, f.eps, f.max, f.min, f.tiny, f.smallest_subnormal], "f8")
             yield f"finfo {name} {' '.join(map(repr, limits.tolist()))}"
-        elif dtype.kind != "b":
+        elif dtype.kind in "iu":
             i = np.iinfo(dtype)
             yield f"iinfo {name} {i.bits} {i.max} {i.min}"
 

@@ -43,7 +43,7 @@ class Row:
     name: str
     function: Callable[..., Any]
     inputs: Sequence[Input] = (X,)
-    refuses: str = ""  # NumPy's kinds of type, out of "biuf", that only weir refuses.
+    refuses: str = ""  # NumPy's kinds of type, out of "biufc", that only weir refuses.
     skips: str = ""  # The kinds that NumPy is no reference for.
     own_type: bool = False  # A float result has NumPy's type, not the inputs' or else f64.
     empty: bool = True  # Whether to try it with m = 0, and with n = 0.

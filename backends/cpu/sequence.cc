@@ -5,6 +5,7 @@
 
 #include "backends/cpu/executable.h"
 #include "backends/cpu/linalg/library.h"
+#include "backends/linalg/lapack.h"
 
 namespace weir::cpu_backend {
 namespace {
@@ -54,6 +55,10 @@ Sequence::Sequence(const Block& block, Runner runner)
       part.code.emplace<CompiledSteps>(block, s, last, runner == Runner::caller);
     } else if (loop != nullptr) {
       part.code = std::make_unique<const LoopRunner>(*loop, block, step.origin, runner);
+    } else if (const auto* transform = std::get_if<scheduler::FftCall>(&step.action)) {
+      part.code = make_fft_runner(*transform, block);
+    } else if (const auto* call = std::get_if<scheduler::LibraryCall>(&step.action)) {
+      if (call->uses(core::Decomposition::Method::lapack)) backend::load_lapack();
     }
   }
 }
@@ -73,10 +78,13 @@ void Sequence::run(const Frame& frame, std::size_t first, std::size_t last) cons
       loop != nullptr ? run_whole_loop(*loop, *compiled, frame) : compiled->run(frame);
     } else if (const auto* loop = std::get_if<std::unique_ptr<const LoopRunner>>(&part.code)) {
       (*loop)->run(frame);
+    } else if (const auto* transform = std::get_if<std::unique_ptr<const FftRunner>>(&part.code)) {
+      (*transform)->run(frame);
     } else {
       std::visit(core::Overloaded{
                      [](const scheduler::Kernel& /*idle*/) {},
                      [](const scheduler::LoopStep& /*compiled above*/) {},
+                     [](const scheduler::FftCall& /*prepared above*/) {},
                      [&](const auto& call) { cpu_backend::run(call, *block_, frame); },
                  },
                  action);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/cpu/compiled_steps.h"
+#include "backends/cpu/fft/fft.h"
 
 namespace weir::cpu_backend {
 
@@ -45,7 +46,9 @@ class Sequence {
     int first;
     int last;
     WorkDone work;
-    std::variant<std::monostate, CompiledSteps, std::unique_ptr<const LoopRunner>> code{};
+    std::variant<std::monostate, CompiledSteps, std::unique_ptr<const LoopRunner>,
+                 std::unique_ptr<const FftRunner>>
+        code{};
   };
 
   void run(const Frame& frame, std::size_t first, std::size_t last) const;

@@ -134,7 +134,7 @@ class Execution {
   }
 
   void start(const HostCodeNode& node) {
-    const scheduler::HostStep& step = *node.step;
+    const scheduler::HostStep& step = node.step;
     const std::size_t result = node.offsets[step.in.size()], end = node.offsets.back();
     const std::size_t bytes = end + step.routine->scratch_bytes;
     const core::Allocation host(cpu(), bytes,

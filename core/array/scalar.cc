@@ -1,5 +1,9 @@
 #include "core/array/scalar.h"
 
+#include <algorithm>
+
+#include "core/array/type.h"
+
 namespace weir::core {
 
 float widen(Float16 x) {
@@ -57,6 +61,17 @@ void convert_elements(const void* in, DType from, void* out, DType to, std::size
   }
   const auto* source = static_cast<const std::byte*>(in);
   auto* target = static_cast<std::byte*>(out);
+  if (is_complex(from) && is_complex(to))
+    return convert_elements(in, part_type(from), out, part_type(to), 2 * count);
+  if (is_complex(from) || is_complex(to)) {
+    std::fill_n(target, count * size_of(to), std::byte{0});
+    for (std::size_t i = 0; i < count; ++i, source += size_of(from), target += size_of(to)) {
+      convert_elements(source, part_type(from), target, part_type(to), 1);
+      if (to == boolean && !read<bool>(target))
+        convert_elements(source + size_of(from) / 2, part_type(from), target, to, 1);
+    }
+    return;
+  }
   with_element(from, [&]<class From>(From) {
     with_element(to, [&]<class To>(To) {
       for (std::size_t i = 0; i < count; ++i) {
@@ -64,6 +79,20 @@ void convert_elements(const void* in, DType from, void* out, DType to, std::size
       }
     });
   });
+}
+
+Scalar Scalar::of_parts(Scalar real, Scalar imag) {
+  const std::size_t size = size_of(real.dtype);
+  std::copy_n(imag.bytes.data(), size, real.bytes.data() + size);
+  real.dtype = complex_type(real.dtype);
+  return real;
+}
+
+Scalar Scalar::part(int which) const {
+  Scalar scalar{part_type(dtype)};
+  const std::size_t size = size_of(scalar.dtype);
+  std::copy_n(bytes.data() + which * size, size, scalar.bytes.data());
+  return scalar;
 }
 
 }  // namespace weir::core

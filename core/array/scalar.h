@@ -14,7 +14,7 @@
 
 namespace weir::core {
 
-/// Calls visit(T{}) with the C++ type of one element.
+/// Calls visit(T{}) with the C++ type of one element, which is not complex.
 template <class Visit>
 decltype(auto) with_element(DType dtype, Visit&& visit) {
   switch (dtype) {  // NOLINTBEGIN(bugprone-branch-clone): the branches differ in type
@@ -82,12 +82,13 @@ To convert(From x) {
   }
 }
 
+/// A complex number converts to a real type as its real part, and is true if either part is.
 void convert_elements(const void* in, DType from, void* out, DType to, std::size_t count);
 
 /// One element of any type.
 struct Scalar {
   DType dtype = f64;
-  alignas(8) std::array<std::byte, 8> bytes{};
+  alignas(8) std::array<std::byte, 16> bytes{};
 
   template <Element T>
   static Scalar of(T value) {
@@ -95,6 +96,12 @@ struct Scalar {
     write(scalar.bytes.data(), value);
     return scalar;
   }
+
+  /// A complex number from two floats of one type.
+  static Scalar of_parts(Scalar real, Scalar imag);
+
+  /// The real (0) or the imaginary (1) part of a complex number.
+  Scalar part(int which) const;
 
   Scalar as(DType to) const {
     Scalar scalar{to};

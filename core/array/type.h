@@ -24,6 +24,17 @@ std::ostream& operator<<(std::ostream& out, const Type& type);
 /// Whether `to` can represent every value of `from` exactly.
 bool is_widening(DType from, DType to);
 
+/// Throws a TypeError if a conversion would drop an imaginary part.
+void check_convertible(DType from, DType to);
+
+/// The type of each part of a complex type. For any other type it is that type.
+constexpr DType part_type(DType dtype) { return dtype == c64 ? f32 : dtype == c128 ? f64 : dtype; }
+
+/// The complex type that an array of `dtype` is computed in. For integers it is c128.
+constexpr DType complex_type(DType dtype) {
+  return is_inexact(dtype) && size_of(part_type(dtype)) <= 4 ? c64 : c128;
+}
+
 /// The type in which arithmetic on `dtype` is done. Types narrower than 32 bits are only for
 /// storage.
 DType compute_type(DType dtype);
@@ -50,6 +61,10 @@ struct Layout {
   std::int64_t offset = 0;
 
   static Layout dense(const Type& type) { return {type.dtype, dense_strides(type.shape)}; }
+
+  /// The same memory as real numbers. A complex array gets a last axis for its two parts.
+  Layout as_real() const;
+
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 

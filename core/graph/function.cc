@@ -18,6 +18,7 @@ const FunctionInfo& info(Fn fn) {
 }
 
 bool in_domain(DType dtype, Domain domain) {
+  if (is_complex(dtype)) return false;
   switch (domain) {
     case Domain::numbers: return dtype != boolean;
     case Domain::floats: return is_floating(dtype);
@@ -37,6 +38,10 @@ std::string_view name_of(Monoid monoid) {
 }
 
 Scalar identity(Monoid monoid, DType dtype) {
+  if (is_complex(dtype)) {
+    const Scalar part = identity(monoid, part_type(dtype));
+    return Scalar::of_parts(part, part);
+  }
   if (monoid == Monoid::sum) return Scalar::of(-0.0).as(dtype);
   // Conversion saturates, so that the infinities become an integer type's extremes.
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -47,14 +52,14 @@ DType accumulator_type(Monoid monoid, DType dtype) {
   if (is_exact(monoid)) {
     return dtype == boolean ? i32 : compute_type(dtype);
   }
-  if (is_floating(dtype)) return f64;
+  if (is_inexact(dtype)) return is_complex(dtype) ? c128 : f64;
   return is_unsigned(dtype) ? u64 : i64;
 }
 
 DType type_of_sum(DType dtype, std::int64_t terms) {
   // The roundings of this many additions in f32 come to a few units in the last place.
   constexpr std::int64_t most_in_f32 = 64;
-  return terms <= 1 ? dtype : terms <= most_in_f32 ? compute_type(dtype) : f64;
+  return terms <= 1 ? dtype : terms <= most_in_f32 ? compute_type(dtype) : result_type(dtype, f64);
 }
 
 }  // namespace weir::core

@@ -39,6 +39,12 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
 //   mul_tangents        A product that is a structural zero if either factor is.
 //   seed                The operand, with each zero made structural.
 //   zeros_from          (value, zeros): the value, with each zero taken from `zeros`.
+//
+// These three are the only functions that take or give complex numbers, apart from `convert`. The
+// scheduler's first pass removes them.
+//
+//   real, imag          One part of a complex number.
+//   complex             (real, imag): the complex number with these parts.
 #define WEIR_FUNCTIONS(X)             \
   X(copy, 1, any, 1)                  \
   X(convert, 1, any, 1)               \
@@ -82,7 +88,10 @@ enum class Domain : std::uint8_t { any, numbers, floats, integers, bits };
   X(upload, 1, any, 20)               \
   X(mul_tangents, 2, floats, 1)       \
   X(seed, 1, floats, 1)               \
-  X(zeros_from, 2, floats, 1)
+  X(zeros_from, 2, floats, 1)         \
+  X(real, 1, any, 0)                  \
+  X(imag, 1, any, 0)                  \
+  X(complex, 2, floats, 0)
 
 enum class Fn : std::uint8_t {
 #define WEIR_ENUMERATOR(name, ...) name,

@@ -37,7 +37,8 @@ bool only_relabels(const Graph& graph, const Node& node) {
 }
 
 bool is_literal(const Node& node, double value) {
-  return node.is<Literal>() && node.as<Literal>()->value.get<double>() == value;
+  return node.is<Literal>() && !is_complex(node.type.dtype) &&
+         node.as<Literal>()->value.get<double>() == value;
 }
 
 std::vector<int> use_counts(const Graph& graph) {

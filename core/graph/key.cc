@@ -33,7 +33,10 @@ struct KeyWriter {
 
   void write(AxisSet axes) const { number(axes.bits); }
   void write(const Shape& values) const { numbers(values); }
-  void write(const Scalar& value) const { number(read<std::int64_t>(value.bytes.data())); }
+  void write(const Scalar& value) const {
+    for (std::size_t at = 0; at < size_of(value.dtype); at += 8)
+      number(read<std::int64_t>(value.bytes.data() + at));
+  }
   void write(std::optional<Monoid> monoid) const {
     number(monoid ? static_cast<int>(*monoid) : -1);
   }

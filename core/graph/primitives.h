@@ -172,21 +172,78 @@ struct Matmul {
 /// along the others. Matrices are f32 or f64.
 struct Library {
   enum class Routine : std::uint8_t {
-    argsort,           ///< (x): the positions that sort x, stably and with NaN last.
+    sort,              ///< (x): x in ascending order, stably and with NaN last.
+    argsort,           ///< (x): the positions that sort x in that way.
     cholesky,          ///< (a): the lower factor, from the lower triangle. NaN if there is none.
-    lu,                ///< (a): [n, n + 1], which holds L below U, and then the row permutation.
     solve_lower,       ///< (a, b): the x for which the lower triangle of a, times x, is b.
     solve_unit_lower,  ///< (a, b): the same, with ones in place of the diagonal of a.
+
+    // The decompositions take (a), or the two parts of a complex a. They have several results,
+    // which lie one after another along the last axis as decomposition.h declares.
+    lu,
+    qr,
+    eigh,
+    svd,
+    eig,
   };
+
+  /// Which vectors a decomposition computes. `full` completes them to a square basis.
+  enum class Vectors : std::uint8_t { none, reduced, full };
+
   Routine routine;
+  Vectors vectors = Vectors::none;
 
   static const char* name_of(Routine routine);
 
-  /// The number of last axes that the routine works on.
-  int rank() const { return routine == Routine::argsort ? 1 : 2; }
+  bool sorts() const { return routine == Routine::sort || routine == Routine::argsort; }
+  bool decomposes() const { return routine >= Routine::lu; }
+  bool solves() const {
+    return routine == Routine::solve_lower || routine == Routine::solve_unit_lower;
+  }
+
+  // The number of last axes that the routine reads, and that it writes.
+  int operand_rank() const { return sorts() ? 1 : 2; }
+  int result_rank() const { return sorts() || decomposes() ? 1 : 2; }
 
   WEIR_PRIMITIVE("library");
-  void attributes(auto&& visit) const { visit("routine", routine); }
+  void attributes(auto&& visit) const {
+    visit("routine", routine);
+    visit("vectors", vectors);
+  }
+};
+
+/// (x): `scale` times the discrete Fourier transform along an axis. The complex length has no prime
+/// factor above `largest_radix`. A real transform has an even length 2m, and its spectrum has the
+/// m + 1 frequencies that are not negative.
+///
+/// Once complex values are split, a complex operand is two real ones, and a complex result has a
+/// further axis for its two parts.
+struct Fft {
+  enum class Kind : std::uint8_t {
+    forward,    ///< Complex to complex, with exp(-2 pi i j k / n).
+    backward,   ///< Complex to complex, with exp(2 pi i j k / n).
+    from_real,  ///< Forward.
+    to_real,    ///< Backward. It ignores the imaginary parts of the first and the last frequency.
+  };
+  static constexpr std::int64_t largest_radix = 61;
+
+  Kind kind;
+  int axis;
+  Scalar scale;
+  int parts_axis = -1;  ///< The first or the last axis of the result, or -1 if it has none such.
+
+  static const char* name_of(Kind kind);
+
+  /// The shape of the result, or of one part of it, from that of the operand.
+  Shape result_shape(Shape operand) const;
+
+  WEIR_PRIMITIVE("fft");
+  void attributes(auto&& visit) const {
+    visit("kind", kind);
+    visit("axis", axis);
+    visit("scale", scale);
+    visit("parts_axis", parts_axis);
+  }
 };
 
 /// (operands...): a callback, a host operation or a message to other ranks.
@@ -278,7 +335,8 @@ struct Result {
 
 #undef WEIR_PRIMITIVE
 
-using Op = std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat,
-                        Reduce, Cumsum, Matmul, Library, Host, Scan, Custom, TiledLoop, Result>;
+using Op =
+    std::variant<Parameter, Literal, Iota, Map, View, Reshape, Gather, Scatter, Concat, Reduce,
+                 Cumsum, Matmul, Library, Fft, Host, Scan, Custom, TiledLoop, Result>;
 
 }  // namespace weir::core

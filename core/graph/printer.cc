@@ -58,6 +58,13 @@ struct AttributePrinter {
     add(name, Library::name_of(routine));
   }
 
+  void operator()(const char* name, Library::Vectors vectors) const {
+    if (vectors != Library::Vectors::none)
+      add(name, vectors == Library::Vectors::full ? "full" : "reduced");
+  }
+
+  void operator()(const char* name, Fft::Kind kind) const { add(name, Fft::name_of(kind)); }
+
   void operator()(const char* name, const HostRoutine& routine) const {
     add(name, in_quotes(routine.name));
   }
@@ -131,6 +138,8 @@ std::string to_text(const Scalar& value) {
     char* const end = std::to_chars(text.data(), text.data() + text.size(), number).ptr;
     return std::string(text.data(), end);
   };
+  if (is_complex(value.dtype))
+    return cat('(', to_text(value.part(0)), ", ", to_text(value.part(1)), ')');
   if (value.dtype == f64) return shortest(value.get<double>());
   if (is_floating(value.dtype)) return shortest(value.get<float>());
   return value.dtype == u64 ? shortest(value.get<std::uint64_t>())

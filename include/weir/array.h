@@ -27,7 +27,7 @@ class Indices;
 
 /// A C++ number, which operations accept in place of an array.
 template <class T>
-concept Number = std::is_arithmetic_v<T>;
+concept Number = std::is_arithmetic_v<T> || ComplexNumber<T>;
 
 /// The shape and type of an array, without values, for use with Jit::plan(). A Spec converts to an
 /// Array that cannot be read.
@@ -48,7 +48,7 @@ class Array {
   /// Makes a scalar on the host. It is weakly typed: it adopts the other operand's type.
   template <Number T>
   Array(T value) {
-    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, float>) {
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, float> || ComplexNumber<T>) {
       set_number(dtype_of<T>, &value);
     } else {
       using Integer = std::conditional_t<std::is_unsigned_v<T> && sizeof(T) == 8, T, std::int64_t>;

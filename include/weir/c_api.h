@@ -44,7 +44,9 @@ enum {
   WEIR_F16 = 7,
   WEIR_BF16 = 8,
   WEIR_F32 = 9,
-  WEIR_F64 = 10
+  WEIR_F64 = 10,
+  WEIR_C64 = 11,  ///< float _Complex
+  WEIR_C128 = 12  ///< double _Complex
 };
 
 /// A call that creates an array sets it to null on failure. Free each array with weir_release().

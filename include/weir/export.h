@@ -31,6 +31,8 @@ template <class T>
 T argument_as(const Leaves& arguments, std::size_t i) {
   if constexpr (std::is_floating_point_v<T>) {
     return static_cast<T>(real_argument(arguments, i));
+  } else if constexpr (ComplexNumber<T>) {
+    return arguments[i].template item<T>();
   } else if constexpr (std::is_integral_v<T>) {
     using Limits = std::numeric_limits<T>;
     return static_cast<T>(integer_argument(arguments, i, Limits::min(), Limits::max()));

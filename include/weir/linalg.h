@@ -13,11 +13,11 @@ namespace weir {
 [[nodiscard]] Array matmul(const Operand& a, const Operand& b);
 
 struct CholeskyOptions {
-  bool upper = false;  ///< Gives the transpose of the lower factor.
+  bool upper = false;  ///< Gives the conjugate transpose of the lower factor.
 };
 
-/// The lower triangular L for which L L' is the symmetric part of a. If that matrix is not positive
-/// definite, the triangle is filled with NaN, so that a sampler can reject the point.
+/// The lower triangular L for which L L' is the symmetric or Hermitian part of a. If that matrix is
+/// not positive definite, the triangle is filled with NaN, so that a sampler can reject the point.
 [[nodiscard]] Array cholesky(const Operand& a, const CholeskyOptions& options = {});
 
 struct TriangleOptions {
@@ -37,6 +37,15 @@ struct TriangleOptions {
 [[nodiscard]] Array cho_solve(const Operand& factor, const Operand& b,
                               const CholeskyOptions& options = {});
 
+/// Solves a tridiagonal system, with partial pivoting. Row i of the matrix holds lower[i],
+/// diagonal[i] and upper[i], so the first of `lower` and the last of `upper` are ignored. b is a
+/// batch of vectors, or of matrices if it has more axes than `diagonal`.
+[[nodiscard]] Array tridiagonal_solve(const Operand& lower, const Operand& diagonal,
+                                      const Operand& upper, const Operand& b);
+
+/// The matrix exponential. It is NaN if the matrix is not finite.
+[[nodiscard]] Array expm(const Operand& a);
+
 /// The inverse. To apply it, solve() is faster and more accurate.
 [[nodiscard]] Array inv(const Operand& a);
 
@@ -47,7 +56,7 @@ struct TriangleOptions {
 /// singular to working precision.
 [[nodiscard]] std::pair<Array, Array> slogdet(const Operand& a);
 
-/// The determinant. It has derivatives of every order, at singular matrices too.
+/// The determinant. It has derivatives of every order, at real singular matrices too.
 [[nodiscard]] Array det(const Operand& a);
 
 }  // namespace weir

@@ -22,11 +22,14 @@ struct VectorNormOptions {
 
 /// The kinds of matrix norm, each with NumPy's `ord` for it. The sums are of absolute values.
 enum class MatrixNorm : std::uint8_t {
-  frobenius,       ///< "fro"
-  max_column_sum,  ///< 1
-  min_column_sum,  ///< -1
-  max_row_sum,     ///< inf
-  min_row_sum,     ///< -inf
+  frobenius,           ///< "fro"
+  max_column_sum,      ///< 1
+  min_column_sum,      ///< -1
+  max_row_sum,         ///< inf
+  min_row_sum,         ///< -inf
+  spectral,            ///< 2, the largest singular value
+  min_singular_value,  ///< -2
+  nuclear,             ///< "nuc", the sum of the singular values
 };
 
 /// The norm of each matrix in the last two axes.

@@ -17,7 +17,7 @@ module weir
     weir_trace_error = 7, weir_file_error = 8, weir_check_error = 9, weir_cancelled = 10, &
     weir_internal_error = 11, weir_out_of_memory = 12, weir_other_error = 13
 
-  integer(c_int), parameter :: weir_i32 = 3, weir_f32 = 9, weir_f64 = 10
+  integer(c_int), parameter :: weir_i32 = 3, weir_f32 = 9, weir_f64 = 10, weir_c64 = 11, weir_c128 = 12
   integer, parameter :: max_rank = 16
 
   ! The C API's weir_array*. Assignment copies only the pointer, so release just one of the copies.
@@ -36,15 +36,17 @@ module weir
   ! temporary. Do not make them bind(c): for a component of an allocatable array, gfortran 12 then
   ! corrupts the caller's own array descriptor.
   interface weir_borrow
-    module procedure borrow_real64, borrow_real32
+    module procedure borrow_real64, borrow_real32, borrow_complex128, borrow_complex64
   end interface
 
   interface weir_copy_in
     module procedure copy_in_real64, copy_in_real32, copy_in_int32
+    module procedure copy_in_complex128, copy_in_complex64
   end interface
 
   interface weir_copy_out
     module procedure copy_out_real64, copy_out_real32, copy_out_int32
+    module procedure copy_out_complex128, copy_out_complex64
   end interface
 
   interface weir_number
@@ -328,12 +330,102 @@ contains
     type(layout), intent(inout) :: l
     type(c_ptr), intent(in) :: at(:)
     integer(c_intptr_t) :: first, steps(size(at) - 1), bytes
-    bytes = merge(8, 4, l%dtype == weir_f64)
+    bytes = merge(16, merge(4, 8, l%dtype == weir_f32), l%dtype == weir_c128)
     first = transfer(at(1), first)
     steps = transfer(at(2:), steps) - first
     l%strides(:l%rank) = steps/bytes
     if (all(mod(steps, bytes) == 0)) l%data = at(1)
   end subroutine
+
+  subroutine borrow_complex128(x, array, stat)
+    complex(c_double_complex), pointer, intent(in) :: x(..)
+    type(weir_array), intent(out) :: array
+    integer, optional, intent(out) :: stat
+    call borrow(layout_complex128(x), array, stat)
+  end subroutine
+
+  subroutine copy_in_complex128(x, array, device, stat)
+    complex(c_double_complex), contiguous, target, intent(in) :: x(..)
+    type(weir_array), intent(out) :: array
+    character(*), optional, intent(in) :: device
+    integer, optional, intent(out) :: stat
+    call report(copy_in(dense_layout(x, weir_c128), array, device), stat)
+  end subroutine
+
+  subroutine copy_out_complex128(array, x, stat)
+    type(weir_array), intent(in) :: array
+    complex(c_double_complex), contiguous, target, intent(inout) :: x(..)
+    integer, optional, intent(out) :: stat
+    call report(copy_out(array, dense_layout(x, weir_c128)), stat)
+  end subroutine
+
+  type(layout) function layout_complex128(x) result(l)
+    complex(c_double_complex), pointer, intent(in) :: x(..)
+    integer(c_int64_t) :: i(max_rank), j(max_rank)
+    l = layout(dtype=weir_c128, rank=rank(x))
+    if (.not. associated(x)) return
+    l%shape(:l%rank) = shape(x, c_int64_t)
+    if (any(l%shape(:l%rank) == 0)) return
+    if (is_component(x, 16)) return
+    i(:l%rank) = lbound(x, kind=c_int64_t)
+    j(:l%rank) = i(:l%rank) + min(l%shape(:l%rank) - 1, 1_c_int64_t)
+    select rank (x)
+    rank (0)
+      l%data = c_loc(x)
+    rank (1)
+      call locate(l, [c_loc(x(i(1))), c_loc(x(j(1)))])
+    rank (2)
+      call locate(l, [c_loc(x(i(1), i(2))), c_loc(x(j(1), i(2))), c_loc(x(i(1), j(2)))])
+    rank (3)
+      call locate(l, [c_loc(x(i(1), i(2), i(3))), c_loc(x(j(1), i(2), i(3))), &
+                      c_loc(x(i(1), j(2), i(3))), c_loc(x(i(1), i(2), j(3)))])
+    end select
+  end function
+
+  subroutine borrow_complex64(x, array, stat)
+    complex(c_float_complex), pointer, intent(in) :: x(..)
+    type(weir_array), intent(out) :: array
+    integer, optional, intent(out) :: stat
+    call borrow(layout_complex64(x), array, stat)
+  end subroutine
+
+  subroutine copy_in_complex64(x, array, device, stat)
+    complex(c_float_complex), contiguous, target, intent(in) :: x(..)
+    type(weir_array), intent(out) :: array
+    character(*), optional, intent(in) :: device
+    integer, optional, intent(out) :: stat
+    call report(copy_in(dense_layout(x, weir_c64), array, device), stat)
+  end subroutine
+
+  subroutine copy_out_complex64(array, x, stat)
+    type(weir_array), intent(in) :: array
+    complex(c_float_complex), contiguous, target, intent(inout) :: x(..)
+    integer, optional, intent(out) :: stat
+    call report(copy_out(array, dense_layout(x, weir_c64)), stat)
+  end subroutine
+
+  type(layout) function layout_complex64(x) result(l)
+    complex(c_float_complex), pointer, intent(in) :: x(..)
+    integer(c_int64_t) :: i(max_rank), j(max_rank)
+    l = layout(dtype=weir_c64, rank=rank(x))
+    if (.not. associated(x)) return
+    l%shape(:l%rank) = shape(x, c_int64_t)
+    if (any(l%shape(:l%rank) == 0)) return
+    if (is_component(x, 8)) return
+    i(:l%rank) = lbound(x, kind=c_int64_t)
+    j(:l%rank) = i(:l%rank) + min(l%shape(:l%rank) - 1, 1_c_int64_t)
+    select rank (x)
+    rank (0)
+      l%data = c_loc(x)
+    rank (1)
+      call locate(l, [c_loc(x(i(1))), c_loc(x(j(1)))])
+    rank (2)
+      call locate(l, [c_loc(x(i(1), i(2))), c_loc(x(j(1), i(2))), c_loc(x(i(1), j(2)))])
+    rank (3)
+      call locate(l, [c_loc(x(i(1), i(2), i(3))), c_loc(x(j(1), i(2), i(3))), &
+                      c_loc(x(i(1), j(2), i(3))), c_loc(x(i(1), i(2), j(3)))])
+    end select
+  end function
 
   subroutine borrow_real64(x, array, stat)
     real(c_double), pointer, intent(in) :: x(..)

@@ -33,8 +33,8 @@ Device device_named(const char* text) {
 
 MemoryView memory_at(const void* data, weir_dtype dtype, int rank, const int64_t* shape,
                      const int64_t* strides) {
-  static_assert(WEIR_BOOL == static_cast<int>(boolean) && WEIR_F64 == static_cast<int>(f64));
-  if (dtype < WEIR_BOOL || dtype > WEIR_F64) {
+  static_assert(WEIR_BOOL == static_cast<int>(boolean) && WEIR_C128 == static_cast<int>(c128));
+  if (dtype < WEIR_BOOL || dtype > WEIR_C128) {
     core::fail<TypeError>("there is no weir_dtype ", dtype, ".");
   }
   return interop::foreign_memory(data, static_cast<DType>(dtype), rank, shape, strides);

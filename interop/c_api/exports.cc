@@ -46,7 +46,7 @@ double detail::real_argument(const Leaves& arguments, std::size_t i) {
 std::int64_t detail::integer_argument(const Leaves& arguments, std::size_t i, std::int64_t least,
                                       std::uint64_t most) {
   const Array& number = number_at(arguments, i);
-  if (is_floating(number.dtype())) {
+  if (is_inexact(number.dtype())) {
     core::fail<TypeError>("argument ", i + 1, " is ", number.dtype(),
                           ", but the function takes an integer there.");
   }

@@ -22,12 +22,13 @@ DLDataType dlpack_type(DType dtype) {
   };
   if (dtype == boolean) return with_code(interop::dlpack_bool);
   if (dtype == bf16) return with_code(kDLBfloat);
+  if (is_complex(dtype)) return with_code(kDLComplex);
   if (is_floating(dtype)) return with_code(kDLFloat);
   return with_code(is_unsigned(dtype) ? kDLUInt : kDLInt);
 }
 
 DType dtype_from(DLDataType type) {
-  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64}) {
+  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
     const DLDataType known = dlpack_type(dtype);
     if (type.code == known.code && type.bits == known.bits && type.lanes == 1) return dtype;
   }

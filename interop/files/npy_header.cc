@@ -34,19 +34,20 @@ constexpr auto type_codes = std::to_array<TypeCode>({{"b1", boolean, 1},
                                                      {"f2", f16, 2},
                                                      {"f4", f32, 4},
                                                      {"f8", f64, 8},
+                                                     {"c8", c64, 8},
+                                                     {"c16", c128, 16},
                                                      {"i2", i32, 2},
                                                      {"u2", u32, 2},
                                                      {"?", boolean, 1}});
 
 std::string_view describe_unsupported(std::string_view code) {
-  if (code == "f12" || code == "f16") return "long doubles";
+  if (code == "f12" || code == "f16" || code == "c24" || code == "c32") return "long doubles";
   const bool sized = code.find_first_not_of("0123456789", 1) == std::string_view::npos;
   if (code.starts_with("M8") || code.starts_with("m8")) return "dates or durations";
   switch (code.empty() || !sized ? '\0' : code.front()) {
     case 'O': return "pickled Python objects";
     case 'S':
     case 'U': return "strings";
-    case 'c': return "complex numbers";
     case 'V': return "raw bytes";
     default: return "elements of an unknown type";
   }

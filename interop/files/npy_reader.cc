@@ -48,9 +48,12 @@ void widen(std::byte* data, std::size_t count) {
 /// Reads `count` elements, and decodes them in `out` into native values of stored.dtype.
 void read_chunk(Reader& in, StoredType stored, std::byte* out, std::size_t count) {
   in.read({out, count * stored.size});
-  if (stored.swapped && stored.size == 2) swap_bytes<2>(out, count);
-  if (stored.swapped && stored.size == 4) swap_bytes<4>(out, count);
-  if (stored.swapped && stored.size == 8) swap_bytes<8>(out, count);
+  // The two parts of a complex number each have their own byte order.
+  const std::size_t parts = is_complex(stored.dtype) ? 2 : 1;
+  const std::size_t swapped_size = stored.swapped ? stored.size / parts : 0;
+  if (swapped_size == 2) swap_bytes<2>(out, count * parts);
+  if (swapped_size == 4) swap_bytes<4>(out, count * parts);
+  if (swapped_size == 8) swap_bytes<8>(out, count * parts);
   if (stored.size == 2 && stored.dtype == i32) widen<std::int16_t, std::int32_t>(out, count);
   if (stored.size == 2 && stored.dtype == u32) widen<std::uint16_t, std::uint32_t>(out, count);
   if (stored.dtype == boolean) {
@@ -68,6 +71,7 @@ Array read_npy_elements(Reader& in, const NpyHeader& header, const LoadOptions& 
                         Site site) {
   const DType from = header.stored.dtype;
   const DType to = options.dtype.value_or(from);
+  core::check_convertible(from, to);
   const Device device = options.device ? *options.device : default_device();
   core::check_transfer("loads", {to, header.shape}, "from a file");
   Array result = core::allocate(stored_shape(header), to, device, site);
@@ -90,7 +94,8 @@ Array map_npy_elements(const InputFile& file, std::uint64_t offset, const NpyHea
   const StoredType stored = header.stored;
   if (stored.swapped) fail_to_map("its byte order is not this machine's");
   if (stored.size != size_of(stored.dtype)) fail_to_map("its 16-bit integers must be widened");
-  if (offset % stored.size != 0) fail_to_map("its elements are not aligned");
+  if (offset % size_of(core::part_type(stored.dtype)) != 0)
+    fail_to_map("its elements are not aligned");
 
   const std::shared_ptr<const void> mapping = file.map();
   const std::byte* first = static_cast<const std::byte*>(mapping.get()) + offset;

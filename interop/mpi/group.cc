@@ -9,6 +9,7 @@
 #include "core/graph/host_routine.h"
 #include "interop/mpi/channel.h"
 #include "interop/mpi/node.h"
+#include "ops/complex/parts.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
 #include "weir/custom.h"
@@ -63,9 +64,10 @@ Array sent(HostRoutine routine, const Array& x) {
 
 /// Elements are widened to 64 bits before they are sent.
 Array reduced(const Link& link, Monoid monoid, const Array& x) {
+  if (is_complex(x.dtype()) && monoid != Monoid::sum) ops::refuse_complex(x.dtype());
   const DType wide = accumulator_type(Monoid::sum, x.dtype());
   const Array result = sent(reduction(link, monoid), ops::cast(x, wide));
-  return is_floating(wide) || is_exact(monoid) ? ops::cast(result, x.dtype()) : result;
+  return is_inexact(wide) || is_exact(monoid) ? ops::cast(result, x.dtype()) : result;
 }
 
 /// The maximum or minimum over ranks. Ranks that tie share the derivative equally.
@@ -77,7 +79,7 @@ Array extreme(const Link& link, Monoid monoid, const Array& x) {
     const Array count = ops::cast(reduced(link, Monoid::sum, ties), own.dtype());
     return std::pair(y, reduced(link, Monoid::sum, where(ties, tangent, 0)) / maximum(count, 1));
   };
-  return is_floating(x.dtype()) ? custom_jvp(plain, with_tangent)(x) : plain(x);
+  return is_inexact(x.dtype()) ? custom_jvp(plain, with_tangent)(x) : plain(x);
 }
 
 }  // namespace
@@ -129,7 +131,7 @@ Array Group::common(const Operand& x) const {
   const auto with_tangent = [&](const Array& own, const Array& tangent) {
     return std::pair(common(own), mean(tangent));
   };
-  if (!is_floating(x->dtype())) return *x;
+  if (!is_inexact(x->dtype())) return *x;
   return custom_jvp([](const Array& own) { return own; }, with_tangent, x.site())(*x);
 }
 

@@ -95,7 +95,7 @@ Array empty_like(const Operand& x) { return filled_like("empty_like", 0, x); }
 Array arange(const Operand& start, const Operand& stop, const Operand& step,
              std::optional<DType> dtype) {
   return call({"arange", stop.site()}, [&] {
-    const bool is_integral = !is_floating(ops::common_type({*start, *stop, *step}));
+    const bool is_integral = !is_inexact(ops::common_type({*start, *stop, *step}));
     const std::int64_t count = count_steps(*start, *stop, *step, is_integral);
     if (is_integral) {
       const core::Iota iota{{step->item<std::int64_t>()}, start->item<std::int64_t>()};
@@ -119,8 +119,9 @@ Array linspace(const Operand& start, const Operand& stop, std::int64_t count,
     Shape shape = ops::broadcast_shapes(start->shape(), stop->shape());
     shape.insert(0, count);
     const Array index = ops::positions_along(shape, 0);
-    const Array low = ops::cast(*start, f64);
-    const Array high = ops::cast(*stop, f64);
+    const DType wide = is_complex(options.dtype) ? c128 : f64;
+    const Array low = ops::cast(*start, wide);
+    const Array high = ops::cast(*stop, wide);
     const std::int64_t gaps = std::max<std::int64_t>(options.endpoint ? count - 1 : count, 1);
     const Array values = where(index == gaps, high, index * ((high - low) / gaps) + low);
     return ops::cast(is_integer(options.dtype) ? floor(values) : values, options.dtype);

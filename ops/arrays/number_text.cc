@@ -121,9 +121,43 @@ std::vector<std::string> finite_texts(const std::vector<Scalar>& finite,
 
 bool is_finite_float(Scalar x) { return is_floating(x.dtype) && std::isfinite(x.get<double>()); }
 
+/// Puts a plus sign before a number that has no sign.
+std::string with_sign(const std::string& text) { return text.starts_with('-') ? text : '+' + text; }
+
+/// As Python writes it, such as "(1.5-2j)" or "3j".
+std::string complex_text(Scalar z) {
+  const auto part_text = [&](int which) {
+    const std::string text = scalar_text(z.part(which));
+    return text.ends_with(".0") ? text.substr(0, text.size() - 2) : text;
+  };
+  const std::string real = part_text(0);
+  return real == "0" ? part_text(1) + 'j' : '(' + real + with_sign(part_text(1)) + "j)";
+}
+
+/// The real parts are aligned with each other, and so are the imaginary ones.
+std::vector<std::string> aligned_complex_texts(const std::vector<Scalar>& numbers,
+                                               const PrintOptions& options) {
+  std::array<std::vector<Scalar>, 2> parts;
+  for (const Scalar& z : numbers) {
+    for (const int which : {0, 1}) parts[which].push_back(z.part(which));
+  }
+  std::vector<std::string> imag = aligned_texts(parts[1], options);
+  std::size_t width = 0;
+  for (std::string& text : imag) {
+    text = with_sign(text.substr(text.find_first_not_of(' ')));
+    text.insert(text.find_last_not_of(' ') + 1, 1, 'j');
+    width = std::max(width, text.size());
+  }
+  std::vector<std::string> texts = aligned_texts(parts[0], options);
+  for (std::size_t i = 0; i < texts.size(); ++i)
+    texts[i] += std::string(width - imag[i].size(), ' ') + imag[i];
+  return texts;
+}
+
 }  // namespace
 
 std::string scalar_text(Scalar x) {
+  if (is_complex(x.dtype)) return complex_text(x);
   if (x.dtype == boolean) return x.get<bool>() ? "True" : "False";
   if (x.dtype == u64) return written(x.get<std::uint64_t>());
   if (is_integer(x.dtype)) return written(x.get<std::int64_t>());
@@ -139,6 +173,7 @@ std::string scalar_text(Scalar x) {
 
 std::vector<std::string> aligned_texts(const std::vector<Scalar>& numbers,
                                        const PrintOptions& options) {
+  if (is_complex(numbers.front().dtype)) return aligned_complex_texts(numbers, options);
   std::vector<Scalar> finite;
   std::copy_if(numbers.begin(), numbers.end(), std::back_inserter(finite), is_finite_float);
   const std::vector<std::string> floats = finite_texts(finite, options);

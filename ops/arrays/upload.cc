@@ -15,6 +15,7 @@ namespace weir {
 Array to(const Operand& x, Device device, std::optional<DType> dtype) {
   const core::CallerScope scope("to", x.site());
   const DType wanted = dtype.value_or(x->dtype());
+  core::check_convertible(x->dtype(), wanted);
   if (x->device() == device) {
     const bool is_unchanged = core::may_change(*x) && wanted == x->dtype();
     return is_unchanged ? reshape(x, x->shape()) : astype(x, wanted);
@@ -54,6 +55,7 @@ Array array(const MemoryView& memory, std::optional<DType> dtype, std::optional<
   source.immutable = true;
   const Array host = borrow(source);
   const DType to = dtype.value_or(memory.dtype);
+  core::check_convertible(memory.dtype, to);
   if (runtime::is_on_gpu(host)) return copy(astype(host, to), device ? device : memory.device);
   const Device target = device ? *device : default_device();
   core::check_transfer("copies", core::state_of(host).type, "from the host");

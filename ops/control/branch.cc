@@ -38,8 +38,7 @@ core::Type common_result(const std::array<ops::Function, 2>& arms, std::size_t r
   for (std::size_t i = 0; i < 2; ++i) types[i] = arms[i].graph()[arms[i].graph().outputs[r]].type;
   for (std::size_t i = 0; i < 2; ++i) {
     const core::Type& other = types[1 - i];
-    const bool adapts =
-        arms[i].weak[r] && (is_floating(other.dtype) || !is_floating(types[i].dtype));
+    const bool adapts = arms[i].weak[r] && ops::adapts(types[i].dtype, other.dtype);
     if (types[i].shape == other.shape && (types[i] == other || adapts)) return other;
   }
   core::fail<ShapeError>("result", path, " is ", types[0], " if the predicate holds, and ",

@@ -53,7 +53,7 @@ void hoist_tables(Function& body, std::size_t varying_count) {
   std::vector<NodeId> tables;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const core::Type& type = graph[id].type;
-    if (is_table[id] && !varies[id] && !graph[id].operands.empty() && is_floating(type.dtype) &&
+    if (is_table[id] && !varies[id] && !graph[id].operands.empty() && is_inexact(type.dtype) &&
         type.bytes() <= 4 * most_bytes)
       tables.push_back(id);
   }

@@ -6,6 +6,7 @@
 
 #include "ops/indexing/selection.h"
 #include "ops/trace/compose.h"
+#include "ops/transforms/tangents.h"
 #include "weir/elementwise.h"
 
 namespace weir {
@@ -19,7 +20,7 @@ Array fill_for(const Array& x, const Array& given) {
   using Limits = std::numeric_limits<double>;
   const DType dtype = x.dtype();
   const double extreme = is_unsigned(dtype) ? Limits::infinity() : -Limits::infinity();
-  return ops::constant(is_floating(dtype) ? Limits::quiet_NaN() : extreme, {dtype, {}});
+  return ops::constant(is_inexact(dtype) ? Limits::quiet_NaN() : extreme, {dtype, {}});
 }
 
 /// As in NumPy, indexing with an array gives a new array, even with a mask that is all true.
@@ -81,7 +82,7 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
     if (to.in_range.has_value()) {
       if (x->size() == 0 || values.size() == 0) return *x;
       // Adding -0 changes nothing, not even the sign of a zero.
-      values = add ? where(to.spread(to.in_range), values, ops::constant(-0.0, {x->dtype(), {}}))
+      values = add ? where(to.spread(to.in_range), values, ops::structural_zero({x->dtype(), {}}))
                    : redirect_dropped(*x, to, values);
     }
     return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x,

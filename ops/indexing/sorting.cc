@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "ops/complex/parts.h"
 #include "ops/trace/compose.h"
+#include "ops/transforms/custom.h"
 #include "weir/control.h"
 #include "weir/creation.h"
 #include "weir/elementwise.h"
@@ -20,6 +22,14 @@ Array permuted_along(const Array& x, const Array& positions, int axis) {
   return ops::gather(x, access, {positions}, x.shape());
 }
 
+/// Sorts along an axis, with either routine.
+Array sorted_along(core::Library::Routine routine, const Array& x, int axis, DType dtype) {
+  if (is_complex(x.dtype())) ops::refuse_complex(x.dtype());
+  const Array rows = ops::moved_axis(x, axis, x.ndim() - 1);
+  return ops::moved_axis(ops::emit(core::Library{routine}, {rows}, {dtype, rows.shape()}),
+                         x.ndim() - 1, axis);
+}
+
 }  // namespace
 
 Array argsort(const Operand& x, AxisIndex axis, const SortOptions& options) {
@@ -28,15 +38,18 @@ Array argsort(const Operand& x, AxisIndex axis, const SortOptions& options) {
     // Sorting the reversed array and reversing the result keeps ties in their order.
     if (options.descending)
       return x->shape()[along] - 1 - flip(argsort(flip(*x, along), along), along);
-    const Array rows = ops::moved_axis(*x, along, x->ndim() - 1);
-    const Array order =
-        ops::emit(core::Library{core::Library::Routine::argsort}, {rows}, {i64, rows.shape()});
-    return ops::moved_axis(order, x->ndim() - 1, along);
+    return sorted_along(core::Library::Routine::argsort, *x, along, i64);
   });
 }
 
 Array sort(const Operand& x, AxisIndex axis, const SortOptions& options) {
-  return ops::call("sort", x, [&] { return permuted_along(*x, argsort(*x, axis, options), axis); });
+  return ops::call("sort", x, [&] {
+    const int along = core::resolve_axis(axis, x->ndim());
+    if (options.descending) return flip(sort(flip(*x, along), along), along);
+    // The derivative needs the positions, which then give the values too.
+    if (ops::is_differentiated()) return permuted_along(*x, argsort(*x, along), along);
+    return sorted_along(core::Library::Routine::sort, *x, along, x->dtype());
+  });
 }
 
 Array quantile(const Operand& x, const Operand& q, std::optional<AxisIndex> axis) {

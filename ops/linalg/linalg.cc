@@ -19,12 +19,17 @@ using ops::cast;
 using ops::solve_triangle;
 using Routine = core::Library::Routine;
 
-/// Checks that `a` holds square matrices, and converts it to the type that they are factorised in.
+/// The type in which an operand enters a result of `dtype`. A real one stays real, which halves the
+/// work.
+DType computed_as(const Array& x, DType dtype) {
+  return is_complex(x.dtype()) ? core::complex_type(dtype)
+                               : core::compute_type(core::part_type(dtype));
+}
+
+/// Checks that `a` holds square matrices, and converts it to the precision of `dtype`.
 Array square_matrices(const Array& a, DType dtype) {
-  if (a.ndim() < 2 || a.shape()[-1] != a.shape()[-2]) {
-    core::fail<ShapeError>("the argument must hold square matrices, not ", ops::type_of(a), ".");
-  }
-  return cast(a, core::compute_type(dtype));
+  (void)ops::checked_square_matrices(a);
+  return cast(a, computed_as(a, dtype));
 }
 
 /// Calls solver(a, b) after promoting the operands and turning a vector b into a column.
@@ -38,9 +43,19 @@ Array solved(const char* name, const Operand& a, const Operand& b, const Solver&
                              ops::type_of(*a), ".");
     }
     const Array x =
-        solver(matrices, cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, matrices.dtype()));
+        solver(matrices, cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, core::compute_type(dtype)));
     return cast(b->ndim() == 1 ? squeeze(x, -1) : x, dtype);
   });
+}
+
+/// The factor of a complex matrix has a real diagonal, so its real form is the factor of the
+/// matrix's.
+Array lower_factor(const Array& a) {
+  if (!is_complex(a.dtype()))
+    return ops::emit(core::Library{Routine::cholesky}, {a}, ops::type_of(a));
+  const Array factor =
+      ops::from_row_pairs(ops::along(lower_factor(ops::as_real_blocks(a)), -1, {0, none, 2}));
+  return where(ops::diagonal_offsets(a) == 0, ops::real_part(factor), factor);
 }
 
 }  // namespace
@@ -52,10 +67,10 @@ Array matmul(const Operand& a, const Operand& b) {
                              ops::type_of(*b), ".");
     }
     const DType dtype = ops::common_type({*a, *b});
-    const DType wide = dtype == boolean ? i64 : core::compute_type(dtype);
-    const Array left = ops::cast(a->ndim() == 1 ? expand_dims(*a, 0) : *a, wide);
-    const Array right = ops::cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, wide);
-    const Array result = is_floating(dtype)
+    const DType wide = dtype == boolean ? i64 : dtype;
+    const Array left = ops::cast(a->ndim() == 1 ? expand_dims(*a, 0) : *a, computed_as(*a, wide));
+    const Array right = ops::cast(b->ndim() == 1 ? expand_dims(*b, 1) : *b, computed_as(*b, wide));
+    const Array result = is_inexact(dtype)
                              ? ops::product(left, right)
                              : sum(expand_dims(left, -1) * expand_dims(right, -3), -2);
     Shape shape = result.shape();
@@ -69,10 +84,8 @@ Array cholesky(const Operand& a, const CholeskyOptions& options) {
   return ops::call("cholesky", a, [&] {
     const DType dtype = ops::floating(a->dtype());
     const Array given = square_matrices(*a, dtype);
-    const Array symmetric = 0.5 * given + 0.5 * ops::swapped(given);
-    const Array lower =
-        ops::emit(core::Library{Routine::cholesky}, {symmetric}, ops::type_of(symmetric));
-    return cast(options.upper ? ops::swapped(lower) : lower, dtype);
+    const Array lower = lower_factor(0.5 * given + 0.5 * ops::adjoint(given));
+    return cast(options.upper ? ops::adjoint(lower) : lower, dtype);
   });
 }
 
@@ -87,15 +100,16 @@ Array solve(const Operand& a, const Operand& b) {
   return solved("solve", a, b, [](const Array& matrices, const Array& sides) {
     const ops::ScaledLu factors(matrices);
     // Multiply by the NaN, instead of selecting it, so that the derivatives are NaN too.
-    const Array validity = cast(where(factors.is_singular(), std::nan(""), 1), matrices.dtype());
+    const Array validity =
+        cast(where(factors.is_singular(), std::nan(""), 1), core::part_type(matrices.dtype()));
     return factors.solve(sides) * expand_dims(validity, {-2, -1});
   });
 }
 
 Array cho_solve(const Operand& factor, const Operand& b, const CholeskyOptions& options) {
   return solved("cho_solve", factor, b, [&](const Array& matrices, const Array& sides) {
-    const Array lower = options.upper ? ops::swapped(matrices) : matrices;
-    return solve_triangle(ops::swapped(lower), solve_triangle(lower, sides, {}), {.lower = false});
+    const Array lower = options.upper ? ops::adjoint(matrices) : matrices;
+    return solve_triangle(ops::adjoint(lower), solve_triangle(lower, sides, {}), {.lower = false});
   });
 }
 
@@ -129,14 +143,19 @@ std::pair<Array, Array> slogdet(const Operand& a) {
     // Multiply by the infinity, instead of selecting it, so that it reaches the derivatives too.
     const Array magnitude = factors.log_magnitude();
     const Array pole = -ops::infinity * (1 + abs(magnitude));
-    return ops::Leaves{cast(where(singular, 0, factors.sign()), dtype),
-                       cast(where(singular & ~isnan(magnitude), pole, magnitude), dtype)};
+    return ops::Leaves{
+        cast(where(singular, 0, factors.sign()), dtype),
+        cast(where(singular & ~isnan(magnitude), pole, magnitude), core::part_type(dtype))};
   });
   return {both[0], both[1]};
 }
 
 Array det(const Operand& a) {
   return ops::call("det", a, [&] {
+    if (is_complex(a->dtype())) {
+      const ops::ScaledLu factors(square_matrices(*a, f64));
+      return cast(factors.sign() * exp(factors.log_magnitude()), a->dtype());
+    }
     return cast(ops::determinant(square_matrices(*a, f64)), ops::floating(a->dtype()));
   });
 }

@@ -1,9 +1,27 @@
-// The LU factorisation behind solve, inv, slogdet and det. Matrices are the last two axes.
+// The LU factorisation behind lu, solve, inv, slogdet and det. Matrices are the last two axes.
 #pragma once
 
 #include "ops/linalg/matrices.h"
 
 namespace weir::ops {
+
+/// The result of elimination with partial pivoting: L U is the matrix with its rows reordered.
+struct Factors {
+  static Factors of(const Array& a);
+
+  // L has ones on its diagonal. Both are as small as the matrix allows.
+  Array lower() const;
+  Array upper() const;
+
+  /// Takes the rows of b in the same order.
+  Array reordered(const Array& b) const;
+
+  /// Solves a x = b for a square a, where b is a stack of matrices.
+  Array solve(const Array& b) const;
+
+  Array both;  ///< L below the diagonal, and U from there on.
+  Array rows;  ///< As i64.
+};
 
 /// For each row, a power of two near its largest magnitude. The scale is limited so that the row's
 /// smallest element does not underflow when divided by it.
@@ -18,7 +36,7 @@ class ScaledLu {
   /// Solves a x = b, where b is a stack of matrices.
   Array solve(const Array& b) const;
 
-  /// The sign of each determinant, which has no derivative.
+  /// The sign of each determinant, or the phase of a complex one.
   Array sign() const;
 
   /// The logarithm of the magnitude of each determinant.

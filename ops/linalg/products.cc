@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/complex/parts.h"
 #include "ops/linalg/contraction.h"
 #include "ops/trace/compose.h"
 #include "weir/elementwise.h"
@@ -101,7 +102,7 @@ Array vecdot(const Operand& a, const Operand& b, AxisIndex axis) {
     const Array right = with_last(*b, axis);
     check_same_size(*a, axis, *b, axis);
     (void)ops::broadcast_shapes(left.shape(), right.shape());
-    return einsum("...i,...i", {left, right});
+    return einsum("...i,...i", {ops::conjugated(left), right});
   });
 }
 

@@ -24,6 +24,8 @@ constexpr double steep = 64;
 Array composed(const char* name, const Operand& x, Array (*value)(const Array&),
                Array (*derivative)(const Array&, const Array&)) {
   return ops::call(name, x, [&] {
+    if (is_complex(x->dtype()))
+      return ops::with_weakness(ops::complex_function(name, *x), ops::is_weak(*x));
     return ops::in_floats(
         *x, [&](const Array& v) { return ops::with_derivative(v, value, derivative); });
   });

@@ -5,10 +5,12 @@
 #include <limits>
 
 #include "core/base/caller.h"
+#include "ops/math/derivative_terms.h"
 #include "ops/math/formula.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
 #include "ops/transforms/custom.h"
+#include "weir/complex.h"
 #include "weir/special.h"
 
 namespace weir {
@@ -147,6 +149,10 @@ Array reciprocal(const Operand& x) {
 
 Array sign(const Operand& x) {
   return call("sign", x, [&] {
+    if (is_complex(x->dtype())) {
+      const Array re = ops::real_part(*x), im = ops::imag_part(*x);
+      return ops::from_parts(ops::direction_cosine(re, im), ops::direction_cosine(im, re));
+    }
     return stop_gradient(where(*x > 0, 1, is_unsigned(x->dtype()) ? *x : where(*x < 0, -1, *x)));
   });
 }
@@ -157,13 +163,15 @@ Array pow(const Operand& a, const Operand& b) {
     // A compiled function does not know the value of an Array, so only a C++ number may choose
     // between formulas that round differently.
     const std::optional<core::Scalar> exponent = ops::number_in(*b);
-    if (!exponent || !b.is_number()) {
+    if (!exponent || !b.is_number() || is_complex(b->dtype())) {
       if (is_integer(dtype) && ops::is_weak(*b)) return integer_power(ops::cast(*a, dtype), *b);
       return map(Fn::pow, {*a, *b});
     }
     const auto n = exponent->get<double>();
-    // Each multiplication adds an error, but integers are exact.
-    const double most = is_floating(dtype) ? 4 : 0x1p62;
+    // Each multiplication adds an error, but integers are exact, and a complex logarithm adds more.
+    const double most = is_floating(dtype) ? 4 : is_complex(dtype) ? 100 : 0x1p62;
+    if (is_complex(dtype) && n == 0.5) return sqrt(*a);
+    if (is_complex(dtype) && n < 0 && n >= -most && n == std::floor(n)) return 1 / pow(*a, -n);
     if (n >= 0 && n <= most && n == std::floor(n))
       return known_power(ops::cast(*a, dtype), exponent->get<std::uint64_t>());
     const bool by_root =
@@ -182,28 +190,35 @@ Array isnan(const Operand& x) {
 }
 
 Array isinf(const Operand& x) {
-  return call("isinf", x, [&] { return abs(*x * 1.0) == infinity; });
+  return call("isinf", x, [&] {
+    return is_complex(x->dtype()) ? isinf(real(*x)) | isinf(imag(*x)) : abs(*x * 1.0) == infinity;
+  });
 }
 
 Array isfinite(const Operand& x) {
-  return call("isfinite", x, [&] { return abs(*x * 1.0) < infinity; });
+  return call("isfinite", x, [&] {
+    return is_complex(x->dtype()) ? isfinite(real(*x)) & isfinite(imag(*x))
+                                  : abs(*x * 1.0) < infinity;
+  });
 }
 
 Array isposinf(const Operand& x) {
-  return call("isposinf", x, [&] { return *x == infinity; });
+  return call("isposinf", x, [&] { return *x >= infinity; });
 }
 
 Array isneginf(const Operand& x) {
-  return call("isneginf", x, [&] { return *x == -infinity; });
+  return call("isneginf", x, [&] { return *x <= -infinity; });
 }
 
 Array isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
   return ops::call("isclose", a, b, [&] {
-    return ops::in_floats(*a, *b, [&](const Array& x, const Array& y) {
+    const auto are_close = [&](const Array& x, const Array& y) {
       const Array within = abs(x - y) <= options.atol + options.rtol * abs(y);
       const Array close = (within & isfinite(x) & isfinite(y)) | (x == y);
       return options.equal_nan ? close | (isnan(x) & isnan(y)) : close;
-    });
+    };
+    return is_complex(ops::common_type({*a, *b})) ? are_close(*a, *b)
+                                                  : ops::in_floats(*a, *b, are_close);
   });
 }
 

@@ -2,14 +2,16 @@
 #pragma once
 
 #include "core/array/type.h"
+#include "ops/complex/parts.h"
 #include "ops/trace/builders.h"
 #include "weir/elementwise.h"
 
 namespace weir::ops {
 
-/// The type of a function of floats on these operands.
+/// The type of a function of floats on these operands, which must be real.
 inline DType float_type(const Leaves& operands) {
   const DType dtype = common_type(operands);
+  if (is_complex(dtype)) refuse_complex(dtype);
   return is_floating(dtype) ? dtype : f64;
 }
 

@@ -61,20 +61,22 @@ Array neighbour(const Array& x, const Array& outwards, DType dtype) {
 }  // namespace
 
 Array floor(const Operand& x) {
-  return call("floor", x, [&] { return is_floating(x->dtype()) ? map(Fn::floor, {*x}) : *x; });
+  return call("floor", x, [&] { return is_inexact(x->dtype()) ? map(Fn::floor, {*x}) : *x; });
 }
 
 Array ceil(const Operand& x) {
-  return call("ceil", x, [&] { return is_floating(x->dtype()) ? -floor(-*x) : *x; });
+  return call("ceil", x, [&] { return is_inexact(x->dtype()) ? -floor(-*x) : *x; });
 }
 
 Array trunc(const Operand& x) {
   return call("trunc", x,
-              [&] { return is_floating(x->dtype()) ? where(*x < 0, ceil(*x), floor(*x)) : *x; });
+              [&] { return is_inexact(x->dtype()) ? where(*x < 0, ceil(*x), floor(*x)) : *x; });
 }
 
 Array round(const Operand& x, int decimals) {
   return call("round", x, [&] {
+    if (is_complex(x->dtype()))
+      return ops::on_each_part(*x, [&](const Array& part) { return round(part, decimals); });
     if (!is_floating(x->dtype()) && decimals >= 0) return *x;
     if (decimals == 0) return in_floats(*x, nearest_integer);
     const double scale = std::fmin(std::pow(10, std::fabs(decimals)), finfo(f64).max);
@@ -139,6 +141,8 @@ Array nextafter(const Operand& from, const Operand& towards) {
 
 Array nan_to_num(const Operand& x, const NanToNumOptions& options) {
   return call("nan_to_num", x, [&] {
+    if (is_complex(x->dtype()))
+      return ops::on_each_part(*x, [&](const Array& part) { return nan_to_num(part, options); });
     if (!is_floating(x->dtype())) return *x;
     const double most = finfo(x->dtype()).max;
     const Array bounded = where(isposinf(*x), options.posinf.value_or(most),

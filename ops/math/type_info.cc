@@ -8,10 +8,13 @@
 
 namespace weir {
 
-bool can_cast(DType from, DType to) { return to == f64 || core::is_widening(from, to); }
+bool can_cast(DType from, DType to) {
+  return to == c128 || (to == f64 && !is_complex(from)) || core::is_widening(from, to);
+}
 
 FloatInfo finfo(DType dtype, Site site) {
   const core::CallerScope scope("finfo", site);
+  dtype = core::part_type(dtype);
   if (!is_floating(dtype)) core::fail<TypeError>(dtype, " is not a floating-point type.");
   const int bits = 8 * static_cast<int>(size_of(dtype));
   const int exponent_bits = dtype == f64 ? 11 : dtype == f16 ? 5 : 8;

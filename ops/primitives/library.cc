@@ -1,6 +1,10 @@
-// Library: sorts, factorisations and triangular solves. A sort gives integers, and so has no
-// derivative.
+// Library: sorts, decompositions and triangular solves. The derivatives of a sort of values and of
+// a decomposition belong to the operations that record them, in ops/indexing and ops/linalg.
+#include <algorithm>
+#include <array>
+
 #include "core/base/caller.h"
+#include "core/graph/decomposition.h"
 #include "ops/linalg/matrices.h"
 #include "ops/primitives/rules.h"
 #include "ops/transforms/transforms.h"
@@ -9,50 +13,59 @@
 namespace weir::core {
 
 const char* Library::name_of(Routine routine) {
-  switch (routine) {
-    case Routine::argsort: return "sort";
-    case Routine::cholesky: return "cholesky";
-    case Routine::lu: return "lu";
-    case Routine::solve_lower: return "triangular_solve";
-    case Routine::solve_unit_lower: return "unit_triangular_solve";
-  }
-  broken("each routine has a name");
+  constexpr std::array names = {
+      "sort", "argsort", "cholesky", "triangular_solve", "unit_triangular_solve", "lu", "qr",
+      "eigh", "svd",     "eig"};
+  return names.at(static_cast<std::size_t>(routine));
 }
 
 bool Library::is_well_typed(const Instance& node) const {
-  if (routine == Routine::argsort) return node.type() == Type{i64, node.operand(0).shape};
+  const Type& a = node.operand(0);
+  if (sorts()) return node.type() == Type{routine == Routine::sort ? a.dtype : i64, a.shape};
+  if (a.dtype != f32 && a.dtype != f64) return false;
+  if (decomposes()) {
+    Type results = a;
+    results.shape.erase(-1);
+    results.shape[-1] = Decomposition(*this, a.shape, node.arity()).result_size();
+    return node.type() == results && node.operand(node.arity() - 1) == a;
+  }
   Type square = node.type();
   square.shape[-1] = square.shape[-2];
-  Type result = node.arity() == 2 ? node.operand(1) : square;
-  if (routine == Routine::lu) ++result.shape[-1];
-  return node.operand(0) == square && node.type() == result &&
-         (square.dtype == f32 || square.dtype == f64);
+  return a == square && node.type() == node.operand(node.arity() - 1);
 }
 
 AxisMap Library::axis_map(const Instance& node) const {
   AxisMap map = AxisMap::elementwise(node);
-  for (int axis = map.loops.rank() - rank(); axis < map.loops.rank(); ++axis) {
-    map.non_tileable |= 1U << axis;
-    for (Shape& axes : map.operands) axes[axis] = AxisMap::no_loop;
+  const int batch_rank = map.loops.rank() - result_rank();
+  map.non_tileable = ((1U << result_rank()) - 1) << batch_rank;
+  for (Shape& axes : map.operands) {
+    while (axes.rank() > batch_rank) axes.erase(-1);
+    for (int k = 0; k < operand_rank(); ++k) axes.push_back(AxisMap::no_loop);
   }
   // Each right-hand side of a system is solved by itself.
-  if (map.operands.size() == 2) {
+  if (solves()) {
     map.operands[1][-1] = map.loops.rank() - 1;
     map.non_tileable &= ~(1U << (map.loops.rank() - 1));
   }
   return map;
 }
 
-double Library::points(const Instance& node) const { return node.elements(); }
+double Library::points(const Instance& node) const {
+  return std::max(node.elements(),
+                  decomposes() ? static_cast<double>(node.operand(0).shape.elements()) : 0);
+}
 
 double Library::work(const Instance& node) const {
-  const double each = rank() == 1 ? 500 : 50 + 0.3 * static_cast<double>(node.shape()[-2]);
-  return each * points(node);
+  if (sorts()) return 100 * points(node);
+  if (!decomposes()) return (50 + 0.3 * static_cast<double>(node.shape()[-2])) * points(node);
+  const Decomposition decomposition(*this, node.operand(0).shape, node.arity());
+  const double matrices = node.elements() / static_cast<double>(node.shape()[-1]);
+  return 50 * points(node) + matrices * decomposition.multiplications();
 }
 
 /// A solve is linear in its right-hand side.
 Linearity Library::linearity(const Instance& /*node*/, std::size_t operand) const {
-  return only_if(operand == 1, Linearity::factor);
+  return only_if(solves() && operand == 1, Linearity::factor);
 }
 
 }  // namespace weir::core
@@ -62,43 +75,18 @@ namespace {
 
 using Routine = core::Library::Routine;
 
-/// inverse(left) x inverse(right), where `right` is given transposed, as a lower triangle.
-Array between_inverses(const Array& left, bool left_is_unit, const Array& x,
-                       const Array& right_transposed) {
-  const Array half = solve_triangle(left, x, {.unit_diagonal = left_is_unit});
-  return swapped(solve_triangle(right_transposed, swapped(half), {}));
-}
-
 /// With A = L L', inverse(L) dA inverse(L') is F + F', where F = inverse(L) dL is lower triangular.
 Array cholesky_tangent(const Array& factor, const Array& da) {
   const Array offsets = diagonal_offsets(factor);
-  const Array both = between_inverses(factor, false, where(offsets <= 0, da, swapped(da)), factor);
+  const Array half = solve_triangle(factor, where(offsets <= 0, da, swapped(da)), {});
+  const Array both = swapped(solve_triangle(factor, swapped(half), {}));
   return product(factor, where(offsets < 0, both, where(offsets == 0, 0.5 * both, 0)));
-}
-
-/// With P A = L U, inverse(L) P dA inverse(U) is inverse(L) dL below the diagonal, and dU
-/// inverse(U) from there on.
-Array lu_tangent(const Array& packed, const Array& da) {
-  const Factors factors(packed);
-  const Array offsets = diagonal_offsets(da);
-  const Array both =
-      between_inverses(factors.both, true, factors.reordered(da), swapped(factors.both));
-  const Array lower = where(offsets < 0, factors.both, cast(offsets == 0, da.dtype()));
-  const Array upper = where(offsets < 0, 0, factors.both);
-  const Array tangent =
-      product(lower, where(offsets < 0, both, 0)) + product(where(offsets < 0, 0, both), upper);
-  return scatter({core::identity_access(da.ndim())}, constant(0, type_of(packed)), tangent, {});
 }
 
 Array library_tangent(const core::Library& op, const Forward& in) {
   const Array& da = in.tangents[0];
-  switch (op.routine) {
-    case Routine::argsort: return {};
-    case Routine::cholesky: return cholesky_tangent(in.result, da);
-    case Routine::lu: return lu_tangent(in.result, da);
-    case Routine::solve_lower:
-    case Routine::solve_unit_lower: break;
-  }
+  if (op.routine == Routine::cholesky) return cholesky_tangent(in.result, da);
+  core::ensure(op.solves(), "a sort or a decomposition is recorded with a rule of its own");
   const bool unit = op.routine == Routine::solve_unit_lower;
   const Array moved = da.has_value()
                           ? -product(where(diagonal_offsets(da) < (unit ? 0 : 1), da, 0), in.result)
@@ -121,7 +109,7 @@ void transpose_rule(const core::Library& op, const Backward& in) {
 }
 
 Array batch_rule(const core::Library& op, const Batch& in) {
-  if (in.operands.size() == 1) return in.lifted(op);
+  if (!op.solves()) return in.lifted(op);
   return solve_triangle(in.operands[0], in.operands[1],
                         {true, op.routine == Routine::solve_unit_lower});
 }

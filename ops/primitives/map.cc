@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 #include "ops/math/derivative_terms.h"
 #include "ops/primitives/rules.h"
 #include "ops/transforms/custom.h"
@@ -22,6 +23,10 @@ bool Map::is_well_typed(const Instance& node) const {
     if (node.operand(k) != Type{is_condition ? boolean : dtype, node.shape()}) return false;
   }
   if (fn == Fn::convert || fn == Fn::upload) return true;
+  if (fn == Fn::real || fn == Fn::imag)
+    return is_complex(dtype) && node.type().dtype == part_type(dtype);
+  if (fn == Fn::complex)
+    return node.type().dtype == complex_type(dtype) && dtype == part_type(node.type().dtype);
   if (fn == Fn::bitcast) return size_of(dtype) == size_of(node.type().dtype);
   return in_domain(dtype, info(fn).domain) &&
          node.type().dtype == (is_comparison(fn) ? boolean : dtype);
@@ -168,6 +173,8 @@ constexpr std::array derivatives = {
 #include "core/graph/elementary_functions.inc"
     Row{Fn::copy,         [](At p) { return p.t; }},
     Row{Fn::convert,      [](At p) { return cast(p.t, p.y.dtype()); }},
+    Row{Fn::real,         [](At p) { return real_part(p.t); }},
+    Row{Fn::imag,         [](At p) { return imag_part(p.t); }},
     Row{Fn::negate,       [](At p) { return negated(p.t); }},
     Row{Fn::abs,          [](At p) { return mul(p, where(p.a >= 0, constant(1, type_of(p.t)), -1)); }},
     Row{Fn::sqrt,         [](At p) { return div(p, 2 * from_above(p.y)); }},
@@ -209,6 +216,7 @@ Array jvp_rule(const core::Map& op, const Forward& in) {
   const Array& da = in.tangents.front();
   const Array& db = in.tangents.back();
   if (op.fn == Fn::select) return map(Fn::select, {a, in.tangent(1), in.tangent(2)});
+  if (op.fn == Fn::complex) return from_parts(in.tangent(0), in.tangent(1));
   if (op.fn == Fn::divide) return quotient_tangent(a, b, in.result, da, db);
   if (op.fn == Fn::div_zero_absorbing)
     return div_zero_absorbing(db.has_value() ? plus(da, mul_tangents(db, negated(in.result))) : da,
@@ -245,6 +253,9 @@ void transpose_rule(const core::Map& op, const Backward& in) {
       case Fn::add: in.add(k, t); break;
       case Fn::zeros_from: return in.add(0, in.is_linear(0) ? t : Array());
       case Fn::subtract: in.add(k, k == 0 ? t : negated(t)); break;
+      case Fn::real: in.add(k, from_parts(t, structural_zero(type_of(t)))); break;
+      case Fn::imag: in.add(k, from_parts(structural_zero(type_of(t)), t)); break;
+      case Fn::complex: in.add(k, k == 0 ? real_part(t) : imag_part(t)); break;
       case Fn::negate: in.add(k, negated(t)); break;
       case Fn::convert: in.add(k, cast(t, in.type(k).dtype)); break;
       case Fn::multiply:

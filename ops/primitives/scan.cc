@@ -238,7 +238,7 @@ Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangent
   Positions tangent(primals.size());
   for (std::size_t k = 0; k < primals.size(); ++k) {
     primal[k] = loop.like(op, k, primals[k]);
-    if (active.inputs[k] && is_floating(primals[k].dtype())) {
+    if (active.inputs[k] && is_inexact(primals[k].dtype())) {
       tangent[k] = loop.like(op, k, or_zeros(tangents[k], type_of(primals[k])));
     }
   }
@@ -249,7 +249,7 @@ Leaves scan_forward(const Scan& op, const Leaves& primals, const Leaves& tangent
     for (std::size_t r = 0; r < results; ++r) {
       out[r] = next.size();
       next.push_back(both[r]);
-      if (!active.results[r] || !is_floating(both[r].dtype())) continue;
+      if (!active.results[r] || !is_inexact(both[r].dtype())) continue;
       out[results + r] = next.size();
       next.push_back(or_zeros(both[results + r], type_of(both[r])));
     }

@@ -129,7 +129,7 @@ struct Adjoint {
     rules.keeps_zeros = true;
     rules.forward = [*this](const Leaves& at, Leaves tangents) {
       for (Array& tangent : tangents) {
-        if (tangent.has_value() && !is_floating(tangent.dtype())) tangent = Array();
+        if (tangent.has_value() && !is_inexact(tangent.dtype())) tangent = Array();
       }
       return joined(call(at), call_custom(derivative(at.size(), Gaps(tangents)),
                                           joined(at, Gaps::closed(tangents))));

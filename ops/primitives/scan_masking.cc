@@ -65,7 +65,7 @@ bool can_mask(const core::Scan& op) {
   const auto is_maskable = [](const Node& node) {
     if (const auto* custom = node.as<core::Custom>()) return custom->rules->is_formula;
     return node.is<core::Scan>() ? can_mask(*node.as<core::Scan>())
-                                 : !node.is<core::Library, core::Host>();
+                                 : !node.is<core::Library, core::Fft, core::Host>();
   };
   return !op.is_fixed() && is_literal(body[body.outputs[0]], 0) && op.xs == 0 &&
          std::cmp_equal(op.carries, body.outputs.size()) &&

@@ -4,9 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "ops/complex/parts.h"
 #include "ops/reductions/softmax.h"
 #include "ops/trace/compose.h"
 #include "ops/transforms/custom.h"
+#include "weir/decompositions.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
 
@@ -64,6 +66,8 @@ Array unit_vectors(const Array& x, std::uint32_t axes) {
   return ops::with_tangent({x}, {f64, x.shape()}, value, tangent);
 }
 
+Array in_double_precision(const Array& x) { return ops::strong(x, result_type(x.dtype(), f64)); }
+
 Array power_norm(const Array& x, const Axes& axes, double ord, KeepDims keep) {
   if (std::isnan(ord)) core::fail<ValueError>("ord is NaN.");
   if (ord == 0) return ops::cast(sum(x != 0, axes, keep), f64);
@@ -88,6 +92,13 @@ Array power_norm(const Array& x, const Axes& axes, double ord, KeepDims keep) {
 
 Array ops::root_of_squares(const Array& x, const Axes& axes, KeepDims keep, double divisor,
                            DType dtype) {
+  if (is_complex(x.dtype())) {
+    Shape with_parts = axes.resolve(x.ndim());
+    with_parts.push_back(x.ndim());
+    const Array pairs = stack({real_part(x), imag_part(x)}, -1);
+    return with_kept_axes(root_of_squares(pairs, with_parts, KeepDims{}, divisor, dtype), x.shape(),
+                          axes, keep);
+  }
   const std::uint32_t bits = axis_bits(axes, x.ndim());
   const auto result = [=, shape = x.shape()](const Array& of_rows) {
     return cast(with_kept_axes(of_rows, shape, axes, keep), dtype);
@@ -117,10 +128,11 @@ Array ops::root_of_squares(const Array& x, const Axes& axes, KeepDims keep, doub
 
 Array vector_norm(const Operand& x, const Axes& axes, const VectorNormOptions& options) {
   return ops::call("vector_norm", x, [&] {
-    const DType dtype = ops::floating(x->dtype());
+    const DType dtype = ops::magnitude_type(x->dtype());
     const KeepDims keep{options.keepdims};
-    if (options.ord == 2) return ops::root_of_squares(ops::strong(*x, dtype), axes, keep, 1, dtype);
-    return ops::cast(power_norm(ops::strong(*x, f64), axes, options.ord, keep), dtype);
+    if (options.ord == 2)
+      return ops::root_of_squares(ops::strong(*x, ops::floating(x->dtype())), axes, keep, 1, dtype);
+    return ops::cast(power_norm(in_double_precision(*x), axes, options.ord, keep), dtype);
   });
 }
 
@@ -128,11 +140,19 @@ Array matrix_norm(const Operand& x, MatrixNorm kind, KeepDims keep) {
   return ops::call("matrix_norm", x, [&] {
     ops::check_matrices(*x);
     if (kind == MatrixNorm::frobenius) return norm(*x, {-2, -1}, keep);
+    if (kind == MatrixNorm::nuclear || kind == MatrixNorm::spectral ||
+        kind == MatrixNorm::min_singular_value) {
+      const double ord = kind == MatrixNorm::nuclear    ? 1
+                         : kind == MatrixNorm::spectral ? infinity
+                                                        : -infinity;
+      return ops::with_kept_axes(power_norm(svdvals(*x), -1, ord, KeepDims{}), x->shape(), {-2, -1},
+                                 keep);
+    }
     const bool rows = kind == MatrixNorm::max_row_sum || kind == MatrixNorm::min_row_sum;
     const bool greatest = kind == MatrixNorm::max_row_sum || kind == MatrixNorm::max_column_sum;
-    const Array sums = power_norm(ops::cast(*x, f64), rows ? -1 : -2, 1, keepdims);
+    const Array sums = power_norm(in_double_precision(*x), rows ? -1 : -2, 1, keepdims);
     return ops::cast(power_norm(sums, {-2, -1}, greatest ? infinity : -infinity, keep),
-                     ops::floating(x->dtype()));
+                     ops::magnitude_type(x->dtype()));
   });
 }
 

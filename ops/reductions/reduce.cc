@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 #include "ops/reductions/softmax.h"
 #include "ops/trace/compose.h"
 #include "weir/elementwise.h"
@@ -53,6 +54,7 @@ Array masked(const Array& x, const Array& mask, double otherwise) {
 /// softmax or its logarithm, with `otherwise` where there is a mask and it is false.
 Array normalised(decltype(&ops::softmax_over) normalise, const Array& x, const Axes& axes,
                  const Array& mask, double otherwise) {
+  if (is_complex(x.dtype())) ops::refuse_complex(x.dtype());
   const std::uint32_t bits = ops::axis_bits(axes, x.ndim());
   const Array wide = ops::widened(masked(x, mask, -infinity));
   const Array result = x.size() == 0 ? wide : normalise(wide, bits);
@@ -76,6 +78,8 @@ Array sum(const Operand& x, const Axes& axes, KeepDims keep) {
 
 Array mean(const Operand& x, const Axes& axes, KeepDims keep) {
   return reduction("mean", x, axes, keep, [&] {
+    if (is_complex(x->dtype()))
+      return ops::on_each_part(*x, [&](const Array& part) { return mean(part, axes, keep); });
     const DType dtype = floating(x->dtype());
     const std::int64_t count = ops::reduced_count(x->shape(), axes);
     // Scaling by a power of two is exact, and keeps the sum of huge values from overflowing.

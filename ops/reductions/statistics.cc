@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/complex/parts.h"
 #include "ops/trace/compose.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
@@ -63,10 +64,13 @@ Array running_products(const Array& x, int axis) {
                 ops::on_axis(x, axis, Slice{2, none, 2}), even);
 }
 
-/// The differences from the mean in f64, and what the sum of their squares is divided by.
+Array centred(const Array& x, const Axes& axes) { return x - mean(x, axes, keepdims); }
+
+/// The differences from the mean in double precision, and what the sum of their squares is divided
+/// by.
 struct Deviations {
   Deviations(const Array& x, const Axes& axes, const VarianceOptions& options)
-      : values(ops::strong(x, f64) - mean(ops::strong(x, f64), axes, keepdims)),
+      : values(centred(ops::strong(x, result_type(x.dtype(), f64)), axes)),
         divisor(std::max(static_cast<double>(ops::reduced_count(x.shape(), axes)) - options.ddof,
                          0.0)) {}
 
@@ -116,8 +120,9 @@ Array var(const Operand& x, const Axes& axes, const VarianceOptions& options) {
     // Scaling by a power of two is exact, and keeps the sum from overflowing where the mean does
     // not.
     const double scale = std::ldexp(1.0, -std::ilogb(deviations.divisor + 1) / 2 - 1);
-    const Array total = sum(square(deviations.values * scale), axes, KeepDims{options.keepdims});
-    return cast(total / (deviations.divisor * scale * scale), ops::floating(x->dtype()));
+    const Array total =
+        sum(ops::squared_magnitude(deviations.values * scale), axes, KeepDims{options.keepdims});
+    return cast(total / (deviations.divisor * scale * scale), ops::magnitude_type(x->dtype()));
   });
 }
 
@@ -129,7 +134,7 @@ Array stddev(const Operand& x, const Axes& axes, const VarianceOptions& options)
   return call("stddev", x, [&] {
     const Deviations deviations(*x, axes, options);
     return ops::root_of_squares(deviations.values, axes, KeepDims{options.keepdims},
-                                deviations.divisor, ops::floating(x->dtype()));
+                                deviations.divisor, ops::magnitude_type(x->dtype()));
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 
 namespace weir::ops {
 
@@ -11,9 +12,9 @@ using core::Fn;
 
 namespace {
 
-/// Orders the categories of types for promotion: boolean, then integer, then floating-point.
+/// Orders the categories of types for promotion: boolean, then integer, floating-point and complex.
 int category_rank(DType dtype) {
-  return is_floating(dtype) ? 2 : static_cast<int>(dtype != boolean);
+  return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : static_cast<int>(dtype != boolean);
 }
 
 /// The type that a function computes in when its operands promote to `dtype`.
@@ -73,13 +74,17 @@ DType common_type(const Leaves& operands) {
   }
   if (!strong) return weak.value_or(f64);
   if (!weak || category_rank(*weak) <= category_rank(*strong)) return *strong;
+  if (is_complex(*weak)) return core::complex_type(*strong);
   return is_floating(*weak) ? f64 : i64;
 }
 
 Array cast(const Array& x, DType dtype) {
   if (type_of(x).dtype == dtype) return x;
+  core::check_convertible(x.dtype(), dtype);
   const std::optional<core::Scalar> number = number_in(x);
   if (!number) {
+    if (is_complex(x.dtype()) || is_complex(dtype))
+      return with_weakness(complex_cast(x, dtype), is_weak(x));
     if (is_weak(x)) check_fits(x, dtype);
     return with_weakness(emit(core::Map{Fn::convert}, {x}, {dtype, x.shape()}), is_weak(x));
   }
@@ -90,6 +95,8 @@ Array cast(const Array& x, DType dtype) {
   }
   return core::scalar_array(converted, true);
 }
+
+bool adapts(DType weak, DType to) { return std::max(category_rank(to), 1) >= category_rank(weak); }
 
 Array checked_cast(const Array& x, DType dtype) {
   if (!is_weak(x)) check_fits(x, dtype);
@@ -193,10 +200,13 @@ Array moved_axis(const Array& x, int source, int destination) {
 
 Array map(Fn fn, Leaves operands) {
   const auto first = operands.begin() + (fn == Fn::select ? 1 : 0);
-  const DType dtype = type_for(fn, common_type({first, operands.end()}));
+  const DType common = common_type({first, operands.end()});
   const bool weak = std::all_of(first, operands.end(), is_weak);
   Shape shape;
   for (const Array& x : operands) shape = broadcast_shapes(shape, x.shape());
+  if (is_complex(common))
+    return with_weakness(complex_map(fn, operands, common), weak && shape.empty());
+  const DType dtype = type_for(fn, common);
   for (auto x = operands.begin(); x != operands.end(); ++x) {
     *x = broadcast(cast(*x, x < first ? boolean : dtype), shape);
   }
@@ -205,6 +215,10 @@ Array map(Fn fn, Leaves operands) {
 }
 
 Array reduce(core::Monoid monoid, const Array& x, std::uint32_t axes) {
+  if (is_complex(x.dtype())) {
+    if (monoid != core::Monoid::sum) refuse_complex(x.dtype());
+    return on_each_part(x, [&](const Array& part) { return reduce(monoid, part, axes); });
+  }
   const core::Reduce op{monoid, axes};
   Shape shape;
   for (int axis = 0; axis < x.ndim(); ++axis) {
@@ -234,9 +248,11 @@ Array scatter(const core::Scatter& op, const Array& base, const Array& values,
   // Many values may be added to the same element, so accumulate in f64. With this many values, an
   // f64 copy of the base costs little. With fewer, the scheduler keeps the sums precise itself.
   const DType dtype = base.dtype();
-  if (op.adds() && !indices.empty() && is_floating(dtype) && dtype != f64 &&
+  if (is_complex(dtype) && op.monoid && !op.adds()) refuse_complex(dtype);
+  if (op.adds() && !indices.empty() && is_inexact(dtype) && core::part_type(dtype) != f64 &&
       4 * values.size() > base.size()) {
-    return cast(scatter(op, cast(base, f64), cast(values, f64), indices), dtype);
+    const DType wide = accumulator_type(core::Monoid::sum, dtype);
+    return cast(scatter(op, cast(base, wide), cast(values, wide), indices), dtype);
   }
   Leaves operands{base, values};
   operands.insert(operands.end(), indices.begin(), indices.end());
@@ -252,6 +268,7 @@ Array scatter_if(const Array& condition, const core::Scatter& op, const Array& b
 }
 
 Array product(const Array& a, const Array& b) {
+  if (is_complex(a.dtype()) || is_complex(b.dtype())) return complex_product(a, b);
   const Shape batch = broadcast_shapes(batch_shape(a.shape()), batch_shape(b.shape()));
   const std::int64_t rows = a.shape()[-2];
   const std::int64_t depth = a.shape()[-1];

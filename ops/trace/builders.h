@@ -51,10 +51,13 @@ IntegerRange range_of(DType dtype);
 /// range.
 void check_in_range(const Array& x, IntegerRange range, const std::string& message);
 
-/// Converts a weak `x` to `dtype`, unless that would turn a float into an integer. Returns a strong
-/// `x` unchanged.
+/// Whether a weak array may take a type. A float may not become an integer, nor a complex number a
+/// real one.
+bool adapts(DType weak, DType to);
+
+/// Converts a weak `x` to `dtype` if it may take that type. Returns any other `x` unchanged.
 inline Array adapted(const Array& x, DType dtype) {
-  return is_weak(x) && (is_floating(dtype) || !is_floating(x.dtype())) ? cast(x, dtype) : x;
+  return is_weak(x) && adapts(x.dtype(), dtype) ? cast(x, dtype) : x;
 }
 
 /// The same array, marked as weak or as strong.
@@ -95,7 +98,8 @@ Array scatter(const core::Scatter& op, const Array& base, const Array& values,
 Array scatter_if(const Array& condition, const core::Scatter& op, const Array& base,
                  const Array& values, const Leaves& indices);
 
-/// A product of stacks of matrices whose leading axes are broadcast.
+/// A product of stacks of matrices whose leading axes are broadcast. They have one precision, but
+/// one may be real and the other complex.
 Array product(const Array& a, const Array& b);
 
 /// Reinterprets the bits of `x` as another type of the same size.

@@ -13,11 +13,14 @@
 namespace weir::ops {
 
 /// The type of a mean of `dtype`.
-inline DType floating(DType dtype) { return is_floating(dtype) ? dtype : f64; }
+inline DType floating(DType dtype) { return is_inexact(dtype) ? dtype : f64; }
+
+/// The type of a norm of `dtype`.
+inline DType magnitude_type(DType dtype) { return core::part_type(floating(dtype)); }
 
 /// The type of a sum or a product of `dtype`.
 inline DType sum_type(DType dtype) {
-  return is_floating(dtype) ? dtype : accumulator_type(core::Monoid::sum, dtype);
+  return is_inexact(dtype) ? dtype : accumulator_type(core::Monoid::sum, dtype);
 }
 
 /// `x` as a strong array of this type.
@@ -65,7 +68,7 @@ Array fitted(const Array& value, const Array& x, bool add = false);
 /// Throws a TraceError if `x` is traced. For operations whose result's shape depends on its values.
 void check_known(const Array& x, const char* what, const char* remedy);
 
-/// sqrt(sum(x^2) / divisor) in `dtype`, which overflows or underflows only if the result does.
+/// sqrt(sum(|x|^2) / divisor) in `dtype`, which overflows or underflows only if the result does.
 /// Where all of x is 0 its derivative is 0, and its higher derivatives are NaN.
 Array root_of_squares(const Array& x, const Axes& axes, KeepDims keep, double divisor, DType dtype);
 

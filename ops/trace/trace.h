@@ -89,6 +89,10 @@ class Trace {
   JitOptions options;
   std::optional<Device> device;
 
+  /// How many derivative rules have given results that may differ slightly from the function's own,
+  /// as ops/linalg/spectrum.h explains. Only the outermost trace counts them.
+  int nudges = 0;
+
   /// Whether new nodes are part of a backward pass.
   bool backward = false;
 

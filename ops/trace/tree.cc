@@ -4,8 +4,10 @@
 #include <absl/strings/escaping.h>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
+#include "weir/complex.h"
 #include "weir/creation.h"
 #include "weir/elementwise.h"
 #include "weir/indexing.h"
@@ -94,7 +96,8 @@ Leaves unravel(const Operand& flat, const Leaves& like) {
     std::int64_t start = 0;
     for (const Array& leaf : like) {
       const Array part = (*flat)[Slice{start, start + leaf.size()}];
-      leaves.push_back(ops::cast(ops::reshaped(part, leaf.shape()), leaf.dtype()));
+      const Array shaped = ops::reshaped(part, leaf.shape());
+      leaves.push_back(ops::cast(is_complex(leaf.dtype()) ? shaped : real(shaped), leaf.dtype()));
       start += leaf.size();
     }
     return leaves;
@@ -109,7 +112,7 @@ Array vdot(const Leaves& a, const Leaves& b, Site site) {
         core::fail<ShapeError>("array ", i + 1, " is ", ops::type_of(a[i]), " on one side and ",
                                ops::type_of(b[i]), " on the other.");
       }
-      total = total + sum(a[i] * ops::reshaped(b[i], a[i].shape()));
+      total = total + sum(ops::conjugated(a[i]) * ops::reshaped(b[i], a[i].shape()));
     }
     return total;
   });

@@ -20,6 +20,8 @@ struct Linearised {
   Function function;
   Leaves inputs;
   std::size_t tangent_count;
+  std::shared_ptr<const core::Program>
+      exact{};           ///< The function itself, if a rule nudges its results.
   JitOptions options{};  ///< The options of the compiled functions that were inlined in it.
 };
 
@@ -36,6 +38,12 @@ Leaves with_tangents(const Function& function, const Leaves& inputs, const Leave
   return both;
 }
 
+int nudges() { return ops::Trace::active().outermost().nudges; }
+
+Leaves exact_results(const core::Program& program, const Leaves& inputs) {
+  return ops::as_recomputation([&] { return ops::call_program(program, inputs); });
+}
+
 Linearised linearise(const FlatFunction& f, const Leaves& x) {
   const Function function = ops::trace_function(f, x, {.forward = 1, .transposed = 1});
   const Leaves inputs = function.inputs(x);
@@ -44,7 +52,9 @@ Linearised linearise(const FlatFunction& f, const Leaves& x) {
   Leaves tangents;
   for (const Array& input : inputs) primals.push_back(trace.parameter(type_of(input), false));
   for (const Array& input : x) tangents.push_back(trace.parameter(type_of(input), false));
-  return {trace.finish(with_tangents(function, primals, tangents)), inputs, x.size()};
+  const int before = nudges();
+  const Leaves both = with_tangents(function, primals, tangents);
+  return {trace.finish(both), inputs, x.size(), nudges() > before ? function.program : nullptr};
 }
 
 ops::Known forward_pass(const Linearised& linear) {
@@ -53,6 +63,7 @@ ops::Known forward_pass(const Linearised& linear) {
 }
 
 Leaves results_of(const Linearised& linear, const ops::Known& known) {
+  if (linear.exact != nullptr) return exact_results(*linear.exact, linear.inputs);
   Leaves results = ops::pick(known.values, linear.function.graph().outputs);
   results.resize(results.size() / 2);
   return results;
@@ -74,17 +85,18 @@ Leaves backward_pass(const Linearised& linear, const ops::Known& known, const Le
 
 Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site site) {
   return ops::call_for_leaves({"grad", site}, [&] {
-    const auto floating = [](const Array& leaf) { return is_floating(leaf.dtype()); };
-    if (!x.empty() && std::none_of(x.begin(), x.end(), floating)) {
+    const auto inexact = [](const Array& leaf) { return is_inexact(leaf.dtype()); };
+    if (!x.empty() && std::none_of(x.begin(), x.end(), inexact)) {
       core::fail<TypeError>("the argument is ", type_of(x[0]),
                             ". Convert it to a float with astype.");
     }
     const Linearised linear = linearise(f, x);
     const ops::Known known = forward_pass(linear);
     const Array value = results_of(linear, known).front();
-    if (value.ndim() != 0 || !floating(value)) {
-      core::fail<ShapeError>("the function returns ", type_of(value),
-                             ", not a floating-point scalar. Sum it, or use vjp.");
+    if (value.ndim() != 0 || !is_floating(value.dtype())) {
+      core::fail<ShapeError>(
+          "the function returns ", type_of(value), ", not a floating-point scalar. ",
+          is_complex(value.dtype()) ? "Take its real part" : "Sum it", ", or use vjp.");
     }
     Leaves leaves = backward_pass(linear, known, {ops::constant(1, type_of(value))});
     if (with_value) leaves.insert(leaves.begin(), value);
@@ -95,10 +107,13 @@ Leaves gradient(const FlatFunction& f, const Leaves& x, bool with_value, Site si
 std::pair<Leaves, Leaves> jvp(const FlatFunction& f, const Leaves& x, const Leaves& dx, Site site) {
   const Leaves both = ops::call_for_leaves({"jvp", site}, [&] {
     const Function function = ops::trace_function(f, x, {.forward = 1});
+    const int before = nudges();
     const Leaves all =
         with_tangents(function, function.inputs(x), ops::seeded(matching(dx, x, "tangent")));
     const std::size_t half = all.size() / 2;
-    return ops::joined(ops::slice(all, 0, half), ops::settled(ops::slice(all, half)));
+    const Leaves results = nudges() > before ? exact_results(*function.program, function.inputs(x))
+                                             : ops::slice(all, 0, half);
+    return ops::joined(results, ops::settled(ops::slice(all, half)));
   });
   const auto middle = both.begin() + std::ssize(both) / 2;
   return {{both.begin(), middle}, {middle, both.end()}};

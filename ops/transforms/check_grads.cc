@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/complex/parts.h"
 #include "ops/trace/compose.h"
 #include "weir/creation.h"
 #include "weir/derivatives.h"
@@ -126,15 +127,18 @@ GradientCheck check_grads(const FlatFunction& f, const Leaves& x,
   const core::CallerScope scope("check_grads", site);
   if (ops::Trace::current() != nullptr)
     core::fail<TraceError>("the check reads values, and so cannot be called in a traced function.");
-  if (precision_of(x) == 0) core::fail<TypeError>("the argument has no floating-point array.");
+  const ops::RealLeaves real(x);
+  const Leaves parts = real.split(x);
+  if (precision_of(parts) == 0) core::fail<TypeError>("the argument has no floating-point array.");
   if (options.order < 1) core::fail<ValueError>("the order is ", options.order, ", not 1 or more.");
   if (!(options.step.value_or(1) > 0 && options.tolerance.value_or(0) >= 0))
     core::fail<ValueError>("the step must be positive, and the tolerance cannot be negative.");
-  const auto call_user = [&](Leaves leaves) {
+  const auto call_user = [&](const Leaves& leaves) {
     const core::CallerScope users_code(core::Caller{});
-    return f(std::move(leaves));
+    const Leaves results = f(real.joined(leaves));
+    return ops::RealLeaves(results).split(results);
   };
-  return Checker(x, options, site).check(call_user, 1);
+  return Checker(parts, options, site).check(call_user, 1);
 }
 
 }  // namespace weir::detail

@@ -25,7 +25,7 @@ void Cotangents::expect_term(NodeId id) {
 Array Cotangents::unrounded(NodeId id) const {
   const Array& array = arrays_[id];
   if (!array.has_value() || !scales_[id].has_value()) return array;
-  return mul_tangents(array, cast(scales_[id], array.dtype()));
+  return mul_tangents(array, cast(scales_[id], core::part_type(array.dtype())));
 }
 
 Array Cotangents::total(NodeId id, DType dtype) const {

@@ -56,7 +56,7 @@ Leaves call_with_rule(const Function& f, const Leaves& x, Leaves operands, const
         body.tangents(body.inputs(at, all), body.inputs(Leaves(count), tangents));
     for (std::size_t r = 0; r < closed_over.size(); ++r) {
       Array& tangent = both[closed_over.size() + r];
-      tangent = is_floating(both[r].dtype()) ? ops::plus(tangent, closed_over[r]) : Array();
+      tangent = is_inexact(both[r].dtype()) ? ops::plus(tangent, closed_over[r]) : Array();
     }
     return both;
   };

@@ -36,7 +36,7 @@ constexpr std::int64_t earliest = std::numeric_limits<NodeId>::max();
 Array blame(std::int64_t value) { return constant(static_cast<double>(value), {i64, {}}); }
 
 Array blame_if_nan(const Array& x, const Array& culprit) {
-  return is_floating(x.dtype()) ? where(any(isnan(x)), culprit, blame(no_blame)) : blame(no_blame);
+  return is_inexact(x.dtype()) ? where(any(isnan(x)), culprit, blame(no_blame)) : blame(no_blame);
 }
 
 /// Records a message between ranks under a different name. A rank that does not use DebugNans then

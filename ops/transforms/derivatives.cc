@@ -74,7 +74,7 @@ Leaves jacobian(const FlatFunction& f, const Leaves& x, JacobianMode mode, Site 
   const char* name = forward ? "jacfwd" : "jacrev";
   return ops::call_for_leaves({name, site}, [&] {
     if (x.empty()) return Leaves();
-    if (std::none_of(x.begin(), x.end(), [](const Array& a) { return is_floating(a.dtype()); })) {
+    if (std::none_of(x.begin(), x.end(), [](const Array& a) { return is_inexact(a.dtype()); })) {
       core::fail<TypeError>("the argument is ", ops::type_of(x[0]),
                             ". Convert it to a float with astype.");
     }

@@ -1,8 +1,10 @@
 #include "ops/transforms/tangents.h"
 
-#include <limits>
+#include <algorithm>
+#include <array>
 
 #include "core/base/hash_map.h"
+#include "ops/complex/parts.h"
 
 namespace weir::ops {
 namespace {
@@ -11,7 +13,7 @@ using core::Fn;
 using core::Node;
 using core::NodeId;
 
-bool holds_floats(const Array& x) { return x.has_value() && is_floating(x.dtype()); }
+bool holds_floats(const Array& x) { return x.has_value() && is_inexact(x.dtype()); }
 
 /// Tracks structural zeros through nodes that the active trace has recorded. Each node that depends
 /// on the tangents gets a *pattern*: an array of zeros of the node's type, which are structural
@@ -34,7 +36,7 @@ class Patterns {
       const bool has_results = node.is<core::Scan, core::Custom>();
       if (std::ranges::none_of(given, &Array::has_value)) continue;
       if (has_results) patterns_[id] = total(given);
-      if (!has_results && is_floating(node.type.dtype)) patterns_[id] = propagate(node, given);
+      if (!has_results && is_inexact(node.type.dtype)) patterns_[id] = propagate(node, given);
     }
   }
 
@@ -43,11 +45,14 @@ class Patterns {
   Array of(NodeId id) const {
     if (Array found = find(id); found.has_value()) return found;
     const Node node = trace_.graph()[id];
-    return constant(is_literal(node, 0) ? -0.0 : 0.0, node.type);
+    const auto* literal = node.as<core::Literal>();
+    const bool is_zero = literal != nullptr && !literal->value.get<bool>();
+    return is_zero ? structural_zero(node.type) : constant(0, node.type);
   }
 
  private:
   static Array pattern_of(const Array& tangent) {
+    if (is_complex(tangent.dtype())) return on_each_part(tangent, pattern_of);
     const Array wide = widened(tangent);
     const core::Type integer{wide.dtype() == f32 ? i32 : i64, {}};
     const Array sign_bit = constant(-infinity, integer);  // Saturates to the least integer.
@@ -56,16 +61,19 @@ class Patterns {
                             structural_zero(scalar), constant(0, scalar)});
   }
 
-  /// The sum over all but the first `kept` axes.
-  static Array summed(const Array& pattern, int kept) {
-    const std::uint32_t axes = ((1U << pattern.ndim()) - 1) >> kept << kept;
+  /// The sum over some axes, and over the two parts of a complex pattern.
+  static Array summed(const Array& pattern, std::uint32_t axes) {
+    if (is_complex(pattern.dtype()))
+      return summed(plus(real_part(pattern), imag_part(pattern)), axes);
     return axes == 0 ? cast(pattern, f64) : reduce(core::Monoid::sum, pattern, axes);
   }
 
+  /// The sum of all patterns over all but their first `kept` axes.
   static Array total(const Leaves& patterns, int kept = 0) {
     Array sum;
     for (const Array& pattern : patterns) {
-      if (pattern.has_value()) sum = plus(sum, summed(pattern, kept));
+      if (pattern.has_value())
+        sum = plus(sum, summed(pattern, ((1U << pattern.ndim()) - 1) >> kept << kept));
     }
     return sum;
   }
@@ -77,7 +85,9 @@ class Patterns {
 
   Array propagate(const Node& node, const Leaves& given) const {
     const auto spread = [&](const Array& sums, std::uint32_t axes) {
-      return unreduce(cast(sums, node.type.dtype), axes, node.type.shape);
+      const Array part = cast(sums, core::part_type(node.type.dtype));
+      return unreduce(is_complex(node.type.dtype) ? from_parts(part, part) : part, axes,
+                      node.type.shape);
     };
     const int rank = node.type.shape.rank();
     if (node.is<core::Matmul>()) {
@@ -91,10 +101,15 @@ class Patterns {
       }
       return sum;
     }
-    if (node.is<core::Library>()) return spread(total(given, rank - 2), 3U << (rank - 2));
+    if (const auto* op = node.as<core::Library>())
+      return spread(total(given, rank - op->result_rank()), ~0U << (rank - op->result_rank()));
+    if (const auto* op = node.as<core::Fft>())
+      return spread(summed(given[0], 1U << op->axis), 1U << op->axis);
     if (node.is<core::Host, core::Result>()) return spread(total(given), ~0U);
     const auto* op = node.as<core::Map>();
-    if (op != nullptr && op->fn != Fn::select && op->fn != Fn::add && op->fn != Fn::subtract) {
+    constexpr std::array linear = {Fn::select, Fn::add,  Fn::subtract,
+                                   Fn::real,   Fn::imag, Fn::complex};
+    if (op != nullptr && std::ranges::count(linear, op->fn) == 0) {
       Array sum;
       for (const Array& pattern : given) sum = plus(sum, pattern);
       return cast(sum, node.type.dtype);
@@ -102,7 +117,7 @@ class Patterns {
     // A primitive that adds, selects or moves elements is applied to the patterns themselves.
     Leaves operands;
     for (const NodeId id : node.operands)
-      operands.push_back(is_floating(trace_.graph()[id].type.dtype) ? of(id) : trace_.tracer(id));
+      operands.push_back(is_inexact(trace_.graph()[id].type.dtype) ? of(id) : trace_.tracer(id));
     if (node.applies(Fn::subtract)) return map(Fn::add, operands);
     if (const auto* reduction = node.as<core::Reduce>())
       return cast(reduce(core::Monoid::sum, operands[0], reduction->axes), node.type.dtype);
@@ -150,7 +165,7 @@ Leaves with_structural_zeros(const Leaves& tangents, absl::FunctionRef<Leaves()>
   for (Array& result : results) {
     if (!holds_floats(result)) continue;
     const Array zeros = patterns.of(Trace::active().node_for(result));
-    result = emit(core::Map{Fn::zeros_from}, {result, zeros}, type_of(result));
+    result = map(Fn::zeros_from, {result, zeros});
   }
   return results;
 }

@@ -9,6 +9,7 @@
 // A structural zero is held as -0, and a computed one as +0. In IEEE arithmetic a sum is -0 only if
 // all of its terms are, so additions, sums and primitives that only move elements keep the
 // distinction. A product or a negation would lose it, so rules use the functions here for those.
+// The two parts of a complex tangent are two real tangents.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -17,7 +18,9 @@
 
 namespace weir::ops {
 
-inline Array structural_zero(const core::Type& type) { return constant(-0.0, type); }
+inline Array structural_zero(const core::Type& type) {
+  return emit(core::Literal{identity(core::Monoid::sum, type.dtype)}, {}, type);
+}
 
 /// The tangent, or structural zeros if it has no value.
 inline Array or_zeros(const Array& tangent, const core::Type& type) {
@@ -36,7 +39,7 @@ inline Array div_zero_absorbing(const Array& tangent, const Array& divisor) {
 }
 
 inline Array negated(const Array& tangent) {
-  return mul_zero_absorbing(tangent, constant(-1, {tangent.dtype(), {}}));
+  return mul_zero_absorbing(tangent, constant(-1, {core::part_type(tangent.dtype()), {}}));
 }
 
 /// A product in which both factors are tangents, as in a second derivative.

@@ -35,7 +35,7 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto* parameter = graph[id].as<core::Parameter>();
     if (parameter != nullptr && parameter->index < std::ssize(tangents) &&
-        is_floating(graph[id].type.dtype)) {
+        is_inexact(graph[id].type.dtype)) {
       derivatives[id] = tangents[parameter->index];
     }
   }
@@ -52,7 +52,7 @@ Leaves push_forward(const core::Program& program, const Leaves& inputs, const Le
       return Array();
     }
     Array result = emit(node.op, primals, node.type);
-    if (is_floating(node.type.dtype) && std::any_of(given.begin(), given.end(), has_value)) {
+    if (is_inexact(node.type.dtype) && std::any_of(given.begin(), given.end(), has_value)) {
       derivatives[id] = tangent_past_inverse(graph, node, values, derivatives);
       if (!derivatives[id].has_value())
         derivatives[id] = apply_rule(Forward{node, primals, given, result});

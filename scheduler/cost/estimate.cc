@@ -220,18 +220,33 @@ class Estimator {
 
   double cycles_of(const LibraryCall& call, const Step& /*step*/) const {
     const double elements = elements_of(call.shape);
-    if (call.op.rank() == 1)
-      return step_cycles(12 * elements * std::log2(static_cast<double>(call.shape[-1]) + 1), {},
+    if (call.op.sorts())
+      return step_cycles(2 * elements * std::log2(static_cast<double>(call.shape[-1]) + 1), {},
                          false);
+    if (call.op.decomposes() && !call.uses(core::Decomposition::Method::blocked)) {
+      const double each = 0.5 * call.decomposition().multiplications();
+      return step_cycles(each * elements_of(call.batch()) + 10 * elements, {}, false);
+    }
     const double share = call.op.routine == core::Library::Routine::cholesky ? 1.0 / 6
                          : call.in.size() == 1                               ? 1.0 / 3
                                                                              : 0.5;
-    const auto rows = static_cast<double>(call.shape[-2]);
+    const auto rows = static_cast<double>(call.operand[-2]);
     const double products =
         share * elements * rows * bytes_of(call.out.layout.stored) / target_.vector_bytes;
     const double rest = 6 + (call.in.size() > 1 ? rows / static_cast<double>(call.shape[-1]) : 0);
     // The cores share the matrix products that a large factorisation is made of.
     return step_cycles(products, {}, true) + rest * elements;
+  }
+
+  double cycles_of(const FftCall& call, const Step& /*step*/) const {
+    const auto n = static_cast<double>(call.complex_length());
+    const double vectors = n * static_cast<double>(call.lines()) *
+                           bytes_of(call.out[0].layout.stored) / target_.vector_bytes;
+    Traffic traffic;
+    for (const Ref& part : call.in)
+      touch(traffic, part.buffer, bytes_seen(part.layout, call.shape));
+    touch(traffic, call.out[0].buffer, 2 * vectors * target_.vector_bytes);
+    return step_cycles(vectors * (10 + 1.5 * std::log2(n)), traffic, false);
   }
 
   /// The host's own time is not known.

@@ -30,6 +30,10 @@ std::vector<NodeId> updates_last(const core::Graph& graph) {
   return order;
 }
 
+bool decomposes(const Node& node) {
+  return node.is<core::Library>() && node.as<core::Library>()->decomposes();
+}
+
 class Resolver {
  public:
   Resolver(const core::Graph& graph, const Signature& signature)
@@ -101,7 +105,8 @@ class Resolver {
   const Node& root_of(NodeId id) const { return new_[out_.sources[id].root]; }
 
   bool is_computed(NodeId id) const {
-    // Host code writes a dense array of its own.
+    // Host code and decompositions write a dense array of their own.
+    if (decomposes(new_[id])) return false;
     return !new_[id].is<core::Parameter, core::Host>() && !is_folded_view(new_, new_[id]);
   }
 
@@ -142,10 +147,15 @@ class Resolver {
           (layout.stored != dense.stored || layout.strides != dense.strides)) {
         node.operands[k] = copy(node.operands[k], true);
       }
-      // Matrix routines convert only floats as they read them.
-      const bool takes_floats =
-          node.is<core::Matmul, core::Library>() && is_floating(node.type.dtype);
-      if (takes_floats && !is_floating(out_.sources[node.operands[k]].layout.stored)) {
+      // Products and solves convert only floats as they read them, and the others convert nothing.
+      const DType stored = out_.sources[node.operands[k]].layout.stored;
+      const bool converts_floats = node.is<core::Matmul, core::Library>() &&
+                                   is_floating(node.type.dtype) && !is_floating(stored);
+      const bool converts =
+          (node.is<core::Fft>() ||
+           (node.is<core::Library>() && node.as<core::Library>()->result_rank() == 1)) &&
+          stored != dense.stored;
+      if (converts_floats || converts) {
         node.operands[k] = copy(node.operands[k], true);
       }
     }

@@ -37,15 +37,6 @@ std::size_t matmul_scratch(const core::Type& result, std::int64_t depth, std::si
   return std::min(elements * size_of(result.dtype), limit);
 }
 
-/// A sort has a key and a position for each element. A blocked routine has room to pack the
-/// operands of its products.
-std::size_t library_scratch(const core::Library& op, const core::Type& result, std::size_t limit) {
-  if (op.rank() == 1) return 16 * static_cast<std::size_t>(result.shape[-1]);
-  if (result.shape[-2] <= LibraryCall::unblocked) return 0;
-  const std::size_t least = 64 * 64 * size_of(result.dtype);
-  return std::max(std::min(2 * result.bytes(), limit), least);
-}
-
 class KernelBuilder {
  public:
   KernelBuilder(const Resolved& resolved, const Homes& homes, const Shape& space)
@@ -254,6 +245,7 @@ class Fuser {
     if (node.is<core::TiledLoop>()) return add_loop(nodes);
     if (node.is<core::Matmul>()) return add_matmul(node, home);
     if (node.is<core::Library>()) return add_library(node, home);
+    if (node.is<core::Fft>()) return add_fft(node, home);
     if (node.is<core::Host>()) return add_host(node, home);
     if (const auto* op = node.as<core::Cumsum>()) {
       const CumsumCall call{node.type.shape, *op, read(node.operands[0]), home};
@@ -292,20 +284,34 @@ class Fuser {
         {call, node.origin, {call.a.buffer, call.b.buffer}, {out.buffer, call.scratch}});
   }
 
-  void add_library(const Node& node, const Ref& out) {
-    const core::Library op = *node.as<core::Library>();
-    LibraryCall call{
-        node.type.shape,
-        op,
-        {},
-        out,
-        add_buffer(Role::scratch, {u8, {library_scratch(op, node.type, scratch_limit_)}},
-                   node.origin)};
-    Step step{{}, node.origin, {}, {out.buffer, call.scratch}};
+  /// Adds a call that reads the node's operands, and writes one buffer and its scratch.
+  template <class Call, class Workspace>
+  void add_call(Call call, const Node& node, BufferId result, const Workspace& workspace_of) {
+    Step step{{}, node.origin};
     for (const NodeId operand : node.operands)
       step.reads.push_back(call.in.emplace_back(read(operand)).buffer);
+    call.scratch = add_buffer(Role::scratch, {u8, {workspace_of(call)}}, node.origin);
+    step.writes = {result, call.scratch};
     step.action = std::move(call);
     block_.steps.push_back(std::move(step));
+  }
+
+  void add_library(const Node& node, const Ref& out) {
+    const Shape& operand = resolved_.graph[node.operands[0]].type.shape;
+    add_call(LibraryCall{node.type.shape, operand, *node.as<core::Library>(), {}, out, -1}, node,
+             out.buffer, [&](const LibraryCall& call) { return call.workspace(scratch_limit_); });
+  }
+
+  void add_fft(const Node& node, const Ref& out) {
+    FftCall call{
+        resolved_.graph[node.operands[0]].type.shape, *node.as<core::Fft>(), {}, {out}, -1};
+    if (const int axis = call.op.parts_axis; axis >= 0) {
+      call.out[0].layout.strides.erase(axis);
+      call.out.push_back(call.out[0]);
+      call.out[1].layout.offset += out.layout.strides[axis];
+    }
+    add_call(std::move(call), node, out.buffer,
+             [](const FftCall& made) { return made.workspace(); });
   }
 
   void add_host(const Node& node, const Ref& out) {

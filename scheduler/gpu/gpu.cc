@@ -8,6 +8,8 @@
 namespace weir::scheduler::gpu {
 namespace {
 
+using Method = core::Decomposition::Method;
+
 /// This many tiles keep a GPU busy even if each is far wider than a block.
 constexpr std::int64_t many_tiles = 32;
 constexpr std::int64_t widest_tile = 64 * block_width;
@@ -42,7 +44,7 @@ bool suits_blas(const Shape& result, std::int64_t depth) {
 
 bool suits_blas(const LibraryCall& call) {
   const Shape& shape = call.shape;
-  return call.in.size() >= 2 && product(shape[-2] * shape[-1], shape[-2]) > widest_tile / 16;
+  return call.op.solves() && product(shape[-2] * shape[-1], shape[-2]) > widest_tile / 16;
 }
 
 std::optional<BlasLayout> blas_layout(const Shape& shape, const core::Strides& strides) {
@@ -114,8 +116,10 @@ std::int64_t width(const Step& step) {
           [](const HostStep&) { return max_elements; },
           [](const CumsumCall& call) { return call.shape.elements(); },
           [](const LibraryCall& call) {
-            return suits_blas(call) ? max_elements : call.shape.elements();
+            const bool leaves_kernels = suits_blas(call) || call.uses(Method::lapack);
+            return leaves_kernels ? max_elements : call.shape.elements();
           },
+          [](const FftCall& call) { return call.shape.elements(); },
           [](const LoopStep& loop) {
             if (!is_independent(loop) || loop.tiles() <= few_tiles) return width(loop);
             return std::max(product(width(loop), loop.tiles()), block_width + 1);
@@ -134,6 +138,10 @@ std::int64_t width(const LoopStep& loop) {
 bool needs_the_grid(const core::Graph& graph) {
   return std::ranges::any_of(graph.nodes, [&](const core::Node& node) {
     if (const auto* scan = node.as<core::Scan>()) return needs_the_grid(scan->body->graph);
+    if (const auto* op = node.as<core::Library>(); op != nullptr && op->decomposes()) {
+      const Shape& shape = graph[node.operands[0]].type.shape;
+      return core::Decomposition(*op, shape, node.operands.size()).method() == Method::lapack;
+    }
     return node.applies(core::Fn::upload) || node.is<core::Host>() ||
            (node.is<core::Matmul>() &&
             suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]));
@@ -222,6 +230,11 @@ std::vector<std::size_t> host_offsets(const HostStep& call) {
   return offsets;
 }
 
+HostStep as_host_step(const LibraryCall& call) {
+  const std::vector types(call.in.size(), core::Type{call.out.layout.stored, call.operand});
+  return {call.shape, nullptr, call.in, types, call.out, call.scratch};
+}
+
 void reserve_scratch(Block& block, const Signature& signature, std::size_t limit) {
   for (int i = 0; i < block.input_count; ++i)
     block.buffers[i].aligned = signature.inputs[i].aligned;
@@ -251,13 +264,22 @@ void reserve_scratch(Block& block, const Signature& signature, std::size_t limit
                : Reduction(product.space, product.stores[0]).scratch_bytes()};
     };
     const auto on_library = [&](LibraryCall& call) {
-      const auto blas = blas_memory(block, call);
-      block.buffers[call.scratch].type.shape = {blas ? blas->workspace + workspace : 0};
+      std::size_t bytes = 0;
+      if (const auto blas = blas_memory(block, call)) bytes = blas->workspace + workspace;
+      if (call.uses(Method::lapack)) bytes = host_offsets(as_host_step(call)).back();
+      if (call.uses(Method::small))
+        bytes = core::Type{f64, {call.batch().elements(), call.decomposition().small_workspace()}}
+                    .bytes();
+      block.buffers[call.scratch].type.shape = {bytes};
+    };
+    const auto on_fft = [&](FftCall& call) {
+      block.buffers[call.scratch].type.shape = {
+          core::Type{call.out[0].layout.stored, {call.lines(), fft_workspace(call)}}.bytes()};
     };
     const auto on_host = [&](HostStep& call) {
       block.buffers[call.scratch].type.shape = {host_offsets(call).back()};
     };
-    std::visit(core::Overloaded{on_kernel, on_product, on_library, on_host, [](auto&) {}},
+    std::visit(core::Overloaded{on_kernel, on_product, on_library, on_fft, on_host, [](auto&) {}},
                step.action);
   }
 }

@@ -106,6 +106,14 @@ Kernel product_kernel(const MatmulCall& call);
 /// is the end.
 std::vector<std::size_t> host_offsets(const HostStep& call);
 
+/// A decomposition that LAPACK does on the host, as host code without its routine.
+HostStep as_host_step(const LibraryCall& call);
+
+/// The real numbers of scratch for each line of a transform: two complex lines of its whole length.
+inline std::int64_t fft_workspace(const FftCall& call) {
+  return (call.is_real() ? 8 : 4) * call.complex_length();
+}
+
 /// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
 void reserve_scratch(Block& block, const Signature& signature, std::size_t limit);
 

@@ -26,8 +26,10 @@ std::string describe_step(const MatmulCall& call) {
   return cat("matmul ", call.shape, " over ", call.depth);
 }
 std::string describe_step(const LibraryCall& call) {
-  return cat(core::Library::name_of(call.op.routine), ' ', call.shape);
+  return cat(core::Library::name_of(call.op.routine), ' ',
+             call.op.decomposes() ? call.operand : call.shape);
 }
+std::string describe_step(const FftCall& call) { return cat("fft ", call.shape); }
 std::string describe_step(const HostStep& call) {
   return "host " + core::in_quotes(call.routine->name);
 }

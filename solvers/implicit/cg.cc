@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 #include "ops/linalg/matrices.h"
 #include "ops/primitives/rules.h"
 #include "ops/trace/call.h"
@@ -207,6 +208,9 @@ Leaves cg(const FlatFunction& apply, const Leaves& b, const Leaves& start, const
           options.max_steps.value_or(0) >= 0)) {
       core::fail<ValueError>("rtol, atol and max_steps cannot be negative.");
     }
+    // A Hermitian positive definite matrix is a symmetric one on the parts.
+    if (const ops::RealLeaves real(b); real.has_complex())
+      return real.joined(cg(real.on_parts(apply), real.split(b), real.split(start), options, site));
     const Leaves given = tree_map(ops::widened, floating_unknowns(b));
     Leaves operands = joined(
         given,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/base/caller.h"
+#include "ops/complex/parts.h"
 #include "ops/trace/builders.h"
 #include "ops/trace/call.h"
 #include "ops/transforms/custom.h"
@@ -215,6 +216,8 @@ void check_arguments(const Leaves& y0, const Array& times, const OdeOptions& opt
 
 Leaves solution(const detail::FlatFunction& rate, const Leaves& y0, const Array& times,
                 const OdeOptions& options) {
+  if (const RealLeaves real(y0); real.has_complex())
+    return real.joined(solution(real.on_parts(rate), real.split(y0), times, options));
   check_arguments(y0, times, options);
   const Leaves start = tree_map(widened, y0);
   const Array t = is_floating(times.dtype()) ? widened(times) : cast(times, f64);

@@ -19,6 +19,8 @@ program module_test
   real(c_double), pointer :: nowhere(:) => null()
   real(c_double) :: wide(4, 3)
   real(c_double), target :: deep(2, 1, 3, 2)
+  complex(c_double_complex), target :: waves(3, 2)
+  complex(c_float_complex) :: narrow_waves(3, 2)
   type(cell), target :: cells(4)
   type(weir_array) :: x, two, results(1)
   integer(c_size_t) :: bytes
@@ -43,6 +45,14 @@ program module_test
   expected(5:0:-2, 1:3, :) = 2*expected(5:0:-2, 1:3, :)
   expected(2, :, 2) = 2*expected(2, :, 2)
   call expect(all(nint(field) == nint(expected)), "sections are written in place")
+
+  waves = (1, -2)
+  call weir_borrow(waves(::2, :), x)
+  call double_and_release(x)
+  call weir_copy_in(waves, x)
+  call weir_copy_out(x, narrow_waves)
+  call weir_release(x)
+  call expect(all(nint(aimag(narrow_waves(:, 2))) == [-4, -2, -4]), "complex sections")
 
   call check_components()
   call check_single_elements()

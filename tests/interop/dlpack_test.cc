@@ -74,7 +74,7 @@ void expect_refused(void (*spoil)(DLManagedTensorVersioned&), const char* words)
 
 TEST(DlpackImport, DeletesWhatItRefuses) {
   expect_refused<ValueError>([](auto& t) { t.version.major = 2; }, "DLPack 2");
-  expect_refused<TypeError>([](auto& t) { t.dl_tensor.dtype.code = kDLComplex; }, "code 5");
+  expect_refused<TypeError>([](auto& t) { t.dl_tensor.dtype.code = kDLOpaqueHandle; }, "code 3");
   expect_refused<TypeError>([](auto& t) { t.dl_tensor.dtype.lanes = 4; }, "4 lanes");
   expect_refused<DeviceError>([](auto& t) { t.dl_tensor.device.device_type = kDLROCM; }, "is 10");
   expect_refused<ShapeError>([](auto& t) { t.dl_tensor.ndim = 17; }, "not 17");

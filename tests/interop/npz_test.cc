@@ -1,5 +1,6 @@
 // Reading .npz files.
 #include <absl/strings/str_replace.h>
+#include <complex>
 
 #include <cstdint>
 #include <map>
@@ -81,6 +82,13 @@ TEST_F(LoadNpz, ReadsEveryTypeInBothByteOrders) {
           << name;
     }
   }
+  for (const std::string name : {"little_c8", "big_c8", "little_c16", "big_c16"}) {
+    EXPECT_EQ(arrays.at(name).dtype(), name.ends_with("c8") ? c64 : c128);
+    EXPECT_EQ(arrays.at(name).to_vector<std::complex<double>>(),
+              (std::vector<std::complex<double>>{{1, -2}, {0, 0.5}}))
+        << name;
+  }
+  EXPECT_THROW((void)Npz(fixture("types.npz")).load("big_c8", {.dtype = f64}), TypeError);
   EXPECT_EQ(arrays.at("big_u8").to_vector<std::uint64_t>().back(), ~std::uint64_t{1});
   EXPECT_EQ(arrays.at("little_b1").dtype(), boolean);
   EXPECT_EQ(arrays.at("little_b1").to_vector<int>(), (std::vector{0, 1, 1, 1}));
@@ -106,7 +114,7 @@ TEST_F(LoadNpz, InflatesAcrossChunksOnSeveralThreads) {
 TEST_F(LoadNpz, AnUnsupportedMemberHurtsOnlyWhenAskedFor) {
   const Npz file(fixture("unsupported.npz"));
   EXPECT_EQ(file.load("grid").size(), 6);
-  for (const std::string name : {"strings", "objects", "records", "complex", "dates"}) {
+  for (const std::string name : {"strings", "objects", "records", "dates"}) {
     EXPECT_TRUE(file.contains(name));
     EXPECT_TRUE(refuses([&] { (void)file.load(name); },
                         {"unsupported.npz', member '" + name + "': it holds", " " + name + " "}));

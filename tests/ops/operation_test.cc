@@ -13,7 +13,7 @@ namespace {
 using Arrays = std::vector<Array>;
 
 Record::Values values_of(const Array& x, DType dtype) {
-  return {astype(x, is_floating(dtype) ? f64 : i64), dtype};
+  return {astype(x, is_inexact(dtype) ? result_type(dtype, f64) : i64), dtype};
 }
 
 /// The same values, read backwards, in column-major order and from every other element.
@@ -44,7 +44,7 @@ class Table : public testing::TestWithParam<Operation> {
 
   /// Takes the gradient of the sum of the results.
   Arrays slopes(const Arrays& inputs) const {
-    return grad([&](const Arrays& x) { return sum(operation(x)); })(inputs);
+    return grad([&](const Arrays& x) { return total_of(operation(x)); })(inputs);
   }
 
   void check_values() const {
@@ -52,7 +52,7 @@ class Table : public testing::TestWithParam<Operation> {
       SCOPED_TRACE(testing::Message() << c.variant << " inputs of " << c.dtype);
       if (c.expected.wide.has_value()) {
         EXPECT_NO_THROW(expect_matches(operation(c.inputs), c.expected, units));
-        if (traces && (c.dtype == widest || c.dtype == i32)) {
+        if (traces && (c.dtype == widest || c.dtype == i32 || c.dtype == c128)) {
           EXPECT_NO_THROW(expect_matches(jit(operation)(c.inputs), c.expected, units))
               << "compiled";
         }
@@ -109,6 +109,21 @@ class Table : public testing::TestWithParam<Operation> {
     }
   }
 
+  void check_complex() const {
+    const auto is_widest = [](const Case& c) {
+      return c.dtype == c128 && c.expected.wide.has_value();
+    };
+    const auto found = std::ranges::find_if(cases, is_widest);
+    if (found == cases.end()) return;
+    SCOPED_TRACE("complex");
+    expect_matches(operation(tree_map(strided, found->inputs)), found->expected, units);
+    const Arrays twice = tree_map([](const Array& x) { return stack({x, x}); }, found->inputs);
+    expect_matches(vmap(operation)(twice)[1], found->expected, units);
+    if (!has_slopes || !is_inexact(found->expected.dtype)) return;
+    const GradientCheck result = check_grads(operation, found->inputs, {.order = 2});
+    EXPECT_TRUE(result) << result.message;
+  }
+
   Operation operation = GetParam();
   DType widest = f64;
   bool has_slopes = true;
@@ -126,7 +141,8 @@ TEST_P(Table, AgreesWithNumpy) {
     return;
   }
   check_vmap();
-  if (has_slopes && widest == f64 && is_floating(plain.expected.dtype)) check_derivatives();
+  if (has_slopes && widest == f64 && is_inexact(plain.expected.dtype)) check_derivatives();
+  check_complex();
 }
 
 INSTANTIATE_TEST_SUITE_P(Operation, Table, testing::ValuesIn(operation_table()),

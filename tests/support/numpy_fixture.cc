@@ -42,7 +42,7 @@ const std::vector<Fixture>& fixtures() {
 
 DType Record::next_dtype() {
   const std::string name = next();
-  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64}) {
+  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
     if (name_of(dtype) == name) return dtype;
   }
   throw std::runtime_error("the fixture has no type " + name);
@@ -58,6 +58,8 @@ Record::Values Record::next_values() {
   const auto taken = [&](const auto& pool) {
     return array(std::span(pool).subspan(start, shape.elements()), shape);
   };
+  if (is_complex(dtype))
+    return {array(MemoryView{fixture_->floats.data() + start, c128, shape}), dtype};
   return {is_floating(dtype) ? taken(fixture_->floats) : taken(fixture_->integers), dtype};
 }
 

@@ -24,8 +24,8 @@ class Record {
     return value;
   }
 
-  /// An array, and the type that it stands for. Its values are f64 or i64, and so not yet rounded.
-  /// It has no value where NumPy raised an exception.
+  /// An array, and the type that it stands for. Its values are c128, f64 or i64, and so not yet
+  /// rounded. It has no value where NumPy raised an exception.
   struct Values {
     Array wide;
     DType dtype = f64;

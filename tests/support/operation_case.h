@@ -22,10 +22,23 @@ struct Case {
   }
 };
 
+/// A scalar that depends on all of a result, to take the gradient of.
+inline Array total_of(const Array& y) {
+  return is_complex(y.dtype()) ? sum(real(y) + imag(y)) : sum(y);
+}
+
 /// The tolerance is in units of the type's precision, at the greater of the value and 1.
 inline void expect_matches(const Array& found, const Record::Values& expected, double units = 8) {
   ASSERT_EQ(found.dtype(), expected.dtype);
   ASSERT_EQ(found.shape(), expected.wide.shape());
+  if (is_complex(expected.dtype)) {
+    const auto parts = [](const Array& z) { return stack({real(z), imag(z)}); };
+    // The error of a complex number is measured against its magnitude.
+    const Array size = maximum(nan_to_num(abs(expected.wide), {.posinf = 1}), 1);
+    const DType part = expected.dtype == c64 ? f32 : f64;
+    return expect_matches(astype(parts(found) / size, part), {parts(expected.wide) / size, part},
+                          units);
+  }
   if (!is_floating(expected.dtype)) {
     EXPECT_EQ(found.to_vector<std::int64_t>(), expected.wide.to_vector<std::int64_t>());
     return;

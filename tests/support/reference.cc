@@ -154,8 +154,7 @@ struct Evaluator {
     finish();
   }
   void operator()(const core::Library& op) {
-    if (op.routine != core::Library::Routine::argsort)
-      throw std::logic_error("is tested by its residuals");
+    if (!op.sorts()) throw std::logic_error("is tested by its residuals");
     const std::int64_t length = out.shape[-1];
     for (std::int64_t first = 0; first < std::ssize(out.values); first += length) {
       const auto row = out.values.begin() + first;
@@ -166,8 +165,10 @@ struct Evaluator {
       std::stable_sort(row, row + length, [&](Real i, Real j) {
         return value(i) < value(j) || (std::isnan(value(j)) && !std::isnan(value(i)));
       });
+      if (op.routine == core::Library::Routine::sort) std::transform(row, row + length, row, value);
     }
   }
+  void operator()(const core::Fft& /*op*/) { throw std::logic_error("is tested on its own"); }
   void operator()(const core::Scan& /*op*/) { throw std::logic_error("has several results"); }
   void operator()(const core::Host& /*op*/) { throw std::logic_error("is tested on its own"); }
   void operator()(const core::Custom& /*op*/) { throw std::logic_error("was not expanded"); }

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <span>
 
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/cuda/nvidia/toolkit.h"
 #include "tools/cuda_probe/probe.h"
 
 namespace probe {

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "backends/cuda/nvidia/compiler.h"
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/cuda/nvidia/toolkit.h"
 #include "tools/cuda_probe/probe.h"
 
 namespace probe {
@@ -94,7 +94,8 @@ std::size_t free_bytes() {
 
 void* exported(const char* name) {
   void* function = nullptr;
-  SharedLibrary("NVIDIA's driver", "WEIR_CUDA_DRIVER", "libcuda.so.1").find(function, name);
+  SharedLibrary("NVIDIA's driver", "WEIR_CUDA_DRIVER", toolkit_paths("libcuda.so.1"))
+      .find(function, name);
   return function;
 }
 

@@ -94,24 +94,26 @@ class Factoriser {
     return true;
   }
 
-  /// Eliminates `count` columns, starting at `first`, in a matrix of n rows and n + 1 columns.
-  /// Pivoting exchanges whole rows. A column with no nonzero pivot is left unchanged.
-  void eliminate(Size n, Matrix a, Size first, Size count) const {
+  /// Eliminates `count` columns, starting at `first`, in a square matrix of n rows. Pivoting
+  /// exchanges whole rows, and their entries in `order`. A column with no nonzero pivot is left
+  /// unchanged.
+  void eliminate(Size n, Matrix a, T* order, Size first, Size count) const {
     if (count > small) {
       const Size middle = first + first_half(count);
       const Size rest = first + count - middle;
-      eliminate(n, a, first, middle - first);
+      eliminate(n, a, order, first, middle - first);
       solve(middle - first, rest, from(a, first, first), from(a, first, middle), true);
       subtract_product(n - middle, rest, middle - first, from(a, middle, first),
                        from(a, first, middle), from(a, middle, middle), false);
-      return eliminate(n, a, middle, rest);
+      return eliminate(n, a, order, middle, rest);
     }
     for (Size k = first; k < first + count; ++k) {
       Size pivot = k;
       for (Size i = k + 1; i < n; ++i) {
         if (std::fabs(at(a, i, k)) > std::fabs(at(a, pivot, k))) pivot = i;
       }
-      for (Size j = 0; j <= n && pivot != k; ++j) std::swap(at(a, k, j), at(a, pivot, j));
+      std::swap(order[k], order[pivot]);
+      for (Size j = 0; j < n && pivot != k; ++j) std::swap(at(a, k, j), at(a, pivot, j));
       for (Size i = k + 1; i < n && at(a, k, k) != 0; ++i) {
         const T factor = at(a, i, k) /= at(a, k, k);
         for (Size j = k + 1; j < first + count; ++j) at(a, i, j) -= factor * at(a, k, j);
@@ -179,13 +181,15 @@ void cholesky(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
   });
 }
 
-void lu(Size n, Matrix a, Matrix out, std::span<std::byte> scratch) {
-  with_factoriser(out, scratch, [&]<class T>(const Factoriser<T>& r) {
+void lu(Size n, Matrix a, std::byte* results, std::span<std::byte> scratch) {
+  const Matrix factors{results, a.dtype, n, 1};
+  with_factoriser(factors, scratch, [&]<class T>(const Factoriser<T>& r) {
+    T* const order = &r.at(factors, n, 0);
     for (Size i = 0; i < n; ++i) {
-      r.copy_row(a, out, i, n);
-      r.at(out, i, n) = static_cast<T>(i);
+      r.copy_row(a, factors, i, n);
+      order[i] = static_cast<T>(i);
     }
-    r.eliminate(n, out, 0, n);
+    r.eliminate(n, factors, order, 0, n);
   });
 }
 

@@ -12,7 +12,7 @@ namespace weir::cpu_backend {
 
 // These implement the routines of core::Library.
 void cholesky(std::int64_t n, Matrix a, Matrix out, std::span<std::byte> scratch);
-void lu(std::int64_t n, Matrix a, Matrix out, std::span<std::byte> scratch);
+void lu(std::int64_t n, Matrix a, std::byte* results, std::span<std::byte> scratch);
 void solve_lower(std::int64_t n, std::int64_t columns, Matrix a, Matrix b, Matrix out,
                  bool unit_diagonal, std::span<std::byte> scratch);
 

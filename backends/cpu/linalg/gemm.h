@@ -5,27 +5,11 @@
 #include <cstdint>
 #include <span>
 
-#include "weir/dtype.h"
+#include "backends/linalg/matrix.h"
 
 namespace weir::cpu_backend {
 
-// Strides are in elements, and may have any sign or be zero.
-struct Matrix {
-  std::byte* data;
-  DType dtype;
-  std::int64_t row_stride, column_stride;
-};
-
-inline Matrix transposed(const Matrix& x) {
-  return {x.data, x.dtype, x.column_stride, x.row_stride};
-}
-
-// The submatrix that starts at this row and column.
-inline Matrix from(Matrix m, std::int64_t row, std::int64_t column) {
-  m.data +=
-      (row * m.row_stride + column * m.column_stride) * static_cast<std::int64_t>(size_of(m.dtype));
-  return m;
-}
+using backend::Matrix;
 
 enum class Into : std::uint8_t { overwrite, add, subtract };
 

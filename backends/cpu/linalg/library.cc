@@ -1,12 +1,14 @@
 #include "backends/cpu/linalg/library.h"
 
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cmath>
-#include <memory>
 
 #include "backends/cpu/linalg/factorise.h"
 #include "backends/cpu/linalg/gemm.h"
+#include "backends/cpu/linalg/small_decompositions.h"
+#include "backends/cpu/linalg/sort.h"
+#include "backends/linalg/lapack.h"
 #include "core/graph/host_routine.h"
 
 namespace weir::cpu_backend {
@@ -29,33 +31,6 @@ void running_sum(const std::byte* in, std::int64_t in_step, std::byte* out, std:
     total += core::convert<Wide>(core::read<In>(in + i * in_step * std::int64_t{sizeof(In)}));
     core::write(out + i * out_step * std::int64_t{sizeof(Out)}, core::convert<Out>(total));
   }
-}
-
-/// An unsigned key that sorts as the element does, with NaN last and -0 equal to 0.
-template <class T>
-std::uint64_t sort_key(const std::byte* at) {
-  constexpr std::uint64_t sign = std::uint64_t{1} << 63;
-  const T x = core::read<T>(at);
-  if constexpr (std::is_integral_v<T>) {
-    return core::convert<std::uint64_t>(x) ^ (std::is_signed_v<T> ? sign : 0);
-  } else {
-    const auto wide = core::convert<double>(x) + 0.0;
-    const auto bits = std::bit_cast<std::uint64_t>(wide);
-    return std::isnan(wide) ? ~std::uint64_t{0} : (bits & sign) != 0 ? ~bits : bits | sign;
-  }
-}
-
-/// `in` and `out` are vectors, passed as matrices with one row.
-void argsort(std::int64_t length, Matrix in, Matrix out, std::span<std::byte> scratch) {
-  using Entry = std::pair<std::uint64_t, std::int64_t>;
-  auto* const entries = reinterpret_cast<Entry*>(scratch.data());
-  const auto key = core::with_element(in.dtype, []<class T>(T) { return &sort_key<T>; });
-  const std::int64_t step = in.column_stride * static_cast<std::int64_t>(size_of(in.dtype));
-  for (std::int64_t i = 0; i < length; ++i)
-    std::construct_at(entries + i, key(in.data + i * step), i);
-  std::sort(entries, entries + length);
-  for (std::int64_t i = 0; i < length; ++i)
-    core::write(out.data + i * out.column_stride * 8, entries[i].second);
 }
 
 /// Turns the plain product c = a b into that of an absorbing Matmul. The two differ only in a row
@@ -82,27 +57,55 @@ void absorb_zeros(const scheduler::MatmulCall& call, Matrix a, Matrix b, Matrix 
   }
 }
 
+void decompose_batch(const scheduler::LibraryCall& call, const scheduler::Block& block,
+                     const Frame& frame, std::span<std::byte> scratch) {
+  using Method = core::Decomposition::Method;
+  const core::Decomposition decomposition = call.decomposition();
+  const Method method = decomposition.method();
+  const Shape batch = call.batch();
+  std::array<BatchItem, scheduler::LibraryCall::lanes> group{};
+  std::size_t count = 0;
+  const auto finish_group = [&] {
+    decompose_small(decomposition, call.shape[-1], std::span(group).first(count), scratch.data());
+    count = 0;
+  };
+  for_each_index(batch, [&](const std::int64_t* index) {
+    const auto matrix = [&](const scheduler::Ref& ref) {
+      return Matrix{element(ref, block, frame, index, batch.rank()), ref.layout.stored,
+                    ref.layout.strides[-2], ref.layout.strides[-1]};
+    };
+    BatchItem item{matrix(call.in[0]), {}, element(call.out, block, frame, index, batch.rank())};
+    if (decomposition.is_complex) item.imag = matrix(call.in[1]);
+    if (method == Method::blocked) return lu(decomposition.rows, item.real, item.results, scratch);
+    if (method == Method::lapack)
+      return decompose_with_lapack(decomposition, item.real, item.imag, item.results,
+                                   scratch.data());
+    group[count++] = item;
+    if (count == group.size()) finish_group();
+  });
+  if (count > 0) finish_group();
+}
+
 }  // namespace
 
 void run(const scheduler::LibraryCall& call, const scheduler::Block& block, const Frame& frame) {
   using Kind = core::Library::Routine;
-  Shape batch = call.shape;
-  for (int i = 0; i < call.op.rank(); ++i) batch.erase(-1);
   const std::span scratch(frame.address(place_of(block, {call.scratch, {}})),
                           block.buffers[call.scratch].type.bytes());
+  if (call.op.decomposes()) return decompose_batch(call, block, frame, scratch);
+  const Shape batch = call.batch();
   for_each_index(batch, [&](const std::int64_t* index) {
     const auto matrix = [&](const scheduler::Ref& ref) {
       return Matrix{element(ref, block, frame, index, batch.rank()), ref.layout.stored,
-                    ref.layout.strides[-call.op.rank()], ref.layout.strides[-1]};
+                    ref.layout.strides[-call.op.operand_rank()], ref.layout.strides[-1]};
     };
     const Matrix a = matrix(call.in[0]);
     const Matrix out = matrix(call.out);
     switch (call.op.routine) {
-      case Kind::argsort: return argsort(call.shape[-1], a, out, scratch);
+      case Kind::sort: return sort(call.shape[-1], a, out, scratch.data());
+      case Kind::argsort: return argsort(call.shape[-1], a, out, scratch.data());
       case Kind::cholesky: return cholesky(call.shape[-2], a, out, scratch);
-      case Kind::lu: return lu(call.shape[-2], a, out, scratch);
-      case Kind::solve_lower:
-      case Kind::solve_unit_lower:
+      default:
         return solve_lower(call.shape[-2], call.shape[-1], a, matrix(call.in[1]), out,
                            call.op.routine == Kind::solve_unit_lower, scratch);
     }

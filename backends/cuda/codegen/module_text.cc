@@ -91,6 +91,13 @@ Program ModuleText::finish(std::vector<Node> nodes) && {
   if (functions_.empty()) return program;
   const std::size_t slots = first_external_slot + externals_.size();
   program.source = cat(device_text, elementary_text);
+  const auto is_mentioned = [&](std::string_view name) {
+    return std::ranges::any_of(functions_, [&](const Function& function) {
+      return function.body.find(name) != std::string::npos;
+    });
+  };
+  if (is_mentioned("small::")) program.source += cat("namespace small {\n", small_text, "}\n");
+  if (is_mentioned("Vector<") || is_mentioned("Matrix<")) program.source += library_text;
   auto* only = program.nodes.size() == 1 ? std::get_if<Launch>(&program.nodes[0].action) : nullptr;
   if (only != nullptr && slots <= most_words) {
     only->words.resize(slots);

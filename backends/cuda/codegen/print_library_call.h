@@ -2,21 +2,24 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "backends/cuda/codegen/stage.h"
 
 namespace weir::cuda_backend {
 
-/// The library functions work in place on their result. This returns the kernel that initialises
+/// Most library functions work in place on their result. This returns the kernel that initialises
 /// it.
-scheduler::Kernel initial_kernel(const scheduler::LibraryCall& call);
+std::optional<scheduler::Kernel> initial_kernel(const scheduler::LibraryCall& call);
 
 // These return the number of blocks for the grid. Each vector or matrix gets a thread or a block.
 std::int64_t print_library_call(Code& code, const scheduler::CumsumCall& call,
                                 const Buffers& buffers, ExecutionScope scope);
 std::int64_t print_library_call(Code& code, const scheduler::LibraryCall& call,
                                 const Buffers& buffers, ExecutionScope scope);
+std::int64_t print_library_call(Code& code, const scheduler::FftCall& call, const Buffers& buffers,
+                                ExecutionScope scope);
 
 // Whether a long sort or a large factorisation runs instead as a series of kernels on the whole
 // grid.

@@ -123,9 +123,10 @@ void ScopePrinter::print_step(const Step& step, const Buffers& buffers) {
                  },
                  [&](const scheduler::CumsumCall& call) { library_call(call); },
                  [&](const scheduler::LibraryCall& call) {
-                   print_kernel(initial_kernel(call), buffers);
+                   if (const auto first = initial_kernel(call)) print_kernel(*first, buffers);
                    library_call(call);
                  },
+                 [&](const scheduler::FftCall& call) { library_call(call); },
                  [](const scheduler::HostStep&) { core::broken("host code is in no kernel"); },
                  [&](const LoopStep& loop) { print_loop(step, loop, buffers); },
              },

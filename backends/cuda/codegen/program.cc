@@ -8,6 +8,8 @@
 #include "backends/cuda/codegen/module_text.h"
 #include "backends/cuda/codegen/print_library_call.h"
 #include "backends/cuda/codegen/print_scope.h"
+#include "backends/linalg/lapack.h"
+#include "core/graph/host_routine.h"
 
 namespace weir::cuda_backend {
 namespace {
@@ -30,6 +32,27 @@ bool fits_a_block(const Step& step) {
 bool is_idle(const Step& step) {
   const auto* kernel = std::get_if<Kernel>(&step.action);
   return kernel != nullptr && kernel->is_idle();
+}
+
+/// A large decomposition goes to the host, where its operands arrive as dense arrays.
+scheduler::HostStep lapack_on_host(const scheduler::LibraryCall& call) {
+  backend::load_lapack();
+  const core::Decomposition d = call.decomposition();
+  const DType dtype = call.out.layout.stored;
+  const auto run = [d, dtype, count = call.batch().elements()](auto operands, std::byte* results,
+                                                               auto scratch) {
+    for (std::int64_t item = 0; item < count; ++item) {
+      const auto matrix = [&](const core::HostArray& part) {
+        return from(backend::Matrix{part.data, dtype, d.columns, 1}, item * d.rows, 0);
+      };
+      decompose_with_lapack(d, matrix(operands.front()), matrix(operands.back()),
+                            results + item * d.result_size() * size_of(dtype), scratch.data());
+    }
+  };
+  scheduler::HostStep step = gpu::as_host_step(call);
+  step.routine = std::make_shared<const core::HostRoutine>(
+      core::HostRoutine{core::Library::name_of(d.routine), run, d.lapack_bytes(dtype), false, {}});
+  return step;
 }
 
 class GridPrinter {
@@ -127,16 +150,19 @@ class GridPrinter {
     for (std::size_t k = 0; k < call.in.size(); ++k) {
       add(copy_kernel(call.types[k].shape, call.in[k], staged(k, call.types[k])));
     }
-    push(HostCodeNode{&call, scratch.host.offset, offsets});
+    push(HostCodeNode{call, scratch.host.offset, offsets});
     add(copy_kernel(call.shape, staged(call.in.size(), {call.out.layout.stored, call.shape}),
                     call.out));
   }
 
-  void add(const scheduler::CumsumCall& call) {
+  void add_on_grid(const auto& call) {
     push(launch_of([&](Code& code) {
       return print_library_call(code, call, buffers_, ExecutionScope::grid);
     }));
   }
+
+  void add(const scheduler::CumsumCall& call) { add_on_grid(call); }
+  void add(const scheduler::FftCall& call) { add_on_grid(call); }
 
   void add(const scheduler::MatmulCall& call) {
     const auto memory = gpu::blas_memory(block_, call);
@@ -150,7 +176,8 @@ class GridPrinter {
       return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, *memory,
                       call.shape, call.scratch, &call.in[1]);
     }
-    add(initial_kernel(call));
+    if (call.uses(core::Decomposition::Method::lapack)) return add(lapack_on_host(call));
+    if (const auto first = initial_kernel(call)) add(*first);
     const auto stage = [&](const auto& print) {
       return launch_of([&](Code& code) { return print(code, call, buffers_); });
     };
@@ -159,9 +186,7 @@ class GridPrinter {
       push(std::move(launch));
     };
     if (!is_staged(call)) {
-      push(launch_of([&](Code& code) {
-        return print_library_call(code, call, buffers_, ExecutionScope::grid);
-      }));
+      add_on_grid(call);
     } else if (call.op.routine == core::Library::Routine::argsort) {
       const Launch compare = stage(print_sort_stage);
       for (std::int64_t run = 2; run <= 2 * sort_pairs(call); run *= 2) {
@@ -170,7 +195,7 @@ class GridPrinter {
       }
     } else {
       const Launch column = stage(print_column), elimination = stage(print_elimination);
-      for (std::int64_t k = 0; k < call.shape[-2]; ++k) {
+      for (std::int64_t k = 0; k < call.operand[-2]; ++k) {
         push_with(column, k, 0);
         push_with(elimination, k, 0);
       }

@@ -59,7 +59,7 @@ struct Upload {
 
 /// A call of host code. Its operands and result are in the arena, at `first` plus `offsets`.
 struct HostCodeNode {
-  const scheduler::HostStep* step;
+  scheduler::HostStep step;
   std::int64_t first;
   std::vector<std::size_t> offsets;
 };

@@ -1,5 +1,5 @@
-// Device code for cumulative sums, sorting and factorisations. `Threads` threads work together on
-// each vector or matrix.
+// Device code for cumulative sums, sorting, factorisations and Fourier transforms. `Threads` threads
+// work together on each vector or matrix.
 
 template <class T> struct Vector {
   T* data;
@@ -96,16 +96,18 @@ template <class T> struct Cholesky {
   }
 };
 
-/// An extra last column holds the original index of each row.
 template <class T> struct Lu {
   Matrix<T> a;
   i64 n;
+
+  /// The second result, which follows the factors, holds the original index of each row.
+  T& at(i64 i, i64 j) const { return j < n ? a(i, j) : a.data[n * n + i]; }
 
   template <int Threads> void finish_column(i64 k) const {
     T top = -1;
     i64 row = k;
     for (i64 i = k + thread_rank<Threads>(); i < n; i += Threads) {
-      if (k == 0) a(i, n) = T(i);
+      if (k == 0) at(i, n) = T(i);
       if (fabs(a(i, k)) > top) top = fabs(a(row = i, k));
     }
     if constexpr (Threads > 1) {
@@ -113,9 +115,9 @@ template <class T> struct Lu {
       row = broadcast_from_first(reduce_across<Min<i64>, 1, Threads>(top == greatest ? row : n));
     }
     for (i64 j = thread_rank<Threads>(); j <= n && row != k; j += Threads) {
-      const T moved = a(k, j);
-      a(k, j) = a(row, j);
-      a(row, j) = moved;
+      const T moved = at(k, j);
+      at(k, j) = at(row, j);
+      at(row, j) = moved;
     }
     sync_threads<Threads>();
     for (i64 i = k + 1 + thread_rank<Threads>(); i < n && a(k, k) != 0; i += Threads) {
@@ -162,5 +164,62 @@ void solve_lower(Matrix<A> a, Matrix<T> x, i64 n, i64 columns) {
       x(i, j) = fma(-to<T>(a(i, k)), x(k, j), x(i, j));
     }
     sync_threads<Threads>();
+  }
+}
+
+/// Runs a routine of backends/linalg/small on one thread. A real matrix is passed twice.
+template <class Problem, class T>
+void decompose(void (*routine)(Problem&), Problem problem, Matrix<T> real, Matrix<T> imag, T* results) {
+  const f64* const first = problem.results.next;
+  f64* const end = (f64*)problem.a.data;
+  f64* to = end;
+  for (int j = 0; j < problem.a.columns; ++j) {
+    for (int i = 0; i < problem.a.rows; ++i) {
+      *to++ = real(i, j);
+      if (sizeof(problem.a(0, 0)) > sizeof(f64)) *to++ = imag(i, j);
+    }
+  }
+  routine(problem);
+  for (const f64* from = first; from < end; ++from) *results++ = T(*from - problem.failure);
+}
+
+/// Stockham's transform of one line of n complex numbers, in which each pass merges `radix`
+/// transforms of `done` elements. A real line and its spectrum have null for their imaginary part and
+/// n / 2 + 1 elements respectively. `work` holds two complex lines.
+template <int Threads, class T>
+void fourier(Vector<T> real, Vector<T> imag, Vector<T> out_real, Vector<T> out_imag, T* work, i64 n,
+             f64 sign, f64 scale) {
+  T *from = work, *to = work + 2 * n;
+  for (i64 k = thread_rank<Threads>(); k < n; k += Threads) {
+    const bool is_half = out_imag.data == nullptr, is_mirrored = is_half && 2 * k > n;
+    const bool is_real = imag.data == nullptr || (is_half && 2 * k % n == 0);
+    from[2 * k] = real[is_mirrored ? n - k : k];
+    from[2 * k + 1] = is_real ? 0 : is_mirrored ? -imag[n - k] : imag[k];
+  }
+  for (i64 done = 1, radix; done < n; done *= radix) {
+    sync_threads<Threads>();
+    for (radix = n / done % 4 == 0 ? 4 : 2; n / done % radix != 0;) ++radix;
+    const i64 length = done * radix;
+    for (i64 k = thread_rank<Threads>(); k < n; k += Threads) {
+      const T* x = from + 2 * (k / length * done + k % done);
+      f64 re = x[0], im = x[1];
+      for (i64 p = 1; p < radix; ++p) {
+        x += 2 * (n / radix);
+        f64 s, c;
+        sincospi(sign * 2 * f64(p * (k % length) % length) / f64(length), &s, &c);
+        re += x[0] * c - x[1] * s;
+        im += x[0] * s + x[1] * c;
+      }
+      to[2 * k] = T(re);
+      to[2 * k + 1] = T(im);
+    }
+    T* const written = to;
+    to = from;
+    from = written;
+  }
+  sync_threads<Threads>();
+  for (i64 k = thread_rank<Threads>(); k < (imag.data == nullptr ? n / 2 + 1 : n); k += Threads) {
+    out_real[k] = T(scale * from[2 * k]);
+    if (out_imag.data != nullptr) out_imag[k] = T(scale * from[2 * k + 1]);
   }
 }

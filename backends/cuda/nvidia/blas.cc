@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/cuda/nvidia/toolkit.h"
 #include "core/base/caller.h"
 
 namespace weir::cuda_backend {
@@ -28,7 +28,7 @@ struct Functions {
 #undef WEIR_MEMBER
 
   Functions() {
-    const SharedLibrary library("cuBLAS", "WEIR_CUBLAS", "libcublas.so.13");
+    const SharedLibrary library("cuBLAS", "WEIR_CUBLAS", toolkit_paths("libcublas.so.13"));
 #define WEIR_FIND(name) library.find(name, #name);
     WEIR_BLAS_FUNCTIONS(WEIR_FIND)
 #undef WEIR_FIND

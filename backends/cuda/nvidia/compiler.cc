@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backends/cuda/nvidia/disk_cache.h"
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/cuda/nvidia/toolkit.h"
 #include "core/base/caller.h"
 
 namespace weir::cuda_backend {
@@ -39,7 +39,7 @@ struct Nvrtc {
   std::vector<int> capabilities;
 
   Nvrtc() {
-    const SharedLibrary library("NVRTC", "WEIR_NVRTC", "libnvrtc.so.13");
+    const SharedLibrary library("NVRTC", "WEIR_NVRTC", toolkit_paths("libnvrtc.so.13"));
 #define WEIR_FIND(name) library.find(name, #name);
     WEIR_NVRTC_FUNCTIONS(WEIR_FIND)
 #undef WEIR_FIND

@@ -6,7 +6,7 @@
 #include <array>
 #include <atomic>
 
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/cuda/nvidia/toolkit.h"
 #include "core/base/caller.h"
 
 namespace weir::cuda_backend {
@@ -33,7 +33,7 @@ std::string text_of(const Driver& functions, CUresult result) {
 }
 
 Driver load() {
-  const SharedLibrary library("NVIDIA's driver", "WEIR_CUDA_DRIVER", "libcuda.so.1");
+  const SharedLibrary library("NVIDIA's driver", "WEIR_CUDA_DRIVER", toolkit_paths("libcuda.so.1"));
   Driver functions;
   PFN_cuDriverGetVersion_v2020 get_version = nullptr;
   library.find(get_version, "cuDriverGetVersion");

@@ -110,6 +110,8 @@ void walk(T& x, Visit& visit, std::string* key, const Path& path) {
     note(x);
     if constexpr (std::is_floating_point_v<Plain> && requires { visit.on_plain_float; }) {
       visit.on_plain_float(x, path);
+    } else if constexpr (ComplexNumber<Plain> && requires { visit.on_plain_float; }) {
+      for (const auto part : {x.real(), x.imag()}) visit.on_plain_float(part, path);
     }
   } else if constexpr (std::is_same_v<Plain, Shape> || std::is_same_v<Plain, std::vector<bool>>) {
     note(x.size());

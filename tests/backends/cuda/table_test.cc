@@ -27,11 +27,11 @@ void check_row(const Operation& operation) {
     const Case c(record);
     const bool is_plain = c.variant == "plain" && c.dtype == widest;
     if (!c.expected.wide.has_value() || (!traces && !is_plain)) continue;
-    if (is_plain && has_slopes && widest == f64 && is_floating(c.expected.dtype)) plain = c.inputs;
+    if (is_plain && has_slopes && widest == f64 && is_inexact(c.expected.dtype)) plain = c.inputs;
     cases.push_back(c);
     inputs.push_back(c.inputs);
   }
-  const auto slopes = grad([&](const Arrays& x) { return sum(operation(x)); });
+  const auto slopes = grad([&](const Arrays& x) { return total_of(operation(x)); });
   const auto all_cases = [&](const std::vector<Arrays>& each, const Arrays& at) {
     Arrays results(each.size());
     std::ranges::transform(each, results.begin(), operation);

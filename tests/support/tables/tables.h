@@ -15,7 +15,9 @@
 namespace weir::test {
 
 std::vector<Operation> basic_table();
+std::vector<Operation> decompositions_table();
 std::vector<Operation> everyday_table();
+std::vector<Operation> fourier_table();
 std::vector<Operation> special_table();
 
 }  // namespace weir::test

@@ -1,18 +1,19 @@
-// NVIDIA's libraries are loaded when they are first needed, so that weir runs without them.
+// LAPACK and NVIDIA's libraries are loaded when they are first needed, so that weir runs without
+// them.
 #pragma once
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
-namespace weir::cuda_backend {
+namespace weir::backend {
 
 /// A dynamically loaded library, which stays loaded for the life of the process.
 class SharedLibrary {
  public:
-  /// Loads the file that the environment variable names. If the variable is unset, looks for
-  /// `soname` on the system's search path and then in the CUDA Toolkit. Throws DeviceError on
-  /// failure.
-  SharedLibrary(const char* what, const char* variable, const std::string& soname);
+  /// Loads the file that the environment variable names. If the variable is unset, loads the first
+  /// of `paths` that it can. Throws DeviceError on failure.
+  SharedLibrary(const char* what, const char* variable, std::vector<std::string> paths);
 
   template <class Function>
   void find(Function& function, const char* name) const {
@@ -29,4 +30,4 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-}  // namespace weir::cuda_backend
+}  // namespace weir::backend

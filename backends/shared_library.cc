@@ -1,25 +1,15 @@
-#include "backends/cuda/nvidia/shared_library.h"
+#include "backends/shared_library.h"
 
 #include <dlfcn.h>
-
-#include <vector>
 
 #include "core/base/caller.h"
 #include "core/memory/machine.h"
 
-namespace weir::cuda_backend {
+namespace weir::backend {
 
-SharedLibrary::SharedLibrary(const char* what, const char* variable, const std::string& soname)
+SharedLibrary::SharedLibrary(const char* what, const char* variable, std::vector<std::string> paths)
     : what_(what) {
-  std::vector<std::string> paths{core::environment(variable).value_or(soname)};
-  if (!core::environment(variable)) {
-    for (const char* home : {"CUDA_HOME", "CUDA_PATH"}) {
-      if (const auto folder = core::environment(home))
-        paths.push_back(*folder + "/lib64/" + soname);
-    }
-    paths.push_back("/usr/local/cuda/lib64/" + soname);
-    paths.push_back(WEIR_CUDA_LIBRARY_DIR "/" + soname);
-  }
+  if (const auto chosen = core::environment(variable)) paths = {*chosen};
   std::string cause;
   for (const std::string& path : paths) {
     handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -34,7 +24,7 @@ SharedLibrary::SharedLibrary(const char* what, const char* variable, const std::
 void* SharedLibrary::symbol(const char* name) const {
   void* found = dlsym(handle_, name);
   if (found == nullptr) {
-    core::fail<DeviceError>(what_, " has no ", name, ", so it is too old. weir needs CUDA 13.");
+    core::fail<DeviceError>(what_, " has no ", name, ", so it is too old, or is another library.");
   }
   return found;
 }
@@ -44,4 +34,4 @@ std::filesystem::path SharedLibrary::file_of(const char* name) const {
   return dladdr(symbol(name), &info) != 0 ? info.dli_fname : "";
 }
 
-}  // namespace weir::cuda_backend
+}  // namespace weir::backend
