@@ -8,6 +8,7 @@
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "weir/array.h"
 #include "weir/autodiff.h"
@@ -20,15 +21,50 @@ namespace detail {
 
 struct Arm {
   FlatFunction function;
-  const TreeLayout* layout;  ///< The layout of the function's result, set when it is called.
+  TreeLayout layout{};  ///< The layout of the function's result, set when it is called.
 };
 
-Leaves cond(const Operand& predicate, const Arm& if_true, const Arm& if_false,
-            const Arguments& operands);
+Leaves cond(const Operand& predicate, const std::vector<Arm>& arms, const Arguments& operands);
+Leaves switch_(const Operand& index, const std::vector<Arm>& arms, const Arguments& operands);
 
 /// A branch that returns a C++ number is treated as returning an array.
 template <class T>
 using ArmResult = std::conditional_t<Number<std::decay_t<T>>, Array, std::decay_t<T>>;
+
+/// The arms of a branch, as functions of the leaves of its operands.
+template <class First, class... Values>
+class Branch {
+  using Result = ArmResult<std::invoke_result_t<const First&, Values...>>;
+
+ public:
+  template <class... Operands>
+  explicit Branch(Operands&&... given)
+      : skeleton_(rebuild(std::tuple<Values...>(std::as_const(given)...), {})) {
+    (operands_.add(std::forward<Operands>(given)), ...);
+  }
+
+  template <class F>
+  void add_arm(const F& f) {
+    const auto flat = [this, &f, k = arms_.size()](Leaves leaves) {
+      Result made = std::apply(f, rebuild(skeleton_, std::move(leaves)));
+      arms_[k].layout = TreeLayout(made);
+      return flatten_result(std::move(made), result_);
+    };
+    arms_.push_back({flat});
+  }
+
+  /// `record` is cond or switch_.
+  Result run(decltype(&cond) record, const Operand& selector) {
+    Leaves leaves = record(selector, arms_, operands_);
+    return rebuild(std::move(*result_), std::move(leaves));
+  }
+
+ private:
+  std::tuple<Values...> skeleton_;
+  Arguments operands_;
+  std::vector<Arm> arms_;
+  std::optional<Result> result_;
+};
 
 }  // namespace detail
 
@@ -41,25 +77,32 @@ template <class IfTrue, class IfFalse, class... Operands>
   static_assert(std::invocable<const IfTrue&, std::decay_t<Operands>...> &&
                     std::invocable<const IfFalse&, std::decay_t<Operands>...>,
                 "Both arms of cond take all of its operands, by value or const&.");
-  using Values = std::tuple<std::decay_t<Operands>...>;
-  using Result = detail::ArmResult<std::invoke_result_t<const IfTrue&, std::decay_t<Operands>...>>;
-  const Values skeleton = detail::rebuild(Values(std::as_const(operands)...), {});
-  detail::Arguments given;
-  (given.add(std::forward<Operands>(operands)), ...);
-  std::optional<Result> result;
-  const auto arm = [&](const auto& f, detail::TreeLayout& layout) {
-    const auto flat = [&](detail::Leaves leaves) {
-      Result made = std::apply(f, detail::rebuild(skeleton, std::move(leaves)));
-      layout = detail::TreeLayout(made);
-      return detail::flatten_result(std::move(made), result);
-    };
-    return detail::Arm{flat, &layout};
-  };
-  detail::TreeLayout first;
-  detail::TreeLayout second;
-  detail::Leaves leaves =
-      detail::cond(predicate, arm(if_true, first), arm(if_false, second), given);
-  return detail::rebuild(std::move(*result), std::move(leaves));
+  detail::Branch<IfTrue, std::decay_t<Operands>...> branch(std::forward<Operands>(operands)...);
+  branch.add_arm(if_true);
+  branch.add_arm(if_false);
+  return branch.run(detail::cond, predicate);
+}
+
+/// Returns branches[index](operands...), where `index` is an integer scalar and `branches` is a
+/// std::tuple or a std::vector of functions. As in JAX, an index out of range is clamped. All the
+/// branches are traced and must return the same types, but only one runs.
+template <class First, class... Others, class... Operands>
+[[nodiscard]] auto switch_(const Operand& index, const std::tuple<First, Others...>& branches,
+                           Operands&&... operands) {
+  static_assert((std::invocable<const First&, std::decay_t<Operands>...> && ... &&
+                 std::invocable<const Others&, std::decay_t<Operands>...>),
+                "Each branch of switch_ takes all of its operands, by value or const&.");
+  detail::Branch<First, std::decay_t<Operands>...> branch(std::forward<Operands>(operands)...);
+  std::apply([&](const auto&... f) { (branch.add_arm(f), ...); }, branches);
+  return branch.run(detail::switch_, index);
+}
+
+template <class F, class... Operands>
+[[nodiscard]] auto switch_(const Operand& index, const std::vector<F>& branches,
+                           Operands&&... operands) {
+  detail::Branch<F, std::decay_t<Operands>...> branch(std::forward<Operands>(operands)...);
+  for (const F& f : branches) branch.add_arm(f);
+  return branch.run(detail::switch_, index);
 }
 
 /// Throws a CheckError with this message and the caller's line, unless every element of the boolean

@@ -31,6 +31,11 @@ struct WhileOptions {
   std::optional<std::int64_t> max_steps{};
 };
 
+struct AssociativeScanOptions {
+  bool reverse = false;  ///< Starts from the end, so that `combine` gets the later elements first.
+  int axis = 0;
+};
+
 namespace detail {
 
 /// Throws a ShapeError that names the leaf, unless the body returns a carry with the structure,
@@ -44,6 +49,10 @@ Leaves scan(const FlatFunction& body, const Arguments& init, const Leaves& xs,
 
 Leaves while_loop(const FlatFunction& keep_going, const FlatFunction& body, const Arguments& init,
                   const WhileOptions& options, const char* operation, Site site);
+
+/// `combine` takes the leaves of its first argument and then of its second.
+Leaves associative_scan(const FlatFunction& combine, const Leaves& xs,
+                        const AssociativeScanOptions& options, Site site);
 
 template <class F, class Result, class... Args>
 concept Returns = std::convertible_to<std::invoke_result_t<const F&, Args...>, Result>;
@@ -187,6 +196,24 @@ template <class Body, class Init>
   detail::Leaves results =
       detail::while_loop(test, carried.counting(body), carried.given, {}, "fori_loop", site);
   return carried.take(results);
+}
+
+/// Returns x[0], combine(x[0], x[1]), combine(combine(x[0], x[1]), x[2]), ... along an axis of an
+/// array or of a struct of arrays. `combine` must be associative, since the elements are combined
+/// as a tree. It gets whole runs of elements along that axis, and combines them pair by pair.
+template <class Combine, class Xs>
+[[nodiscard]] Xs associative_scan(const Combine& combine, const Xs& xs,
+                                  const AssociativeScanOptions& options = {},
+                                  Site site = Site::here()) {
+  static_assert(detail::Returns<Combine, Xs, Xs, Xs>,
+                "associative_scan's function takes two values of the type of xs, and returns one.");
+  const auto flat = [&](detail::Leaves leaves) {
+    Xs first = detail::rebuild(xs, detail::take_front(leaves, leaves.size() / 2));
+    const Xs result = combine(std::move(first), detail::rebuild(xs, std::move(leaves)));
+    return detail::flatten_like(result, xs,
+                                {"associative_scan", "the function's result", "xs", site});
+  };
+  return detail::rebuild(xs, detail::associative_scan(flat, detail::flatten(xs), options, site));
 }
 
 }  // namespace weir

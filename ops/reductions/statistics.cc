@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/control/associative_scan.h"
 #include "ops/trace/compose.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
@@ -50,17 +51,6 @@ Array last_axis_product(const Array& x) {
                            : last_axis_product(ops::reshaped(along(x, -1, {0, size - rest}), rows));
   const Array head = last_axis_product(groups);
   return rest == 0 ? head : head * last_axis_product(along(x, -1, {size - rest}));
-}
-
-/// The running products at the odd positions are those of the pairs, and each even one is its
-/// element times the one before. That is about 2n multiplications in log n steps.
-Array running_products(const Array& x, int axis) {
-  const std::int64_t size = x.shape()[axis];
-  if (size < 2) return x;
-  const Array odd = running_products(pair_products(x, axis), axis);
-  const Array even = along(odd, axis, {0, (size - 1) / 2}) * along(x, axis, {2, none, 2});
-  return update(update(x, ops::on_axis(x, axis, Slice{1, none, 2}), odd),
-                ops::on_axis(x, axis, Slice{2, none, 2}), even);
 }
 
 /// The differences from the mean in f64, and what the sum of their squares is divided by.
@@ -136,7 +126,11 @@ Array stddev(const Operand& x, const Axes& axes, const VarianceOptions& options)
 Array cumprod(const Operand& x, std::optional<AxisIndex> axis) {
   return call("cumprod", x, [&] {
     const ops::Lanes lanes = ops::lanes_of(widened(*x), axis);
-    return cast(running_products(lanes.array, lanes.axis), ops::sum_type(x->dtype()));
+    const auto times = [](const ops::Leaves& a, const ops::Leaves& b) {
+      return ops::Leaves{a[0] * b[0]};
+    };
+    return cast(ops::running_totals(times, {lanes.array}, lanes.axis)[0],
+                ops::sum_type(x->dtype()));
   });
 }
 
