@@ -101,6 +101,14 @@ struct IndexOptions {
 [[nodiscard]] Array update_add(const Operand& x, const Indices& indices, const Operand& value,
                                const IndexOptions& options = {});
 
+// Like update_add, for a product, a minimum and a maximum. Tied values share the derivative evenly.
+[[nodiscard]] Array update_multiply(const Operand& x, const Indices& indices, const Operand& value,
+                                    const IndexOptions& options = {});
+[[nodiscard]] Array update_min(const Operand& x, const Indices& indices, const Operand& value,
+                               const IndexOptions& options = {});
+[[nodiscard]] Array update_max(const Operand& x, const Indices& indices, const Operand& value,
+                               const IndexOptions& options = {});
+
 /// x[indices] along one axis.
 [[nodiscard]] Array take(const Operand& x, const Operand& indices, AxisIndex axis = 0,
                          const IndexOptions& options = {});
@@ -109,5 +117,9 @@ struct IndexOptions {
 /// names. x and `indices` must have the same rank, and their other axes are broadcast.
 [[nodiscard]] Array take_along_axis(const Operand& x, const Operand& indices, AxisIndex axis = -1,
                                     const IndexOptions& options = {});
+
+/// Returns x with `values` in place of the elements that take_along_axis() would read.
+[[nodiscard]] Array put_along_axis(const Operand& x, const Operand& indices, const Operand& values,
+                                   AxisIndex axis = -1, const IndexOptions& options = {});
 
 }  // namespace weir

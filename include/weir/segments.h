@@ -14,6 +14,10 @@ namespace weir {
 [[nodiscard]] Array segment_sum(const Operand& x, const Operand& ids, std::int64_t count,
                                 OutOfRange out_of_range = OutOfRange::error);
 
+/// The same for products. An empty segment gives 1.
+[[nodiscard]] Array segment_prod(const Operand& x, const Operand& ids, std::int64_t count,
+                                 OutOfRange out_of_range = OutOfRange::error);
+
 // Other reductions over segments. An empty segment gives -inf, or the smallest value of an integer
 // type; for segment_min it gives +inf or the largest value. Tied elements share the derivative
 // evenly.

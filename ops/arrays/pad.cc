@@ -1,22 +1,60 @@
-// Padding an array with a constant or with its own elements.
+// Padding an array with a constant, with its own elements or with a statistic of them.
 #include "weir/pad.h"
 
 #include "ops/trace/compose.h"
+#include "weir/elementwise.h"
 #include "weir/manipulation.h"
+#include "weir/sorting.h"
 
 namespace weir {
 namespace {
 
 using ops::along;
 
-/// The padding of this width that follows the end of x along an axis.
-Array padding_after(const Array& x, int axis, std::int64_t width, PadMode mode,
-                    const Array& value) {
+/// The options for one side of one axis.
+struct PadSide {
+  std::int64_t width;
+  Array value;  ///< The constant, or where the ramp ends.
+  std::int64_t stat_length;
+};
+
+bool is_statistic(PadMode mode) {
+  return mode == PadMode::maximum || mode == PadMode::minimum || mode == PadMode::mean ||
+         mode == PadMode::median;
+}
+
+/// As in NumPy, the mean or the median of integers is rounded.
+Array padding_statistic(const Array& x, int axis, PadMode mode) {
+  if (mode == PadMode::maximum) return max(x, axis, keepdims);
+  if (mode == PadMode::minimum) return min(x, axis, keepdims);
+  const Array middle =
+      mode == PadMode::mean ? mean(x, axis, keepdims) : expand_dims(median(x, axis), axis);
+  return ops::cast(is_integer(x.dtype()) ? round(middle) : middle, x.dtype());
+}
+
+/// As in NumPy, a ramp of integers is rounded down.
+Array ramp_from(const Array& edge, int axis, const Shape& shape, const Array& end) {
+  const Array far = ops::strong(end, f64);
+  const Array steps_left = shape[axis] - 1 - ops::positions_along(shape, axis);
+  const Array ramp = steps_left * ((ops::strong(edge, f64) - far) / shape[axis]) + far;
+  return ops::cast(is_integer(edge.dtype()) ? floor(ramp) : ramp, edge.dtype());
+}
+
+/// The padding that follows the end of x along an axis.
+Array padding_after(const Array& x, int axis, PadMode mode, const PadSide& side) {
+  const std::int64_t width = side.width;
+  if (width < 0) core::fail<ValueError>("a width is ", width, ". To crop, use a Slice.");
+  if (side.stat_length < 1)
+    core::fail<ValueError>("a stat_length is ", side.stat_length, ", and must be positive.");
   Shape shape = x.shape();
   const std::int64_t size = std::exchange(shape[axis], width);
-  if (mode == PadMode::constant || width == 0) return ops::broadcast(value, shape);
+  if (mode == PadMode::constant || width == 0) return ops::broadcast(side.value, shape);
   if (size == 0) core::fail<ShapeError>("axis ", axis, " is empty, and has nothing to extend.");
+  if (mode == PadMode::linear_ramp) return ramp_from(along(x, axis, {-1}), axis, shape, side.value);
   if (mode == PadMode::edge || size == 1) return ops::broadcast(along(x, axis, {-1}), shape);
+  if (is_statistic(mode))
+    return ops::broadcast(padding_statistic(along(x, axis, {-side.stat_length}), axis, mode),
+                          shape);
   const Slice inner{mode == PadMode::reflect ? 1 : 0};
   Array period = mode == PadMode::wrap ? x : along(flip(x, axis), axis, inner);
   if (width > period.shape()[axis]) {
@@ -28,37 +66,55 @@ Array padding_after(const Array& x, int axis, std::int64_t width, PadMode mode,
   return along(period, axis, {0, width});
 }
 
-Array constant_for(const Array& x, const PadOptions& options) {
-  const Array& value = options.constant_value;
-  if (!value.has_value()) return ops::constant(0, {x.dtype(), {}});
-  if (options.mode != PadMode::constant)
+/// An option that has one pair, or one for each axis, as one for each axis.
+template <class Pair>
+std::vector<Pair> pair_for_each_axis(std::vector<Pair> pairs, const Array& x, const char* what) {
+  if (pairs.size() == 1) return std::vector<Pair>(x.ndim(), pairs[0]);
+  if (std::ssize(pairs) != x.ndim()) {
+    core::fail<ShapeError>("there are ", pairs.size(), " pairs of ", what, " for ", ops::type_of(x),
+                           ".");
+  }
+  return pairs;
+}
+
+/// The constants, or the ends of the ramps, in x's type.
+std::vector<PadValues::Pair> pad_values_for(const Array& x, const PadOptions& options) {
+  if (!options.constant_value.pairs.empty() && options.mode != PadMode::constant)
     core::fail<ValueError>("a constant_value needs PadMode::constant.");
-  if (value.ndim() != 0)
-    core::fail<ShapeError>("the constant_value is ", ops::type_of(value), ", not a scalar.");
-  return ops::fitted(value, x);
+  if (!options.end_value.pairs.empty() && options.mode != PadMode::linear_ramp)
+    core::fail<ValueError>("an end_value needs PadMode::linear_ramp.");
+  const bool is_ramp = options.mode == PadMode::linear_ramp;
+  std::vector<PadValues::Pair> pairs = (is_ramp ? options.end_value : options.constant_value).pairs;
+  if (pairs.empty()) pairs = PadValues(ops::constant(0, {x.dtype(), {}})).pairs;
+  for (auto& [before, after] : pairs) {
+    for (Array* value : {&before, &after}) {
+      if (value->ndim() != 0) {
+        core::fail<ShapeError>(is_ramp ? "the end_value" : "the constant_value", " is ",
+                               ops::type_of(*value), ", not a scalar.");
+      }
+      *value = ops::fitted(*value, x);
+    }
+  }
+  return pair_for_each_axis(std::move(pairs), x, "values");
 }
 
 }  // namespace
 
 Array pad(const Operand& x, const PadWidths& widths, const PadOptions& options) {
   return ops::call("pad", x, [&] {
-    const std::vector<PadWidths::Pair>& pairs = widths.pairs;
-    if (pairs.size() != 1 && std::ssize(pairs) != x->ndim()) {
-      core::fail<ShapeError>("there are ", pairs.size(), " pairs of widths for ", ops::type_of(*x),
-                             ".");
-    }
-    const Array value = constant_for(*x, options);
+    if (options.stat_length && !is_statistic(options.mode))
+      core::fail<ValueError>("a stat_length needs PadMode::maximum, minimum, mean or median.");
+    const auto sizes = pair_for_each_axis(widths.pairs, *x, "widths");
+    const auto values = pad_values_for(*x, options);
+    const auto lengths =
+        pair_for_each_axis(options.stat_length.value_or(max_elements).pairs, *x, "lengths");
     Array result = *x;
     for (int axis = 0; axis < x->ndim(); ++axis) {
-      const auto [before, after] = pairs[pairs.size() == 1 ? 0 : axis];
-      if (before < 0 || after < 0) {
-        core::fail<ValueError>("a width is ", std::min(before, after), ". To crop, use a Slice.");
-      }
-      if (before == 0 && after == 0) continue;
-      const Array front =
-          flip(padding_after(flip(result, axis), axis, before, options.mode, value), axis);
-      result = concatenate({front, result, padding_after(result, axis, after, options.mode, value)},
-                           axis);
+      const PadSide before{sizes[axis].first, values[axis].first, lengths[axis].first};
+      const PadSide after{sizes[axis].second, values[axis].second, lengths[axis].second};
+      if (before.width == 0 && after.width == 0) continue;
+      const Array front = flip(padding_after(flip(result, axis), axis, options.mode, before), axis);
+      result = concatenate({front, result, padding_after(result, axis, options.mode, after)}, axis);
     }
     return result;
   });

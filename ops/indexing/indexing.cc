@@ -75,9 +75,7 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
   return ops::call({name, x.site(), {&x, &value}}, [&] {
     const Array given = fitted(*value, *x, add);
     Selection to = ops::select(ops::type_of(*x), indices, options, eager);
-    Shape shape = given.shape();
-    while (shape.rank() > to.shape.rank() && shape[0] == 1) shape.erase(0);
-    Array values = ops::broadcast(ops::reshaped(given, shape), to.shape);
+    Array values = to.spread_values(given);
     if (to.in_range.has_value()) {
       if (x->size() == 0 || values.size() == 0) return *x;
       // Adding -0 changes nothing, not even the sign of a zero.
@@ -87,6 +85,23 @@ Array updated(const char* name, const Operand& x, const Indices& indices, const 
     return ops::scatter({to.access, add ? std::optional(core::Monoid::sum) : std::nullopt}, *x,
                         values, to.spread_indices());
   });
+}
+
+/// The indices that pick from each 1-D slice of x along an axis what `indices` names.
+std::vector<Index> lane_indices(const Array& x, const Array& indices, int axis) {
+  ops::check_indices(indices);
+  if (indices.ndim() != x.ndim()) {
+    core::fail<ShapeError>("the indices are ", ops::type_of(indices), ", and need as many axes as ",
+                           ops::type_of(x), ".");
+  }
+  const int taken = core::resolve_axis(axis, x.ndim());
+  std::vector<Index> list;
+  for (int other = 0; other < x.ndim(); ++other) {
+    Shape lane(std::vector<int>(x.ndim(), 1));
+    lane[other] = x.shape()[other];
+    list.emplace_back(other == taken ? indices : ops::positions(lane));
+  }
+  return list;
 }
 
 }  // namespace
@@ -129,21 +144,14 @@ Array take(const Operand& x, const Operand& indices, AxisIndex axis, const Index
 
 Array take_along_axis(const Operand& x, const Operand& indices, AxisIndex axis,
                       const IndexOptions& options) {
-  return ops::call({"take_along_axis", x.site(), {&x, &indices}}, [&] {
-    ops::check_indices(*indices);
-    if (indices->ndim() != x->ndim()) {
-      core::fail<ShapeError>("the indices are ", ops::type_of(*indices),
-                             ", and need as many axes as ", ops::type_of(*x), ".");
-    }
-    const int taken = core::resolve_axis(axis, x->ndim());
-    std::vector<Index> list;
-    for (int other = 0; other < x->ndim(); ++other) {
-      Shape lane(std::vector<int>(x->ndim(), 1));
-      lane[other] = x->shape()[other];
-      list.emplace_back(other == taken ? *indices : ops::positions(lane));
-    }
-    return selected(*x, list, options);
-  });
+  return ops::call({"take_along_axis", x.site(), {&x, &indices}},
+                   [&] { return selected(*x, lane_indices(*x, *indices, axis), options); });
+}
+
+Array put_along_axis(const Operand& x, const Operand& indices, const Operand& values,
+                     AxisIndex axis, const IndexOptions& options) {
+  return ops::call({"put_along_axis", x.site(), {&x, &indices, &values}},
+                   [&] { return update(*x, lane_indices(*x, *indices, axis), *values, options); });
 }
 
 }  // namespace weir

@@ -55,6 +55,16 @@ Array segment_sum(const Operand& x, const Operand& ids, std::int64_t count,
   });
 }
 
+Array segment_prod(const Operand& x, const Operand& ids, std::int64_t count,
+                   OutOfRange out_of_range) {
+  return ops::call({"segment_prod", x.site(), {&x, &ids}}, [&] {
+    const DType dtype = ops::sum_type(x->dtype());
+    return update_multiply(ops::constant(1, {dtype, segments_shape(*x, *ids, count)}), *ids,
+                           ops::cast(*x, dtype),
+                           {.out_of_range = out_of_range, .wrap_negative = false});
+  });
+}
+
 Array segment_max(const Operand& x, const Operand& ids, std::int64_t count,
                   OutOfRange out_of_range) {
   return segment_extreme("segment_max", core::Monoid::max, x, ids, count, out_of_range);

@@ -161,6 +161,12 @@ Leaves Selection::spread_indices() const {
   return all_spread;
 }
 
+Array Selection::spread_values(const Array& values) const {
+  Shape own = values.shape();
+  while (own.rank() > shape.rank() && own[0] == 1) own.erase(0);
+  return broadcast(reshaped(values, own), shape);
+}
+
 Selection select(const core::Type& type, const Indices& given, const IndexOptions& options,
                  bool run_time) {
   const std::vector<Index> list = without_masks(spelled_out(given.list(), type), type);

@@ -25,6 +25,10 @@ struct Selection {
   /// Broadcasts an array from the shape `picked` to the shape of the whole selection.
   Array spread(const Array& picks) const;
   Leaves spread_indices() const;
+
+  /// Broadcasts the values of an update to the selection. They may have extra leading axes of
+  /// size 1.
+  Array spread_values(const Array& values) const;
 };
 
 /// With `run_time`, integer indices become arguments of the program, so that one plan serves all
