@@ -1,10 +1,8 @@
-// Draws beyond the uniform and the normal. Each element has its own key, so its draw does not
-// depend on how many attempts the other elements need.
+// Exponential, truncated normal, gamma, beta and Poisson draws, and random integers and orders.
 #include <cmath>
-#include <limits>
 #include <numbers>
 
-#include "ops/random/random_bits.h"
+#include "ops/random/sampling.h"
 #include "ops/trace/compose.h"
 #include "weir/control.h"
 #include "weir/custom.h"
@@ -14,69 +12,13 @@
 #include "weir/searching.h"
 #include "weir/sorting.h"
 #include "weir/special.h"
-#include "weir/tree.h"
-#include "weir/vmap.h"
 
 namespace weir::random {
 namespace {
 
 using ops::call;
 using ops::cast;
-using ops::Leaves;
 using Pair = std::pair<Array, Array>;
-
-constexpr double nan = std::numeric_limits<double>::quiet_NaN();
-
-Array keys_for(const Array& key, const Shape& shape) { return hashed(key, ops::positions(shape)); }
-
-Array random_bits(const Array& keys, const Array& counter) {
-  return ops::map(core::Fn::threefry, {keys, cast(ops::with_weakness(counter, false), u64)});
-}
-
-/// Uniform on (0, 1), so that its logarithm and its quantiles are finite.
-Array open_unit(const Array& bits) { return fraction(bits) + 0x1p-53; }
-
-Shape shape_or(const Shape& shape, const Leaves& parameters) {
-  Shape own;
-  for (const Array& parameter : parameters) own = ops::broadcast_shapes(own, parameter.shape());
-  return shape.empty() ? own : shape;
-}
-
-Array parameter(const Array& x, const Shape& shape) {
-  return ops::broadcast(ops::strong(x, f64), shape);
-}
-
-/// Applies a function of scalars to each element of arrays of one shape. Its operations are
-/// attributed to the current caller.
-template <class F>
-Array for_each_element(const Leaves& arrays, const F& f) {
-  const core::Caller caller = core::current_caller();
-  const auto flat = [](const Array& x) { return ops::reshaped(x, {x.size()}); };
-  const auto element = [&](const Leaves& scalars) {
-    const core::CallerScope scope(caller);
-    return f(scalars);
-  };
-  return ops::reshaped(vmap(element)(tree_map(flat, arrays)), arrays[0].shape());
-}
-
-/// Rejection sampling: the first value that attempt(keys, attempt number, parameter) accepts. The
-/// first attempt is vectorised over all elements, and only the rejected ones then loop.
-template <class Attempt>
-Array by_rejection(const Array& keys, const Array& given, const Attempt& attempt) {
-  const auto [value, accepted] = attempt(keys, Array(0), given);
-  return for_each_element({value, accepted, keys, given}, [&](const Leaves& element) {
-    const core::Caller caller = core::current_caller();
-    using State = std::pair<Pair, Array>;
-    const auto again = [&](const State& state) {
-      const core::CallerScope scope(caller);
-      return State(attempt(element[2], state.second, element[3]), state.second + 1);
-    };
-    const auto rejected = [&](const State& state) {
-      return logical_not({state.first.second, caller.site});
-    };
-    return while_loop(rejected, again, State({element[0], element[1]}, 1)).first.first;
-  });
-}
 
 /// The derivative of a gamma draw x with respect to the shape a, at a fixed quantile. With P the
 /// distribution function, that is -(dP/da) / (dP/dx), and the series of P gives the sum over n of
@@ -108,7 +50,8 @@ Array gamma_derivative(const Array& a, const Array& x) {
 }
 
 /// Marsaglia and Tsang's method, for shapes of 1 or more.
-Pair try_gamma(const Array& keys, const Array& number, const Array& a) {
+Pair try_gamma(const Array& keys, const Array& number, const Leaves& given) {
+  const Array& a = given[0];
   const Array d = a - 1.0 / 3;
   const Array z = ndtri(open_unit(random_bits(keys, 2 * number + 1)));
   const Array step = z / sqrt(9 * d);
@@ -123,7 +66,7 @@ Array log_of_gamma(const Array& key, const Array& given, const Shape& shape) {
   const Array a = parameter(given, shape);
   const Array keys = keys_for(key, shape);
   const Array raised = where(a < 1, abs(a) + 1, a);
-  Array draw = by_rejection(keys, stop_gradient(raised), try_gamma);
+  Array draw = by_rejection(keys, {stop_gradient(raised)}, try_gamma);
   const core::Caller caller = core::current_caller();
   const auto attached = [&](const auto& self, const Array& at) -> Array {
     const auto rule = [&](const Array& b, const Array& db) {
@@ -156,23 +99,6 @@ Pair try_poisson(const Array& keys, const Array& number, const Array& mean) {
   const Array k = floor((2 * a / edge + b) * u + mean + 0.43);
   const Array height = v * (1.1239 + 1.1328 / (b - 3.4)) / (a / square(edge) + b);
   return {k, (k >= 0) & (log(height) <= log_poisson_probability(k, mean))};
-}
-
-/// Samples by inversion: counts the values of the distribution function that lie below a uniform
-/// draw. For a mean under 10, the probability beyond 48 is below the resolution of that draw.
-Array small_poisson(const Array& keys, const Array& mean) {
-  struct State {
-    Array left, chance, count;
-  };
-  const core::Caller caller = core::current_caller();
-  const auto step = [&](const Array& k, const State& s) {
-    const core::CallerScope scope(caller);
-    const Array left = s.left - s.chance;
-    return State{left, s.chance * mean * (1 / (k + 1.0)), where(left > 0, s.count + 1, s.count)};
-  };
-  return fori_loop(0, 48, step,
-                   State{open_unit(random_bits(keys, 0)), exp(-mean), zeros_like(mean)})
-      .count;
 }
 
 /// The normal quantile, from the logarithm of the probability.
@@ -210,12 +136,13 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
     const Array span = ops::broadcast(cast(last, u64) - cast(first, u64) + 1, shape);
     // Reject the last, incomplete block of `span` values in the range of the bits, which would
     // favour small offsets.
-    const auto attempt = [](const Array& keys, const Array& number, const Array& count) {
+    const auto attempt = [](const Array& keys, const Array& number, const Leaves& given) {
+      const Array& count = given[0];
       const Array bits = random_bits(keys, number);
       const Array offset = bits % count;
       return Pair(offset, bits - offset <= 0 - count);
     };
-    const Array offset = by_rejection(keys_for(*key, shape), span, attempt);
+    const Array offset = by_rejection(keys_for(*key, shape), {span}, attempt);
     return cast(cast(first, u64) + offset, dtype);
   });
 }
@@ -281,12 +208,15 @@ Array poisson(const Operand& key, const Operand& mean, const Shape& shape, DType
     check(valid, "the mean is from 0 to 1e12.");
     const Array given = parameter(stop_gradient(where(valid, *mean, 0)), shape_or(shape, {*mean}));
     const Array keys = keys_for(*key, given.shape());
-    const auto attempt = [](const Array& own, const Array& number, const Array& rate) {
-      const auto [k, accepted] = try_poisson(own, number, rate);
-      return Pair(k, accepted | (rate < 10));
+    const auto attempt = [](const Array& own, const Array& number, const Leaves& rate) {
+      const auto [k, accepted] = try_poisson(own, number, rate[0]);
+      return Pair(k, accepted | (rate[0] < 10));
     };
-    return cast(where(given < 10, small_poisson(keys, given), by_rejection(keys, given, attempt)),
-                dtype);
+    const auto next = [&](const Array& chance, const Array& k) {
+      return chance * given * (1 / (k + 1.0));
+    };
+    const Array few = by_inversion(keys, exp(-given), next);
+    return cast(where(given < 10, few, by_rejection(keys, {given}, attempt)), dtype);
   });
 }
 

@@ -118,11 +118,8 @@ struct StudentT : Formulas {
     return if_valid(scale > 0, (log_constant - log_root_two_pi) - log_width - log_power);
   }
   static Sited draw(const Draw& draw, In df, In loc, In scale) {
-    const auto [first, second] = random::split<2>(draw.key);
-    const Sited log_spread = draw(random::loggamma(draw(first), 0.5 * df, draw.shape));
-    const Sited z = draw(random::normal(draw(second), draw.shape));
     return if_valid((scale > 0) & isfinite(scale) & isfinite(loc),
-                    loc + scale * z * exp(0.5 * (log(0.5 * df) - log_spread)));
+                    loc + scale * draw(random::t(draw.key, df, draw.shape)));
   }
 };
 

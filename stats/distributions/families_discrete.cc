@@ -66,32 +66,6 @@ Sited log_binomial_probability(In k, In n, const Outcome& success, const Outcome
                     corrected_near_mode(is_near_mode(fewer, excess), near, textbook));
 }
 
-/// A binomial draw: counts how many of n uniform draws lie below p, without making them. Their
-/// median is a beta draw. Comparing it with p settles half of them, and the rest are uniform on the
-/// other side of the median.
-Sited count_below(const Draw& draw, In n, In p) {
-  const Sited valid = is_count(n) & (n <= 0x1p53) & is_chance(p);
-  check(valid, "a binomial draw needs a whole n from 0 to 2^53, and a chance from 0 to 1.");
-  struct State {
-    Array open, p, below, step;
-  };
-  const auto halve = [&](const State& s) {
-    const Sited open = draw(s.open);
-    const Sited chance = draw(s.p);
-    const Sited rank = floor(0.5 * open) + 1;
-    const Sited key = draw(random::fold_in(draw.key, s.step));
-    const Sited median = draw(random::beta(key, rank, maximum(open + 1 - rank, 1), draw.shape));
-    const Sited is_below = (median < chance) & (open > 0);
-    return State{where(is_below, open - rank, rank - 1),
-                 where(is_below, (chance - median) / (1 - median), chance / median),
-                 draw(s.below) + where(is_below, rank, 0), draw(s.step) + 1};
-  };
-  const auto any_open = [&](const State& s) -> Array { return any(draw(s.open) > 0); };
-  const auto start = [&](In x) -> Array { return broadcast_to(stop_gradient(x), draw.shape); };
-  const State first{start(where(valid, n, 0)), start(p), start(draw(0.0)), 0};
-  return draw(while_loop(any_open, halve, first, {}, draw.key.site).below);
-}
-
 struct Binomial : Formulas {
   static constexpr const char* name = "binomial";
   static constexpr DType least = f64;
@@ -100,7 +74,9 @@ struct Binomial : Formulas {
     return if_valid(is_count(n) & is_chance(p),
                     log_binomial_probability(k, n, {p, log(p)}, {1 - p, log1p(-p)}));
   }
-  static Sited draw(const Draw& draw, In n, In p) { return astype(count_below(draw, n, p), i64); }
+  static Sited draw(const Draw& draw, In n, In p) {
+    return draw(random::binomial(draw.key, n, p, draw.shape));
+  }
 };
 
 struct BinomialLogit : Binomial {
@@ -114,7 +90,7 @@ struct BinomialLogit : Binomial {
 
   /// Counts the rarer outcome, whose probability does not round to 1.
   static Sited draw(const Draw& draw, In n, In logit) {
-    const Sited rare = count_below(draw, n, sigmoid(-abs(logit)));
+    const Sited rare = Binomial::draw(draw, n, sigmoid(-abs(logit)));
     return astype(where(logit > 0, n - rare, rare), i64);
   }
 };
