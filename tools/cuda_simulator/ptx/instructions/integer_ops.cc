@@ -237,6 +237,17 @@ Handler funnel_shift(Decoder& d) {
   });
 }
 
+// Four bytes times four bytes, plus c. Each operand's type says whether its bytes are signed.
+template <class A, class B>
+Handler dot_product_of_bytes(Decoder& d) {
+  return lanewise(d, [](A a, B b, uint32_t c) {
+    for (uint32_t at = 0; at < 32; at += 8)
+      c += static_cast<uint32_t>(extract_field(a, at, 8)) *
+           static_cast<uint32_t>(extract_field(b, at, 8));
+    return c;
+  });
+}
+
 // Only for 32 bits.
 template <class T>
 Handler word_operation(Decoder& d) {
@@ -246,6 +257,8 @@ Handler word_operation(Decoder& d) {
       return static_cast<T>(to_bits(extract_field(a, 0, 24)) * to_bits(extract_field(b, 0, 24)));
     });
   }
+  if (op == "dp4a" && d.take("s32")) return dot_product_of_bytes<T, int32_t>(d);
+  if (op == "dp4a" && d.take("u32")) return dot_product_of_bytes<T, uint32_t>(d);
   if constexpr (std::is_unsigned_v<T>) {
     if (op == "shf") return funnel_shift(d);
     if (op == "prmt") return lanewise(d, [](T a, T b, T c) { return permute_bytes(a, b, c); });
