@@ -5,16 +5,21 @@ add_subdirectory(population)
 add_subdirectory(posteriordb)
 
 find_package(CLI11 CONFIG REQUIRED)
-foreach(name convert reaction wave)
-  add_executable(weir-${name} ${name}.cc)
+find_package(ZLIB REQUIRED)
+foreach(name convert navier-stokes reaction wave)
+  string(REPLACE - _ source ${name}.cc)
+  add_executable(weir-${name} ${source})
   target_link_libraries(weir-${name} PRIVATE weir::weir CLI11::CLI11)
   add_dependencies(weir_examples weir-${name})
 endforeach()
+target_link_libraries(weir-navier-stokes PRIVATE ZLIB::ZLIB)
 
 if(BUILD_TESTING)
   add_test(NAME reaction COMMAND weir-reaction --rings 40 --coupling 0.1 1GiB 2500KiB 1KiB)
   set_tests_properties(reaction PROPERTIES LABELS examples PASS_REGULAR_EXPRESSION
                        "at each step.*snapshots.*feeds back.*This call needs at least")
+  add_test(NAME navier_stokes COMMAND weir-navier-stokes --cells 32 --steps 200 --budget 1MiB)
+  set_tests_properties(navier_stokes PROPERTIES LABELS examples)
 endif()
 
 # A sanitizer's shadow memory would count as growth.

@@ -3,9 +3,10 @@ prints and promotes.
 
     python tools/make_operation_fixture.py [TABLE...]
 
-Needs NumPy 2.3 or later, and SciPy. The files are committed, so that the tests do not. Each holds
-a pool of floats, one of integers, and lines of words that tests/support/numpy_fixture.cc reads. In
-a line, an array is its rank, sizes, type and start in its pool, or -1 for an exception.
+Needs NumPy 2.3 or later, SciPy and mpmath. The files are committed, so that the tests do not. Each
+holds a pool of floats, one of integers, and lines of words that tests/support/numpy_fixture.cc
+reads. In a line, an array is its rank, sizes, type and start in its pool, or -1 for an
+exception.
 """
 
 import importlib
@@ -24,7 +25,15 @@ FIXTURES = TABLES.parent.parent / "tests" / "numpy" / "operations"
 
 # NumPy has no bf16, and the inputs are exact in both it and f16.
 TYPES = {"boolean": "?", "i8": "i1", "u8": "u1", "i32": "i4", "u32": "u4", "i64": "i8"}
-TYPES |= {"u64": "u8", "bf16": "f2", "f16": "f2", "f32": "f4", "f64": "f8", "c64": "c8", "c128": "c16"}
+TYPES |= {
+    "u64": "u8",
+    "bf16": "f2",
+    "f16": "f2",
+    "f32": "f4",
+    "f64": "f8",
+    "c64": "c8",
+    "c128": "c16",
+}
 NAMES = {np.dtype(code): name for name, code in TYPES.items()} | {np.dtype("i2"): "i32"}
 EDGES = [np.nan, np.inf, -np.inf, 0.0, -0.0, np.inf, -np.inf]
 

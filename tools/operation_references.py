@@ -100,11 +100,11 @@ def shuffled(x: Array) -> Array:
 
 
 def solve(a: Array, b: Array) -> Array:
-    return np.linalg.solve(shuffled(a), b.astype(float))
+    return np.linalg.solve(shuffled(a), b + np.float64(0))
 
 
 def cholesky(x: Array, upper: bool = False) -> Array:
-    return np.linalg.cholesky((dominant(x) + dominant(x).mT) / 2, upper=upper)
+    return np.linalg.cholesky((dominant(x) + dominant(x).mT.conj()) / 2, upper=upper)
 
 
 def solve_triangular(
@@ -114,11 +114,11 @@ def solve_triangular(
     triangle = np.tril(a) if lower else np.triu(a)
     if unit:
         triangle = np.where(np.eye(a.shape[-1]), 1, triangle)
-    return np.linalg.solve(triangle.mT if transpose else triangle, b.astype(float))
+    return np.linalg.solve(triangle.mT if transpose else triangle, b + np.float64(0))
 
 
 def cho_solve(factor: Array, b: Array, upper: bool = False) -> Array:
-    return np.asarray(linalg.cho_solve((dominant(factor), not upper), b.astype(float)))
+    return np.asarray(linalg.cho_solve((dominant(factor), not upper), b + np.float64(0)))
 
 
 def scan(xs: Array, init: Array, reverse: bool = False) -> Array:

@@ -1,7 +1,7 @@
 """What a row of a table in operation_tables says, and the inputs that many rows share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -52,3 +52,8 @@ class Row:
     slopes: bool = True  # Whether its derivatives are those of its values.
     units: int = 8  # The error that is allowed, in units of the type's precision.
     traces: bool = True  # If not, it must throw a TraceError under jit.
+
+
+def refusing_complex(rows: list[Row], names: str) -> list[Row]:
+    listed = names.split()
+    return [replace(row, refuses=row.refuses + "c") if row.name in listed else row for row in rows]

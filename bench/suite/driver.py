@@ -22,10 +22,10 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 import numpy as np  # noqa: E402
-from twins import Program, for_weir, run_twin  # noqa: E402
+from twins import Program, for_weir, real_parts, run_twin  # noqa: E402
 
 GROUPS = ("arrays", "derivatives", "simulations")
-FURTHER_GROUPS = ("fields",)  # These run only if they are named.
+FURTHER_GROUPS = ("fields", "numerics")  # These run only if they are named.
 TOLERANCE = {"float32": 1e-4, "float64": 1e-8}  # Of an output's largest element. Others are exact.
 REFUSED_RATIO = 0.1
 PROGRAMS: dict[str, tuple[str, Program]] = {}  # With its group. A forked process inherits these.
@@ -39,6 +39,7 @@ class Row:
     jax_ms: float = math.inf
     first_ms: float = math.inf
     temporary_bytes: float = math.inf
+    jax_temporary_bytes: float = math.inf
     estimated_ms: float = math.inf
     error: float = 0.0
     refused: bool = False
@@ -72,13 +73,13 @@ def keep_freed_memory() -> None:
             mallopt(parameter, size)
 
 
-def twin_process(name: str, seconds: float) -> tuple[float, list[np.ndarray]]:
+def twin_process(name: str, seconds: float) -> tuple[float, float, list[np.ndarray]]:
     keep_freed_memory()
-    program = PROGRAMS[name][1]
-    return run_twin(program.twin, program.inputs(), seconds)
+    return run_twin(PROGRAMS[name][1], seconds)
 
 
 def check(row: Row, ours: list[np.ndarray], theirs: list[np.ndarray]) -> None:
+    ours, theirs = real_parts(ours), real_parts(theirs)
     found, wanted = ([f"{a.dtype}{list(a.shape)}" for a in side] for side in (ours, theirs))
     if found != wanted:
         row.problem = f"WRONG: gives {' '.join(found)} for {' '.join(wanted)}"
@@ -94,7 +95,7 @@ def check(row: Row, ours: list[np.ndarray], theirs: list[np.ndarray]) -> None:
 def measure(row: Row, options: argparse.Namespace, folder: Path) -> None:
     """Keeps each side's best round. No process outlives its turn, so neither disturbs the other."""
     program, inputs, outputs = row.program, folder / "in.npz", folder / "out.npz"
-    np.savez(inputs, allow_pickle=False, **for_weir(program.inputs()))
+    np.savez(inputs, allow_pickle=False, **for_weir(program.inputs(), program.whole_complex))
     command = [options.build.resolve() / row.group, program.stem, inputs, outputs]
     command += ["--seconds", str(options.seconds), "--memory-limit", str(program.memory_limit)]
     if options.plans:
@@ -109,7 +110,8 @@ def measure(row: Row, options: argparse.Namespace, folder: Path) -> None:
             print(done.stderr, file=sys.stderr)
             return
         with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            jax_ms, theirs = process.submit(twin_process, program.name, options.seconds).result()
+            twin = process.submit(twin_process, program.name, options.seconds)
+            jax_ms, row.jax_temporary_bytes, theirs = twin.result()
         row.jax_ms = min(row.jax_ms, jax_ms)
         if row.refused:
             return
@@ -140,6 +142,7 @@ def table_line(row: Row) -> str:
         show(row.first_ms),
         show(row.estimated_ms),
         show(row.temporary_bytes / 1024),
+        show(row.jax_temporary_bytes / 1024),
         row.problem or ("-" if row.refused else f"{row.error:.0e}"),
     )
 
@@ -191,7 +194,16 @@ def main() -> int:
     options, rows = parse()
     if options.plans:
         options.plans.mkdir(parents=True, exist_ok=True)
-    headings = "weir ms", "JAX ms", "JAX/weir", "first ms", "estimate", "temp KiB", "error"
+    headings = (
+        "weir ms",
+        "JAX ms",
+        "JAX/weir",
+        "first ms",
+        "estimate",
+        "temp KiB",
+        "JAX KiB",
+        "error",
+    )
     print(line("program", *headings))
     print(line("-" * 26, *["-" * 9 + ":"] * len(headings)), flush=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ A twin takes its inputs by name. An int, a str or a tuple is static; an array or
 No module may make a JAX array on import, since driver.py forks afterwards.
 """
 
+import math
 import statistics
 import time
 import zlib
@@ -34,6 +35,8 @@ class Program:
     memory_limit: int = 0  # In bytes, for weir only.
     tolerance: float = 0  # For a program that magnifies rounding beyond what its dtype allows.
     counted: bool = True  # False for a case that is there only to check results.
+    peer: str = "jax"  # Or "numpy", for a twin that is called as it is.
+    whole_complex: bool = False  # Whether weir takes a complex input as one array.
 
     @property
     def stem(self) -> str:
@@ -71,27 +74,35 @@ def complex_normal(rng: Generator, *shape: int) -> np.ndarray:
     return rng.normal(size=shape) + 1j * rng.normal(size=shape)
 
 
-def for_weir(inputs: Inputs) -> dict[str, np.ndarray]:
+def for_weir(inputs: Inputs, whole_complex: bool = False) -> dict[str, np.ndarray]:
     """The inputs as harness.h reads them."""
     arrays = {}
     for name, value in inputs.items():
         if isinstance(value, str):
             arrays[name] = np.frombuffer(value.encode(), np.uint8)
-        elif np.iscomplexobj(value):
+        elif np.iscomplexobj(value) and not whole_complex:
             arrays[name + "_re"], arrays[name + "_im"] = value.real, value.imag
         else:
             arrays[name] = np.asarray(value)
     return {name: np.asarray(array, order="C") for name, array in arrays.items()}
 
 
-def run_twin(
-    twin: Callable[..., Any], inputs: Inputs, seconds: float
-) -> tuple[float, list[np.ndarray]]:
-    """The median warm call in ms, and the outputs, a complex one as its two parts."""
+def real_parts(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    return [part for a in arrays for part in ([a.real, a.imag] if np.iscomplexobj(a) else [a])]
+
+
+def run_twin(program: Program, seconds: float) -> tuple[float, float, list[np.ndarray]]:
+    """The median warm call in ms, the bytes of JAX's temporaries, and the outputs."""
+    inputs, twin = program.inputs(), program.twin
     static = {name: v for name, v in inputs.items() if isinstance(v, (int, str, tuple))}
     names = [name for name in inputs if name not in static]
-    arguments = jax.block_until_ready([jnp.array(np.asarray(inputs[name])) for name in names])
-    function = jax.jit(lambda *traced: twin(**static, **dict(zip(names, traced, strict=True))))
+    arguments = [np.asarray(inputs[name]) for name in names]
+    function: Any = lambda *traced: twin(**static, **dict(zip(names, traced, strict=True)))  # noqa: E731
+    temporary_bytes = math.inf
+    if program.peer == "jax":
+        arguments = jax.block_until_ready([jnp.array(argument) for argument in arguments])
+        function = jax.jit(function)
+        temporary_bytes = function.lower(*arguments).compile().memory_analysis().temp_size_in_bytes
 
     outputs = [np.array(leaf) for leaf in jax.tree.leaves(function(*arguments))]
     times: list[float] = []
@@ -100,9 +111,9 @@ def run_twin(
         start = time.perf_counter()
         results = function(*arguments)
         # All the results are ready when one is, and this is cheaper than walking a tree.
-        (results[0] if isinstance(results, (tuple, list)) else results).block_until_ready()
+        if program.peer == "jax":
+            (results[0] if isinstance(results, (tuple, list)) else results).block_until_ready()
         del results
         times.append(time.perf_counter() - start)
         spent += times[-1]
-    parts = [part for a in outputs for part in ([a.real, a.imag] if np.iscomplexobj(a) else [a])]
-    return 1e3 * statistics.median_low(times), parts
+    return 1e3 * statistics.median_low(times), temporary_bytes, outputs

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ops/trace/compose.h"
+#include "weir/complex.h"
 #include "weir/elementwise.h"
 #include "weir/manipulation.h"
 #include "weir/searching.h"
@@ -55,6 +56,14 @@ Array interp(const Operand& x, const Operand& xp, const Operand& fp, const Inter
     if (xp->ndim() != 1 || xp->shape() != fp->shape() || xp->size() == 0) {
       core::fail<ShapeError>("xp and fp are ", ops::type_of(*xp), " and ", ops::type_of(*fp),
                              ", and should be vectors of one length that are not empty.");
+    }
+    if (is_complex(fp->dtype())) {
+      const auto of = [&](Array (*part)(const Operand&)) {
+        InterpOptions own = options;
+        for (Array* end : {&own.left, &own.right}) *end = end->has_value() ? part(*end) : *end;
+        return interp(*x, *xp, part(*fp), own);
+      };
+      return make_complex(of(real), of(imag));
     }
     const DType dtype = ops::floating(ops::common_type({*x, *xp, *fp}));
     const auto wide = [&](const Array& a) { return ops::strong(a, core::compute_type(dtype)); };

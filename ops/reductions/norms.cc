@@ -15,6 +15,7 @@
 namespace weir {
 namespace {
 
+using ops::in_double_precision;
 using ops::infinity;
 
 Array sum_over(const Array& x, std::uint32_t axes) {
@@ -65,8 +66,6 @@ Array unit_vectors(const Array& x, std::uint32_t axes) {
   };
   return ops::with_tangent({x}, {f64, x.shape()}, value, tangent);
 }
-
-Array in_double_precision(const Array& x) { return ops::strong(x, result_type(x.dtype(), f64)); }
 
 Array power_norm(const Array& x, const Axes& axes, double ord, KeepDims keep) {
   if (std::isnan(ord)) core::fail<ValueError>("ord is NaN.");

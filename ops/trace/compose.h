@@ -26,6 +26,9 @@ inline DType sum_type(DType dtype) {
 /// `x` as a strong array of this type.
 inline Array strong(const Array& x, DType dtype) { return with_weakness(cast(x, dtype), false); }
 
+/// `x` as a strong array of f64, or of c128 if it is complex.
+inline Array in_double_precision(const Array& x) { return strong(x, result_type(x.dtype(), f64)); }
+
 /// The list of indices that applies `index` to one axis and selects all of the other axes.
 std::vector<Index> on_axis(const Array& x, int axis, const Index& index);
 

@@ -27,8 +27,8 @@ llvm_tool() { if have "$1-${2:-$llvm}"; then echo "$1-${2:-$llvm}"; else echo "$
 # Prints the Debian packages of a group.
 packages_of() {
   case $1 in
-    library) echo cmake ninja-build g++ ccache libabsl-dev libdlpack-dev libhwy-dev libxbyak-dev libzip-dev ;;
-    examples) echo libcli11-dev nlohmann-json3-dev libhdf5-dev ;;
+    library) echo cmake ninja-build g++ ccache libabsl-dev libdlpack-dev libhwy-dev libxbyak-dev libzip-dev libopenblas0-pthread ;;
+    examples) echo libcli11-dev nlohmann-json3-dev libhdf5-dev zlib1g-dev ;;
     tests) echo libgtest-dev libgmock-dev python3 git gfortran libeigen3-dev pkg-config libopenmpi-dev dpkg-dev file ;;
     python) echo python3 python3-venv ;;
     lint) echo git shellcheck "clang-format-$llvm" "clang-$tidy_llvm" "clang-tidy-$tidy_llvm" ;;
@@ -46,7 +46,7 @@ is_present() {
     g++-aarch64-linux-gnu) have aarch64-linux-gnu-g++ ;;
     qemu-user) have qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip' &>/dev/null ;;
-    *-dev | bochs-term | bochsbios | vgabios) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null ;;
+    *-dev | libopenblas* | bochs-term | bochsbios | vgabios) dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null ;;
     *) have "$1" ;;
   esac
 }

@@ -19,6 +19,7 @@ from operation_row import (
     Input,
     Row,
     X,
+    refusing_complex,
 )
 from scipy import special
 
@@ -112,7 +113,7 @@ ROWS = [
     Row("copysign", np.copysign, [X, ROW]),
     Row("nextafter", ref.nextafter_f32, [X, ROW], own_type=True, slopes=False),
     Row("nextafter_side", lambda a, b: np.sign(np.nextafter(a, b) - a), [X, ROW]),
-    Row("nan_to_num", lambda a: np.nan_to_num(a).astype(float), own_type=True),
+    Row("nan_to_num", lambda a: np.nan_to_num(a).astype(float), own_type=True, skips="c"),
     Row("nan_to_num_given", lambda a: np.nan_to_num(a, nan=1, posinf=2, neginf=-3)),
     Row("exp2", np.exp2),
     Row("log2", np.log2, [POSITIVE]),
@@ -414,5 +415,20 @@ ROWS = [
     # tree.h
     Row("ravel", lambda a, b: np.concat([a, b], axis=None), [X, ROW]),
     Row("unravel", lambda a: a.ravel()),
-    Row("vdot", lambda a, b: np.sum(a * b), [X, X], refuses="b"),
+    Row("vdot", lambda a, b: np.sum(a.conj() * b), [X, X], refuses="b"),
 ]
+
+# NumPy or SciPy takes complex numbers in these, and weir refuses them.
+ROWS = refusing_complex(
+    ROWS,
+    """
+    astype_f32 astype_i32 maximum minimum clip erf erfc ndtr less less_equal greater
+    greater_equal nextafter xlogy xlog1py digamma log_ndtr max min logsumexp logsumexp_mask
+    softmax softmax_mask log_softmax argmax argmin searchsorted searchsorted_right sort
+    sort_descending argsort argsort_descending unique unique_values unique_all_values
+    unique_all_indices unique_all_inverse unique_all_counts unique_counts_values
+    unique_counts_counts unique_inverse_values unique_inverse_inverse segment_max
+    segment_max_full segment_min segment_min_clamp segment_logsumexp segment_logsumexp_full
+    interp_period interp_period_whole fori_loop_traced custom_root logit ndtri
+    """,
+)

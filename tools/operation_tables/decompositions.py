@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import mpmath
 import numpy as np
 from operation_row import SQUARES, Array, Input, Row, X
 from scipy import linalg
@@ -50,6 +51,20 @@ def eig_parts(a: Array) -> Array:
     return np.asarray(np.sum(abs(vectors) ** 2 * np.sin(values / 4 + 0j)[..., None, :], -1))
 
 
+def lstsq_parts(a: Array, b: Array) -> Array:
+    """NumPy leaves the residuals out unless the rank is full."""
+    x, _, rank, s = np.linalg.lstsq(a, b)
+    return joined(x, np.sum(abs(a @ x - b) ** 2), rank, s)
+
+
+def expm(a: Array) -> Array:
+    """SciPy's errors reach 2000 units on these matrices."""
+    if a.size == 0:
+        return a
+    with mpmath.workdps(30):
+        return np.array([mpmath.expm(mpmath.matrix(each)).tolist() for each in a], a.dtype)
+
+
 def tridiagonal_solve(bands: Array, b: Array) -> Array:
     lower, diagonal, upper = bands
     a = np.diag(lower[1:], -1) + np.diag(diagonal) + np.diag(upper[:-1], 1)
@@ -59,7 +74,12 @@ def tridiagonal_solve(bands: Array, b: Array) -> Array:
 ROWS = [
     matrix("lu", lambda a: joined(*linalg.lu(a)), [STACK], skips="biu", empty=False),
     matrix("lu_wide", lambda a: joined(*linalg.lu(a)), [X], skips="biu", empty=False),
-    matrix("lu_solve", lambda a, b: np.linalg.solve(a + 9 * np.eye(3), b), [Input("233"), Input("3n")], scalar=False),
+    matrix(
+        "lu_solve",
+        lambda a, b: np.linalg.solve(a + 9 * np.eye(3), b),
+        [Input("233"), Input("3n")],
+        scalar=False,
+    ),
     matrix("qr", lambda a: joined(*np.linalg.qr(a)), [STACK]),
     matrix("qr_wide", lambda a: joined(*np.linalg.qr(a)), [Input("2m5")]),
     matrix("eigh", lambda a: eigh_parts(hermitian(a)), [SQUARES]),
@@ -75,8 +95,8 @@ ROWS = [
     matrix("matrix_norm_nuclear", partial(np.linalg.matrix_norm, ord="nuc", keepdims=True), [X]),
     matrix("pinv", partial(np.linalg.pinv, rtol=None), [X]),
     matrix("matrix_rank", np.linalg.matrix_rank, [STACK], scalar=False, empty=False),
-    matrix("lstsq", lambda a, b: joined(*np.linalg.lstsq(a, b)), [Input("53"), Input("5")]),
-    matrix("expm", linalg.expm, [SQUARES]),
+    matrix("lstsq", lstsq_parts, [Input("53"), Input("5")]),
+    matrix("expm", expm, [SQUARES]),
     matrix("tridiagonal_solve", tridiagonal_solve, [Input("37"), Input("72")], skips="biu"),
     matrix("qr_complete", lambda a: joined(*np.linalg.qr(a, "complete")), [STACK]),
 ]

@@ -36,6 +36,9 @@ TEST(Sorts, AreStableInEveryTypeAndLength) {
       expect_sorted_stably<double>(astype(mixed, dtype));
     // These differ only in bits that a first round of argsort leaves out.
     expect_sorted_stably<double>(where(u > 0.9, mixed, 1 + round(u * 50) * 0x1p-52));
+    // Most elements tie for the largest value, which makes that the pivot.
+    for (const double top : {1e-300, 0.0, 1e300, inf})
+      expect_sorted_stably<double>(where(u > -0.98, top, std::min(top, 1e300) * u - 1e-300));
     const Array wide = astype(u * 0x1p63, i64);
     for (const DType dtype : {boolean, i8, u8, i32, u32, i64})
       expect_sorted_stably<std::int64_t>(astype(wide + arange(n) % 7, dtype));

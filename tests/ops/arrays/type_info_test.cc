@@ -8,7 +8,7 @@ namespace {
 // fixture has i32 in its place.
 TEST(TypeInfo, PromotionAndCastingAreNumpys) {
   std::vector<Record> pairs = records("promotion");
-  ASSERT_EQ(pairs.size(), 100);
+  ASSERT_EQ(pairs.size(), 144);
   for (Record& record : pairs) {
     const DType a = record.next_dtype();
     const DType b = record.next_dtype();

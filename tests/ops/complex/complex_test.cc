@@ -118,14 +118,14 @@ TEST(ComplexArithmetic, FusesAndTilesLikeRealArithmetic) {
   const auto hoard =
       jit([](const Array& x) { return fft(outer(x, x * 1i), {.axis = 0}); }, {.memory_limit = MiB});
   EXPECT_THAT(message_of<OutOfMemory>([&] { return hoard.plan(Spec{{2000}}); }),
-              AllOf(HasSubstr("complex_test.cc"), HasSubstr("c128[2000,2000]")));
+              AllOf(HasSubstr("complex_test.cc"), HasSubstr("f64[2000,2000,2]")));
 }
 
 TEST(ComplexArrays, AreUpdatedInPlace) {
   Array z = complex_noise(0, {100'000});
   EXPECT_LT(elements_during([&] { z = update(std::move(z), 7, 2i); }), 10);
-  EXPECT_EQ(rise_during([&] { z = std::move(z) * 1i; }), 0);
-  EXPECT_EQ(z[7].item<Complex>(), -2.0);
+  EXPECT_LT(rise_during([&] { z = update_add(std::move(z), 7, 1); }), KiB);
+  EXPECT_EQ(z[7].item<Complex>(), 1.0 + 2i);
 }
 
 TEST(ComplexArrays, ShareTheHostsMemory) {
