@@ -1,13 +1,13 @@
 // Special functions: softplus, logit, xlogy, the gamma and beta functions, and the normal CDF.
 #include "weir/special.h"
 
-#include <array>
 #include <cmath>
 #include <limits>
 
 #include "core/base/caller.h"
 #include "ops/math/derivative_terms.h"
 #include "ops/math/formula.h"
+#include "ops/math/stirling.h"
 #include "ops/trace/call.h"
 #include "ops/transforms/custom.h"
 
@@ -15,10 +15,13 @@ namespace weir {
 namespace {
 
 using core::Fn;
+using ops::bernoulli;
 using ops::call;
 using ops::in_floats;
 using ops::Leaves;
 using ops::map;
+using ops::stirling_from;
+using ops::stirling_remainder;
 
 using ops::infinity;
 constexpr double log_root_two_pi = 0.91893853320467274178;
@@ -46,26 +49,6 @@ Array times_logarithm(const Array& x, const Array& y, int offset) {
     return ops::weighted_sum(tangents, {logarithm(at[1]), in_y});
   };
   return ops::with_tangent({x, y}, ops::type_of(x), value, tangent);
-}
-
-/// From here up, the first term that `stirling_remainder` leaves out is below 2e-18.
-constexpr double stirling_from = 10;
-
-/// The Bernoulli numbers B(2), B(4) and so on.
-constexpr std::array bernoulli = {1.0 / 6,  -1.0 / 30,     1.0 / 42, -1.0 / 30,
-                                  5.0 / 66, -691.0 / 2730, 7.0 / 6,  -3617.0 / 510};
-
-/// lgamma(x) - ((x - 1/2) log(x) - x + log(2 pi) / 2): the sum over even k of
-/// B(k) / (k (k - 1) x^(k - 1)).
-Array stirling_remainder(const Array& x) {
-  const Array inverse = 1 / x;
-  const Array step = square(inverse);
-  Array sum;
-  for (int k = 2 * static_cast<int>(bernoulli.size()); k > 0; k -= 2) {
-    const double term = bernoulli[k / 2 - 1] / (k * (k - 1));
-    sum = sum.has_value() ? sum * step + term : Array(term);
-  }
-  return sum * inverse;
 }
 
 /// Stirling's formula stands in for each lgamma of a large argument, so that the parts which would
