@@ -37,8 +37,6 @@ Array sign_for_argument(const Array& v, const Array& x) {
   return where(x < 0, (parity(stop_gradient(v)) + unknown_slope(v)) * nan_unless(is_whole(v)), 1);
 }
 
-Array magnitude(const Array& x) { return where(x < 0, -x, x); }
-
 // The modified functions.
 
 /// factor exp(exponent + shift), without the rounding error of that sum.
@@ -106,7 +104,7 @@ Array large_bessel_i(const Array& v, const Array& x, const Array& shift) {
 }
 
 Array bessel_i(const Array& order, const Array& argument, bool scaled) {
-  const Array v = magnitude(order), x = magnitude(argument);
+  const Array v = abs(order), x = abs(argument);
   const Array shift = scaled ? number(0) : x;
   const Array series = ascending_series(x < 25, v, x, 1, v);
 
@@ -194,14 +192,14 @@ Leaves ordinary_pair(const Array& v, const Array& x, const Array& needs_y) {
 // A negative order follows from H(-v) = exp(i pi v) H(v).
 
 Array bessel_j(const Leaves& at) {
-  const Array v = magnitude(at[0]), negative = at[0] < 0;
-  const Leaves h = ordinary_pair(v, magnitude(at[1]), negative);
+  const Array v = abs(at[0]), negative = at[0] < 0;
+  const Leaves h = ordinary_pair(v, abs(at[1]), negative);
   return where(negative, cos_pi(v) * h[0] - reflected_term(sin_pi(v), h[1], v), h[0]) *
          sign_for_argument(at[0], at[1]) * nan_unless(isfinite(v));
 }
 
 Array bessel_y(const Leaves& at) {
-  const Array v = magnitude(at[0]);
+  const Array v = abs(at[0]);
   const Leaves h = ordinary_pair(v, at[1], at[1] >= 0);
   return where(at[0] < 0, sin_pi(v) * h[0] + reflected_term(cos_pi(v), h[1], v), h[1]);
 }
@@ -209,7 +207,7 @@ Array bessel_y(const Leaves& at) {
 /// The spherical functions are sqrt(pi / (2 x)) times those of the order n + 1/2. The orders
 /// -1/2 and 1/2 are sines and cosines.
 Array spherical_bessel(const Leaves& at, bool second_kind) {
-  const Array n = trunc(at[0]), x = magnitude(at[1]), v = n + 0.5;
+  const Array n = trunc(at[0]), x = abs(at[1]), v = n + 0.5;
   const Array sine = sin(x), cosine = cos(x);
   const Array scale = std::sqrt(2 / pi) / sqrt(x);
   const Leaves h = raised_to_order(v, x, number(0.5),
@@ -225,7 +223,7 @@ Array bessel_of(const char* name, const Operand& v, const Operand& x, const Form
   return evaluate(name, {&v, &x}, [&](const Leaves& at) { return for_each_element(at, element); });
 }
 
-Array plain_k(const Leaves& at) { return bessel_k(magnitude(at[0]), at[1], -at[1]); }
+Array plain_k(const Leaves& at) { return bessel_k(abs(at[0]), at[1], -at[1]); }
 
 Array spherical(const char* name, const Operand& n, const Operand& x, bool second_kind,
                 bool derivative) {
@@ -255,7 +253,7 @@ Array ive(const Operand& v, const Operand& x) {
 
 Array kve(const Operand& v, const Operand& x) {
   return bessel_of("kve", v, x,
-                   [](const Leaves& at) { return bessel_k(magnitude(at[0]), at[1], number(0)); });
+                   [](const Leaves& at) { return bessel_k(abs(at[0]), at[1], number(0)); });
 }
 
 Array yn(const Operand& n, const Operand& x) {

@@ -22,10 +22,18 @@ struct Shapes {
   Array a, b, at_start, at_end, valid;
 };
 
+Tail tail_at(const Leaves& at) {
+  return at.size() == 3 ? beta_tail(at[0], at[1], at[2], 1 - at[2]) : gamma_tail(at[0], at[1]);
+}
+
+Density density_at(const Leaves& at) {
+  return at.size() == 3 ? beta_density(at[0], at[1], at[2]) : gamma_density(at[0], at[1]);
+}
+
 Array tail_probability(const Leaves& at, bool upper) {
   const Shapes shapes(at);
   const Array &a = shapes.a, &b = shapes.b, &x = at.back();
-  const Tail tail = shapes.is_beta ? beta_tail(a, b, x, 1 - x) : gamma_tail(a, x);
+
   const Array degenerate = shapes.at_start | shapes.at_end;
   const Array on_edge = (x == 0) | (x == shapes.end());
   const Array all_below = where(on_edge, x > 0, shapes.at_start);
@@ -33,26 +41,18 @@ Array tail_probability(const Leaves& at, bool upper) {
       where(upper ? ~all_below : all_below, 1.0, 0.0) + where(degenerate, unknown_slope(a + b), 0);
   Array valid = shapes.valid & (x >= 0) & (x <= shapes.end());
   if (!shapes.is_beta) valid = valid & ~(on_edge & (a == x));
-  return where(degenerate | on_edge, limit, tail.probability(upper)) * nan_unless(valid);
-}
-
-/// The derivative in operand k of the probability, which is given.
-Array incomplete_slope(std::size_t k, const Leaves& at, const Array& probability, bool upper) {
-  if (k + 1 < at.size())
-    return for_each_element(
-        at, partial([=](const Leaves& v) { return tail_probability(v, upper); }, k));
-  const Array density =
-      at.size() == 3 ? beta_density(at[0], at[1], at[2]) : gamma_density(at[0], at[1]);
-  return (upper ? -density : density) * nan_unless(~isnan(probability));
+  return where(degenerate | on_edge, limit, tail_at(at).probability(upper)) * nan_unless(valid);
 }
 
 Array incomplete(const Leaves& operands, bool upper) {
   const auto element = [=](const Leaves& at) { return tail_probability(at, upper); };
+  const auto slope = [=](std::size_t k, const Leaves& at, const Array& y) {
+    if (k + 1 < at.size()) return for_each_element(at, partial(element, k));
+    const auto [factor, exponent] = density_at(at);
+    return times_exp(upper ? -factor : factor, exponent) * nan_unless(~isnan(y));
+  };
   return with_slopes(
-      operands, [=](const Leaves& at) { return for_each_element(at, element); },
-      [=](std::size_t k, const Leaves& at, const Array& y) {
-        return incomplete_slope(k, at, y, upper);
-      });
+      operands, [=](const Leaves& at) { return for_each_element(at, element); }, slope);
 }
 
 /// A tail at some point, and the derivative in u of the logarithm of its density.
@@ -139,15 +139,29 @@ Array tail_quantile(const Leaves& at, bool upper) {
   return where(p == 0, where(is_upper, shapes.end(), 0), x) * nan_unless(valid);
 }
 
-/// The derivatives follow from those of the probability, by the implicit function theorem.
+/// How fast the point moves with shape k while its probability stays fixed. That is the quotient of
+/// two derivatives of the tail, and is taken from the tail's logarithm, which does not underflow.
+Array quantile_drift(const Leaves& at, std::size_t k) {
+  const auto log_tail = [](const Leaves& v) {
+    const Tail tail = tail_at(v);
+    return log(tail.mass) + tail.exponent;
+  };
+  const Shapes shapes(at);
+  const Tail tail = tail_at(at);
+  const Array& x = at.back();
+  const Array drift =
+      partial(log_tail, k)(at) * (tail.mass / tail.density) * (shapes.is_beta ? x * (1 - x) : x);
+  return where((x == 0) | (x == shapes.end()), 0 * x, where(tail.is_upper, drift, -drift));
+}
+
 Array inverse_of_incomplete(const Leaves& operands, bool upper) {
   const auto element = [=](const Leaves& at) { return tail_quantile(at, upper); };
   const auto slope = [=](std::size_t k, Leaves at, const Array& x) {
     at.back() = x;
-    const Array density = incomplete_slope(at.size() - 1, at, x, upper);
-    if (k + 1 == at.size()) return 1 / density;
-    const Array on_edge = (x == 0) | (x == Shapes(at).end());
-    return where(on_edge, 0 * x, -incomplete_slope(k, at, x, upper) / density);
+    if (k + 1 < at.size())
+      return for_each_element(at, [k](const Leaves& v) { return quantile_drift(v, k); });
+    const auto [factor, exponent] = density_at(at);
+    return times_exp((upper ? -1 : 1) / factor, -exponent);
   };
   return with_slopes(
       operands, [=](const Leaves& at) { return for_each_element(at, element); }, slope);

@@ -131,18 +131,21 @@ Tail beta_tail(const Array& a, const Array& b, const Array& x, const Array& y) {
 
 // For a small shape the plain formulas do not cancel, and they have the right limits at the ends.
 
-Array gamma_density(const Array& a, const Array& x) {
-  const Array plain = a * exp(xlogy(a - 1, x) - x - lgamma(a + 1));
-  const Array centred = times_exp(peak_density(a), below_peak(a, x, number(1), x - a) - log(x));
-  const Array vanishes = (x == infinity) | (a == infinity) | ((x == 0) & (a >= stirling_from));
-  return where(vanishes, 0, where(a < stirling_from, plain, centred));
+Density gamma_density(const Array& a, const Array& x) {
+  const Array plain = xlogy(a - 1, x) - x - lgamma(a + 1);
+  const Array centred = below_peak(a, x, number(1), x - a) - log(x);
+  const Array small = a < stirling_from;
+  const Array vanishes = (x == infinity) | (a == infinity) | ((x == 0) & ~small);
+  return {where(vanishes, 1, where(small, a, peak_density(a))),
+          where(vanishes, -infinity, where(small, plain, centred))};
 }
 
-Array beta_density(const Array& a, const Array& b, const Array& x) {
-  const Array plain = exp(xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b));
-  const Array centred =
-      times_exp(beta_peak(a, b), below_beta_peak(a, b, x, 1 - x) - log(x * (1 - x)));
-  return where(minimum(a, b) < stirling_from, plain, where(x * (1 - x) == 0, 0, centred));
+Density beta_density(const Array& a, const Array& b, const Array& x) {
+  const Array plain = xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b);
+  const Array centred = below_beta_peak(a, b, x, 1 - x) - log(x * (1 - x));
+  const Array small = minimum(a, b) < stirling_from;
+  return {where(small, 1, beta_peak(a, b)),
+          where(small, plain, where(x * (1 - x) == 0, -infinity, centred))};
 }
 
 }  // namespace weir::ops::special

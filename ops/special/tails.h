@@ -22,8 +22,14 @@ struct Tail {
 Tail gamma_tail(const Array& a, const Array& x);
 Tail beta_tail(const Array& a, const Array& b, const Array& x, const Array& y);
 
-/// The densities with respect to x, for arrays.
-Array gamma_density(const Array& a, const Array& x);
-Array beta_density(const Array& a, const Array& b, const Array& x);
+/// A density with respect to x, as factor exp(exponent).
+struct Density {
+  Array factor;
+  Array exponent;
+};
+
+/// These take arrays, and any x in the support.
+Density gamma_density(const Array& a, const Array& x);
+Density beta_density(const Array& a, const Array& b, const Array& x);
 
 }  // namespace weir::ops::special

@@ -10,6 +10,7 @@ from scipy import special
 
 SHAPE = Input("n", "positive")
 SECOND = Input("m1", "positive")
+PARAMETER = Input("n", "unit")
 
 
 def row(
@@ -40,14 +41,16 @@ ROWS = [
     *(row(name, [POSITIVE], edges=False) for name in ("y0", "y1")),
     *(row(name, [UNIT]) for name in ("ellipk", "ellipe")),
     *(row(name, [SHAPE, POSITIVE]) for name in ("gammainc", "gammaincc")),
-    *(row(name, [SHAPE, UNIT], of_magnitude(name)) for name in ("gammaincinv", "gammainccinv")),
+    row("gammaincinv", [SHAPE, UNIT], of_magnitude("gammaincinv"), edges=False),
+    row("gammainccinv", [SHAPE, UNIT], of_magnitude("gammainccinv")),
     *(row(name, [SHAPE, SECOND, UNIT], of_magnitude(name)) for name in ("betainc", "betaincc")),
     *(
         row(name, [SHAPE, SECOND, UNIT], of_magnitude(name), edges=False)
         for name in ("betaincinv", "betainccinv")
     ),
     *(row(name, [SHAPE, POSITIVE], edges=False) for name in ("beta", "elliprc")),
-    *(row(name, [ROW, POSITIVE], edges=False) for name in ("jv", "yv", "iv", "kv", "ive", "kve")),
+    *(row(name, [ROW, POSITIVE], edges=False) for name in ("jv", "yv", "iv", "ive")),
+    *(row(name, [ROW, POSITIVE], edges=False, units=256) for name in ("kv", "kve")),
     row("jn", [X], partial(special.jn, 3), edges=False),
     row("yn", [POSITIVE], partial(special.yn, 2), edges=False),
     row("kn", [POSITIVE], partial(special.kn, 2)),
@@ -56,7 +59,14 @@ ROWS = [
     row("spherical_jn_derivative", [X], partial(special.spherical_jn, 1, derivative=True)),
     row("hurwitz_zeta", [SHAPE, POSITIVE], lambda s, q: special.zeta(2 + s, q), edges=False),
     row("expn", [POSITIVE], partial(special.expn, 3)),
-    *(row(name, [X, Input("n", "unit")], edges=False) for name in ("ellipkinc", "ellipeinc")),
+    # Where the integral diverges, SciPy gives plus infinity even for a negative angle.
+    row(
+        "ellipkinc",
+        [X, PARAMETER],
+        lambda a, m: np.copysign(special.ellipkinc(a, m), a),
+        edges=False,
+    ),
+    row("ellipeinc", [X, PARAMETER], edges=False),
     *(
         row(name, [SHAPE, SECOND, POSITIVE], edges=False)
         for name in ("elliprd", "elliprf", "elliprg")

@@ -72,6 +72,8 @@ TEST(SpecialEdges, BesselFunctionsHaveTheirLimits) {
 TEST(SpecialEdges, OtherFunctionsOfSeveralArgumentsHaveTheirLimits) {
   expect_values(weir::beta(array({0.0, -2.0, -3.0, inf, no_value}), 1),
                 {inf, -0.5, -1.0 / 3, 0, no_value});
+  expect_values(gammaincinv(2, array({-0.1, 0.0, 1.0, inf})), {no_value, 0, inf, no_value});
+  expect_values(gammaincinv(array({-1.0, 0.0, inf}), 0.5), {no_value, no_value, no_value});
   expect_values(betaincinv(2, 3, array({-0.1, 0.0, 1.0, 1.1})), {no_value, 0, 1, no_value});
   expect_values(betainccinv(array({-1.0, 0.0, 2.0, inf}), 3, 0), {no_value, no_value, 1, no_value});
   expect_values(zeta(2, array({-1.0, -0.5, inf, -1e7 - 0.5})),
@@ -96,7 +98,8 @@ TEST(SpecialEdges, HugeParametersKeepTheirAccuracy) {
     expect_values(betaincinv(a, 3 * a, 0.5), {0.25}, 1e-12);
     expect_values(kve(0.5, a), {std::sqrt(std::numbers::pi / 2 / a)});
     expect_values(ive(0.5, a), {1 / std::sqrt(2 * std::numbers::pi * a)});
-    expect_values(jv(0.5, a), {std::sin(a) * std::sqrt(2 / std::numbers::pi / a)});
+    EXPECT_THAT(values(jv(0.5, a) * std::sqrt(std::numbers::pi / 2 * a)),
+                near({std::sin(a)}, 1e-15));
   }
   const double turning_point = std::cbrt(2.0 / 9) / std::tgamma(2.0 / 3) / 100;
   expect_values(jv(1e6, 1e6), {turning_point}, 1e-9);

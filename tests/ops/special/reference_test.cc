@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <iostream>
+#include <string_view>
 
 #include "tests/support/files.h"
 #include "tests/support/helpers.h"
@@ -58,7 +59,11 @@ std::vector<Referenced> referenced_functions() {
 
 /// The errors that are allowed in a value and in its first two derivatives, in the units that
 /// docs/accuracy.md defines.
-constexpr std::array<double, 3> allowed_units = {64, 256, 2048};
+double allowed_units(std::string_view name, std::size_t order) {
+  // The terms of these functions' mixed derivatives cancel where their arguments are far apart.
+  const bool cancels = name == "gammainccinv" || name == "elliprg";
+  return std::array{64.0, 256.0, cancels ? 16384.0 : 2048.0}[order];
+}
 
 class SpecialReference : public testing::TestWithParam<Referenced> {
  protected:
@@ -84,16 +89,20 @@ class SpecialReference : public testing::TestWithParam<Referenced> {
     const std::vector<double>& exact = rows_[arity + 2 * quantity];
     if (std::isnan(exact[0])) return;
     const FloatInfo limits = finfo(f64);
+    // At the order 0, the derivative of I in the order is -K, which may be far smaller than I.
+    const bool is_in_order_of_i =
+        in == std::vector<std::size_t>{0} && std::string_view(GetParam().name).starts_with("iv");
     const std::vector<double> found = values(jit(f)(arguments_));
     for (std::size_t p = 0; p < found.size(); ++p) {
       const bool overflows = std::isinf(exact[p]) || std::isinf(rows_[arity][p]);
       if (std::isnan(exact[p]) || found[p] == exact[p]) continue;
       if (!in.empty() && overflows && std::isnan(found[p])) continue;
       const double size = std::fabs(exact[p]) + rows_[arity + 2 * quantity + 1][p] +
-                          (in.size() == 2 ? size_of_slopes(in[0], in[1], p) : 0);
+                          (in.size() == 2 ? size_of_slopes(in[0], in[1], p) : 0) +
+                          (is_in_order_of_i ? std::fabs(rows_[arity][p]) : 0);
       const double units = std::fabs(found[p] - exact[p]) /
                            (limits.eps * std::min(size, limits.max) + limits.smallest_normal);
-      EXPECT_LE(units, allowed_units[in.size()])
+      EXPECT_LE(units, allowed_units(GetParam().name, in.size()))
           << "The derivative in " << testing::PrintToString(in) << " at point " << p << " is "
           << found[p] << ", not " << exact[p];
       largest[in.size()] = std::max(largest[in.size()], units);
