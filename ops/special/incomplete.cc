@@ -37,8 +37,11 @@ Array tail_probability(const Leaves& at, bool upper) {
   const Array degenerate = shapes.at_start | shapes.at_end;
   const Array on_edge = (x == 0) | (x == shapes.end());
   const Array all_below = where(on_edge, x > 0, shapes.at_start);
-  const Array limit =
-      where(upper ? ~all_below : all_below, 1.0, 0.0) + where(degenerate, unknown_slope(a + b), 0);
+  // At an end where the density is not 0, the mixed derivative in that end's shape is not 0 either.
+  const Array shape = where(x == 0, a, b);
+  const Array mixed = where(shape <= 1, (shape - stop_gradient(shape)) * unknown_slope(x), 0);
+  const Array limit = where(upper ? ~all_below : all_below, 1.0, 0.0) +
+                      where(degenerate, unknown_slope(a + b), where(x < infinity, mixed, 0));
   Array valid = shapes.valid & (x >= 0) & (x <= shapes.end());
   if (!shapes.is_beta) valid = valid & ~(on_edge & (a == x));
   return where(degenerate | on_edge, limit, tail_at(at).probability(upper)) * nan_unless(valid);
@@ -113,11 +116,14 @@ Array gamma_quantile(const Array& wanted, const Array& a, const Array& upper, co
 Array beta_quantile(const Array& wanted, const Array& a, const Array& b, const Array& upper,
                     const Array& p) {
   const Array normal = where(upper, -1.0, 1.0) * ndtri(p) * sqrt(1 / a + 1 / b) + log(a) - log(b);
-  const Array log_beta = lgamma(a) + lgamma(b) - lgamma(a + b);
+  // A guess does not need betaln. But lgamma's terms cancel if a shape is huge, so there it takes
+  // the limit for one huge shape, and needs no bounds unless the other is small.
+  const Array least = minimum(a, b), most = maximum(a, b), huge = most > 1e12;
+  const Array log_beta =
+      lgamma(least) + where(huge, -least * log(most), lgamma(most) - lgamma(a + b));
   const Array low = (where(upper, log1p(-p), log(p)) + log(a) + log_beta) / a;
   const Array high = -(where(upper, log(p), log1p(-p)) + log(b) + log_beta) / b;
-  // log_beta has cancelled if a shape is huge.
-  const Array guess = exp(where(a + b < 1e12, clip(normal, low, high), normal));
+  const Array guess = exp(where(huge & (least > 1e3), normal, clip(normal, low, high)));
   const Array odds = solve_tail(wanted, upper, p, guess, [&](const Array& z) {
     const Array x = z / (1 + z), y = 1 / (1 + z);
     return Trial{beta_tail(a, b, x, y), a * y - b * x};

@@ -85,7 +85,8 @@ Array lower_beta_ratio(const Array& a, const Array& b, const Array& x, const Arr
 }  // namespace
 
 Array Tail::probability(bool upper) const {
-  const Array tail = where(exponent < -1500, 0, times_exp(mass, exponent));
+  const Array tail =
+      where(exponent < -1500, 0, times_exp(mass, exponent) * nan_unless(mass < infinity));
   return where(upper ? is_upper : ~is_upper, tail, 1 - tail);
 }
 

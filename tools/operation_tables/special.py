@@ -17,7 +17,8 @@ def row(
     name: str,
     inputs: Sequence[Input],
     function: Callable[..., Any] | None = None,
-    **options: Any,
+    edges: bool = True,
+    units: int = 64,
 ) -> Row:
     """SciPy's function of that name, on f64. The units allow for SciPy's own error."""
     f = function or getattr(special, name)
@@ -25,7 +26,7 @@ def row(
     def in_f64(*arguments: Array) -> Any:
         return f(*(np.asarray(x, np.float64) for x in arguments))
 
-    return Row(name, in_f64, inputs, **{"units": 64} | options)
+    return Row(name, in_f64, inputs, edges=edges, units=units)
 
 
 def of_magnitude(name: str) -> Callable[..., Any]:

@@ -127,9 +127,12 @@ TEST(SpecialEdges, HighDerivativesFollowTheRecurrence) {
 
 TEST(SpecialEdges, ADerivativeThatIsNotComputedIsNanAndNotZero) {
   const Array zero = zeros({1});
-  for (const Curve& f : {CURVE(jv(x + 1, -2)), CURVE(gammainc(x, 1)), CURVE(gammainc(x - 1, 1)),
-                         CURVE(gammainc(1, x - 1)), CURVE(betaincinv(1, 1, x + 2)), CURVE(kv(1, x)),
-                         CURVE(zeta(x + 2, -0.5)), CURVE(jv(x - 3, 1e-200))}) {
+  for (const Curve& f :
+       {CURVE(jv(x + 1, -2)), CURVE(gammainc(x, 1)), CURVE(gammainc(x - 1, 1)),
+        CURVE(gammainc(1, x - 1)), CURVE(betaincinv(1, 1, x + 2)), CURVE(kv(1, x)),
+        CURVE(
+            jvp([&](const Array& a) { return gammainc(a, x); }, ones_like(x), ones_like(x)).second),
+        CURVE(zeta(x + 2, -0.5)), CURVE(jv(x - 3, 1e-200))}) {
     expect_values(derivative_of(f)(zero), {no_value});
     expect_values(derivative_of(f, 2)(zero), {no_value});
   }
