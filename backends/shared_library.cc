@@ -21,6 +21,8 @@ SharedLibrary::SharedLibrary(const char* what, const char* variable, std::vector
                           " to its path.");
 }
 
+bool SharedLibrary::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
+
 void* SharedLibrary::symbol(const char* name) const {
   void* found = dlsym(handle_, name);
   if (found == nullptr) {

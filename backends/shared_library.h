@@ -20,6 +20,8 @@ class SharedLibrary {
     function = reinterpret_cast<Function>(symbol(name));
   }
 
+  bool has(const char* name) const;
+
   /// The path of the file that defines a symbol.
   std::filesystem::path file_of(const char* name) const;
 

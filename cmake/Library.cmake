@@ -74,6 +74,11 @@ else()
   weir_layer(cpu backends/cpu EXCLUDE "/x86/[^/]*$" LINK hwy::hwy Threads::Threads)
 endif()
 
+# Without this flag, GCC copies the tables of Highway 1.0 to the stack at each use, and a sort takes
+# seven times as long.
+set_source_files_properties(backends/cpu/linalg/vqsort.cc
+                            PROPERTIES COMPILE_OPTIONS -fmerge-all-constants)
+
 # weir_read_text(VARIABLE FOLDER SUFFIX NAMES...): joins the texts of some files.
 function(weir_read_text variable folder suffix)
   foreach(name IN LISTS ARGN)
@@ -89,7 +94,7 @@ if(WEIR_USE_CUDA AND CUDAToolkit_FOUND)
   weir_layer(cuda backends/cuda EXCLUDE /absent/)
   weir_read_text(device_text backends/cuda/device .cuh elements functions scopes)
   weir_read_text(library_text backends/cuda/device .cuh library)
-  weir_read_text(small_text backends/linalg/small .inc numbers factorise jacobi schur)
+  weir_read_text(small_text backends/linalg/small .inc numbers factorise hermitian svd schur)
   configure_file(backends/cuda/codegen/device_text.h.in generated/backends/cuda/device_text.h @ONLY)
   target_include_directories(weir_cuda PRIVATE ${PROJECT_BINARY_DIR}/generated)
   target_include_directories(weir_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})

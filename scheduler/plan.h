@@ -134,6 +134,9 @@ struct FftCall {
   /// The CPU transforms lines side by side, in vectors of this many bytes.
   static constexpr std::int64_t lane_bytes = 64;
 
+  /// A longer line is always transformed as a matrix.
+  static constexpr std::int64_t longest_whole_line = 4096;
+
   Shape shape;  ///< The shape of the operand.
   core::Fft op;
   std::vector<Ref> in;   ///< A real array, or the two parts of a complex one.

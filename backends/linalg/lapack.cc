@@ -5,6 +5,7 @@
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <mutex>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -20,8 +21,11 @@ using Routine = core::Library::Routine;
 
 enum Procedure : std::uint8_t { getrf, geqrf, orgqr, syevd, gesdd, geev, procedure_count };
 
-/// The procedures for f32, f64, c64 and c128, which LAPACK marks with s, d, c and z.
-using Procedures = std::array<std::array<void (*)(), procedure_count>, 4>;
+struct Procedures {
+  /// Those for f32, f64, c64 and c128, which LAPACK marks with s, d, c and z.
+  std::array<std::array<void (*)(), procedure_count>, 4> by_type;
+  int (*thread_count)();  ///< Null unless the library is OpenBLAS.
+};
 
 const Procedures& procedures() {
   static const Procedures loaded = [] {
@@ -30,12 +34,14 @@ const Procedures& procedures() {
     constexpr std::array real = {"getrf_", "geqrf_", "orgqr_", "syevd_", "gesdd_", "geev_"};
     constexpr std::array complex = {"getrf_", "geqrf_", "ungqr_", "heevd_", "gesdd_", "geev_"};
     Procedures found{};
-    for (std::size_t type = 0; type < found.size(); ++type) {
+    for (std::size_t type = 0; type < found.by_type.size(); ++type) {
       for (std::size_t p = 0; p < procedure_count; ++p) {
         const std::string name = "sdcz"[type] + std::string((type < 2 ? real : complex)[p]);
-        library.find(found[type][p], name.c_str());
+        library.find(found.by_type[type][p], name.c_str());
       }
     }
+    if (const char* name = "openblas_get_num_threads"; library.has(name))
+      library.find(found.thread_count, name);
     return found;
   }();
   return loaded;
@@ -92,7 +98,7 @@ class LapackCall {
   template <class... Arguments>
   static bool call(Procedure procedure, const Arguments&... arguments) {
     using Function = void (*)(Address<Arguments>..., Integer*, std::size_t, std::size_t);
-    const auto function = procedures()[2 * is_complex + (sizeof(Real) == 8)][procedure];
+    const auto function = procedures().by_type[2 * is_complex + (sizeof(Real) == 8)][procedure];
     Integer info = 0;
     reinterpret_cast<Function>(function)(address_of(arguments)..., &info, 1, 1);
     return info == 0;
@@ -226,6 +232,10 @@ void load_lapack() { (void)procedures(); }
 
 void decompose_with_lapack(const core::Decomposition& decomposition, const Matrix& real,
                            const Matrix& imag, std::byte* results, std::byte* scratch) {
+  // Calls that compete for OpenBLAS's threads are slower than the same calls in turn.
+  static std::mutex mutex;
+  std::unique_lock turn(mutex, std::defer_lock);
+  if (procedures().thread_count != nullptr && procedures().thread_count() > 1) turn.lock();
   const auto run = [&]<class Real>(Real) {
     if (decomposition.is_complex)
       return LapackCall<Real, std::complex<Real>>(decomposition, real, imag, results, scratch)

@@ -80,10 +80,11 @@ def svd(a: Array) -> Arrays:
 
 
 SMALL = "f8_20000x3x3 f8_4000x8x8 f8_1000x16x16"
-add_cases("eigh", "a", eigh, f"{SMALL} c16_10000x4x4 f8_400x24x24 f8_100x64x64 f8_600x600")
+add_cases("eigh", "a", eigh, f"{SMALL} c16_10000x4x4 f8_200x32x32 f8_100x64x64 f8_40x100x100")
+add_cases("eigh", "a", eigh, "f8_32x32 f8_600x600")
 add_cases("eigvalsh", "a", lambda a: jnp.linalg.eigvalsh(a), "f8_4000x8x8")
 add_cases("eig", "a", eig, "f8_10000x4x4 f8_1000x12x12 f8_300x300")
-add_cases("svd", "a", svd, f"{SMALL} f8_600x500")
+add_cases("svd", "a", svd, f"{SMALL} f8_200x32x32 f8_32x32 f8_600x500")
 add_cases("qr", "a", lambda a: jnp.linalg.qr(a), f"{SMALL} f8_1500x700")
 add_cases("lu", "a", lambda a: lax.linalg.lu(a)[0], "f8_20000x4x4 f8_1000x1000")
 add_cases("expm", "a", lambda a: jax.scipy.linalg.expm(a), "f8_5000x4x4 f8_300x300")

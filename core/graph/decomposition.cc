@@ -41,14 +41,16 @@ std::int64_t Decomposition::result_size() const {
 
 Decomposition::Method Decomposition::method() const {
   if (routine == Routine::lu && rows == columns && !is_complex) return Method::blocked;
+  // Beyond these sizes, LAPACK is much faster on a single matrix.
+  const std::int64_t longest = routine == Routine::eigh || routine == Routine::qr ? 64 : 32;
   const bool is_small =
-      std::min(rows, columns) <= 24 && rows * std::max(columns, basis_size()) <= 2048;
+      std::min(rows, columns) <= longest && rows * std::max(columns, basis_size()) <= 64 * 64;
   return is_small ? Method::small : Method::lapack;
 }
 
 std::int64_t Decomposition::small_workspace() const {
   const std::int64_t schur = routine == Routine::eig ? 4 * columns * columns : 0;
-  return result_size() + rows * columns * (is_complex ? 2 : 1) + schur + 4 * columns;
+  return result_size() + rows * columns * (is_complex ? 2 : 1) + schur + 5 * columns;
 }
 
 Decomposition::LapackWorkspace Decomposition::lapack_workspace() const {

@@ -1,6 +1,7 @@
 #include "interop/files/npy_writer.h"
 
 #include <algorithm>
+#include <complex>
 #include <utility>
 #include <vector>
 
@@ -40,12 +41,17 @@ class NpyEncoder {
   std::span<const std::byte> operator()() {
     if (!std::exchange(header_done_, true)) return std::as_bytes(std::span(header_));
     if (elements_done_ == array_.size()) return {};
-    core::with_element(saved_type(array_), [&]<class T>(T) {
-      const Array part = view_from(array_, elements_done_, staging_bytes / sizeof(T));
-      staging_.resize(part.size() * sizeof(T));
+    const DType dtype = saved_type(array_);
+    const Array part = view_from(array_, elements_done_,
+                                 static_cast<std::int64_t>(staging_bytes / size_of(dtype)));
+    staging_.resize(part.size() * size_of(dtype));
+    const auto copy_as = [&]<class T>(T) {
       part.copy_to(std::span<T>(reinterpret_cast<T*>(staging_.data()), part.size()), site_);
-      elements_done_ += part.size();
-    });
+    };
+    if (dtype == c64) copy_as(std::complex<float>());
+    if (dtype == c128) copy_as(std::complex<double>());
+    if (!is_complex(dtype)) core::with_element(dtype, copy_as);
+    elements_done_ += part.size();
     return staging_;
   }
 

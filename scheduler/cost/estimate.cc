@@ -224,8 +224,10 @@ class Estimator {
       return step_cycles(2 * elements * std::log2(static_cast<double>(call.shape[-1]) + 1), {},
                          false);
     if (call.op.decomposes() && !call.uses(core::Decomposition::Method::blocked)) {
-      const double each = 0.5 * call.decomposition().multiplications();
-      return step_cycles(each * elements_of(call.batch()) + 10 * elements, {}, false);
+      // LAPACK spends most of a large decomposition in matrix products.
+      const bool is_small = call.uses(core::Decomposition::Method::small);
+      const double each = (is_small ? 0.6 : 0.1) * call.decomposition().multiplications();
+      return step_cycles(each * elements_of(call.batch()) + 20 * elements, {}, false);
     }
     const double share = call.op.routine == core::Library::Routine::cholesky ? 1.0 / 6
                          : call.in.size() == 1                               ? 1.0 / 3
@@ -246,7 +248,7 @@ class Estimator {
     for (const Ref& part : call.in)
       touch(traffic, part.buffer, bytes_seen(part.layout, call.shape));
     touch(traffic, call.out[0].buffer, 2 * vectors * target_.vector_bytes);
-    return step_cycles(vectors * (10 + 1.5 * std::log2(n)), traffic, false);
+    return step_cycles(vectors * ((call.rows() > 1 ? 35 : 15) + 2 * std::log2(n)), traffic, false);
   }
 
   /// The host's own time is not known.

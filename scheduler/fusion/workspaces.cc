@@ -1,6 +1,5 @@
 // The scratch that library calls and Fourier transforms declare for the CPU.
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
 
 #include "scheduler/plan.h"
@@ -36,9 +35,8 @@ std::int64_t FftCall::complex_length() const {
 std::int64_t FftCall::rows() const {
   const std::int64_t n = complex_length();
   const std::int64_t lanes = lane_bytes / static_cast<std::int64_t>(size_of(out[0].layout.stored));
-  // Lines that run down the columns of an array already lie side by side in memory.
-  const bool is_column = std::abs(in[0].layout.strides[op.axis]) >= lanes / 2;
-  if (n < 64 || (lines() >= lanes / 2 && n <= (is_column ? 4096 : 256))) return 1;
+  if (n < 64 || (n <= longest_whole_line && lines() >= (n <= 256 ? lanes / 2 : lanes - 2)))
+    return 1;
   // Of the two factors, each is padded to whole vectors where it counts lanes.
   const auto padded = [&](std::int64_t size) { return (size + lanes - 1) / lanes * lanes; };
   std::int64_t best = 1;

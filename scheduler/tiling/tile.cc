@@ -117,6 +117,20 @@ bool is_pointwise(const Graph& body) {
   });
 }
 
+/// How many units a tile should be a multiple of. Small decompositions and short transforms take
+/// several items side by side, and as long for a part of such a group as for all of it.
+std::int64_t group_size(const Graph& body) {
+  const auto works_in_groups = [&](const Node& node) {
+    if (const auto* op = node.as<core::Fft>())
+      return body[node.operands[0]].type.shape[op->axis] <= FftCall::longest_whole_line;
+    const auto* op = node.as<core::Library>();
+    return op != nullptr && op->decomposes() &&
+           core::Decomposition(*op, body[node.operands[0]].type.shape, node.operands.size())
+                   .method() == core::Decomposition::Method::small;
+  };
+  return std::ranges::any_of(body.nodes, works_in_groups) ? LibraryCall::lanes : 1;
+}
+
 StageSize size_stage(const Topology& topology, const FusionGroup& group, int stage,
                      const Strategy& strategy) {
   const Graph& graph = topology.graph;
@@ -160,7 +174,13 @@ StageSize size_stage(const Topology& topology, const FusionGroup& group, int sta
   const double by_work = units * std::max(grain, 32 * overhead) / work;
   const double least = has_loops(body.graph) ? least_units(topology, group, strategy) : 0;
   const double fast = std::max(by_work, 8 * least);
-  const std::int64_t tile = even_tile(group.units(), std::max(std::min(by_memory, fast), least));
+  std::int64_t tile = even_tile(group.units(), std::max(std::min(by_memory, fast), least));
+  // Rounding up must not make a tile much too large, as it would if one unit held many items.
+  const std::int64_t multiple = group_size(body.graph);
+  if (tile < group.units() && (tile > multiple || (strategy.prefer_speed &&
+                                                   4 * by_memory >= static_cast<double>(multiple) &&
+                                                   group.units() >= 2 * multiple)))
+    tile = std::max(tile - tile % multiple, multiple);
   const double tiles = std::ceil(units / static_cast<double>(tile));
   const bool too_large = std::max(by_memory, least) < 1 || fast < 0.25;
   const double idle =

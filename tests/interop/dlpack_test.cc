@@ -86,7 +86,7 @@ TEST(DlpackImport, DeletesWhatItRefuses) {
 }
 
 TEST(DlpackExport, SharesEachTypeAndView) {
-  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64}) {
+  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
     const Array x = copy(astype(counting({3, 4}), dtype));
     for (const Array& view : {x, transpose(x), flip(x), x[{1, 2}], broadcast_to(x[0], {2, 4})}) {
       for (const Array& back :

@@ -55,7 +55,7 @@ TEST_F(Save, KeepsEveryTypeAndShape) {
   std::map<std::string, Array> arrays{
       {"scalar", 2.5},   {"empty", zeros({0, 3})}, {"θ/deep", ones(std::vector(max_rank, 1))},
       {"scalar.npy", 1}, {"._hidden", true},       {"", 0.5F}};
-  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64}) {
+  for (const DType dtype : {boolean, i8, u8, i32, u32, i64, u64, f16, bf16, f32, f64, c64, c128}) {
     arrays[std::string(name_of(dtype))] = array({0.0, 1.5, 100.0}, dtype);
   }
   save_npz(folder() / "all.npz", arrays);

@@ -153,7 +153,7 @@ ROWS = [
     # special.h
     Row("softplus", special.softplus),
     Row("log_sigmoid", special.log_expit),
-    Row("logit", lambda a: special.logit(abs(a * 1.0)), [UNIT]),
+    Row("logit", lambda a: special.logit(abs(a * 1.0)), [UNIT], skips="c"),
     Row("xlogy", special.xlogy, [ROW, POSITIVE]),
     Row("xlog1py", special.xlog1py, [ROW, POSITIVE]),
     Row("lgamma", ref.lgamma),
@@ -162,7 +162,7 @@ ROWS = [
     Row("betaln", ref.betaln, [POSITIVE, Input("n", "positive")]),
     Row("betaln_poles", lambda a, b: special.betaln(a, b * 1.0), [X, ROW], skips="f"),
     Row("log_ndtr", special.log_ndtr),
-    Row("ndtri", lambda a: special.ndtri(abs(a * 1.0)), [UNIT]),
+    Row("ndtri", lambda a: special.ndtri(abs(a * 1.0)), [UNIT], skips="c"),
     Row("expit", special.expit),
     Row("gammaln", ref.lgamma),
     # reduce.h
@@ -429,6 +429,6 @@ ROWS = refusing_complex(
     unique_all_indices unique_all_inverse unique_all_counts unique_counts_values
     unique_counts_counts unique_inverse_values unique_inverse_inverse segment_max
     segment_max_full segment_min segment_min_clamp segment_logsumexp segment_logsumexp_full
-    interp_period interp_period_whole fori_loop_traced custom_root logit ndtri
+    interp_period interp_period_whole fori_loop_traced custom_root
     """,
 )

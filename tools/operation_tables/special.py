@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from operation_row import POSITIVE, ROW, UNIT, Array, Input, Row, X
+from operation_row import POSITIVE, ROW, UNIT, Array, Input, Row, X, refusing_complex
 from scipy import special
 
 SHAPE = Input("n", "positive")
@@ -74,3 +74,6 @@ ROWS = [
     ),
     row("elliprj", [SHAPE, SECOND, POSITIVE], partial(special.elliprj, 2), edges=False),
 ]
+
+# SciPy takes complex numbers in some of these, and weir in none.
+ROWS = refusing_complex(ROWS, " ".join(row.name for row in ROWS))

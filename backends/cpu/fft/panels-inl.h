@@ -6,6 +6,8 @@
 #define WEIR_CPU_FFT_PANELS_INL_H
 #endif
 
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 
 #include "backends/cpu/fft/butterflies-inl.h"
@@ -151,6 +153,11 @@ HWY_NOINLINE void move_lines(const Lines<T> lines, std::int64_t length, const Di
   std::int64_t done = 0;
   if (lines.across(0).has_vectors() && lines.across(length - 1).has_vectors()) {
     for (; done < length; ++done) {
+      // The processor does not foresee such long strides. This asks for the lines of the next
+      // panel.
+      const Run<T> next = lines.across(done).from(panel_width<T>);
+      hwy::Prefetch(next.re);
+      hwy::Prefetch(next.is_split() ? next.im : next.re + panel_width<T>);
       for (std::int64_t l = 0; l < whole_lanes; l += lanes) {
         const Run<T> run = lines.across(done).from(l);
         direction.write(direction.read(d, run, done, l), run, done, l);

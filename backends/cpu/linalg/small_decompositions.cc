@@ -46,8 +46,9 @@ double not_a_number() { return std::numeric_limits<double>::quiet_NaN(); }
 #include "backends/linalg/small/numbers.inc"
 
 #include "backends/linalg/small/factorise.inc"
-#include "backends/linalg/small/jacobi.inc"
+#include "backends/linalg/small/hermitian.inc"
 #include "backends/linalg/small/schur.inc"
+#include "backends/linalg/small/svd.inc"
 
 /// Copies the matrices of a group into the lanes of `a`. The last matrix fills the spare lanes.
 template <class Stored>
@@ -72,8 +73,9 @@ void scatter(const double* results, std::int64_t size, int lanes, const double* 
              std::span<const BatchItem> group) {
   for (std::size_t lane = 0; lane < group.size(); ++lane) {
     auto* to = reinterpret_cast<Stored*>(group[lane].results);
+    // Adding the failure also removes the signs of zeros, which other lanes may have changed.
     for (std::int64_t e = 0; e < size; ++e)
-      to[e] = static_cast<Stored>(results[e * lanes + lane] - failures[lane]);
+      to[e] = static_cast<Stored>(results[e * lanes + lane] + failures[lane]);
   }
 }
 

@@ -4,13 +4,17 @@
 #include "backends/cpu/linalg/sort.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <span>
 
 #include "backends/cpu/linalg/vqsort.h"
+#include "backends/cpu/pool.h"
 #include "core/array/scalar.h"
+#include "weir/device.h"
 
 namespace weir::cpu_backend {
 namespace {
@@ -65,6 +69,56 @@ T value_of(Key key) {
   }
 }
 
+/// Moves the keys that are low to the front, without a branch, and returns their number.
+template <class Key, class IsLow>
+std::size_t partition(std::span<Key> keys, IsLow is_low) {
+  std::size_t low = 0;
+  for (Key& each : keys) {
+    const bool moves = is_low(each);
+    std::swap(each, keys[low]);
+    low += moves ? 1 : 0;
+  }
+  return low;
+}
+
+/// Calls work(k) for each k below `count`, on the threads that are free.
+template <class Work>
+void share_pieces(int count, const Work& work) {
+  std::atomic<int> next = 0;
+  const auto take = [&] {
+    for (int k = next++; k < count; k = next++) work(k);
+  };
+  run_on_workers(
+      count, [](const void* context, int) { (*static_cast<decltype(&take)>(context))(); }, &take);
+}
+
+/// Halves a long row about the median of a sample until each thread has a piece to sort.
+template <class Key>
+void sort_on_threads(std::span<Key> keys) {
+  constexpr std::size_t least_piece = 1 << 15;
+  constexpr int most_pieces = 16;
+  if (keys.size() < 2 * least_piece) return vqsort(keys);
+  std::array<std::span<Key>, most_pieces> pieces{keys};
+  int count = 1;
+  for (;
+       2 * count <= std::min(num_threads(), most_pieces) && keys.size() / count >= 2 * least_piece;
+       count *= 2) {
+    share_pieces(count, [&](int k) {
+      const std::span<Key> piece = pieces[k];
+      if (piece.empty()) return;
+      std::array<Key, 511> sample{};
+      for (std::size_t i = 0; i < sample.size(); ++i)
+        sample[i] = piece[i * piece.size() / sample.size()];
+      vqsort(sample);
+      const std::size_t low =
+          partition(piece, [median = sample[255]](Key each) { return each < median; });
+      pieces[k] = piece.first(low);
+      pieces[k + count] = piece.subspan(low);
+    });
+  }
+  share_pieces(count, [&](int k) { vqsort(pieces[k]); });
+}
+
 /// Sorts integers whose bits are held in doubles. A range that is too wide is first cut in two.
 void sort_words(std::span<double> words) {
   if (words.size() < 2) return;
@@ -74,17 +128,14 @@ void sort_words(std::span<double> words) {
     most = std::max(most, std::bit_cast<Word>(each));
   }
   if ((most - least) >> bits_in_a_double != 0) {
-    std::size_t low = 0;
-    for (double& each : words) {
-      const bool is_low = std::bit_cast<Word>(each) <= least + (most - least) / 2;
-      std::swap(each, words[low]);
-      low += is_low ? 1 : 0;
-    }
+    const Word middle = least + (most - least) / 2;
+    const std::size_t low =
+        partition(words, [&](double each) { return std::bit_cast<Word>(each) <= middle; });
     sort_words(words.first(low));
     return sort_words(words.subspan(low));
   }
   for (double& each : words) each = as_double(std::bit_cast<Word>(each) - least);
-  vqsort(words);
+  sort_on_threads(words);
   for (double& each : words) each = std::bit_cast<double>(as_word(each) + least);
 }
 
@@ -127,7 +178,7 @@ void sort_values(std::int64_t length, Strided<const T> in, Strided<T> out, std::
   if constexpr (sizeof(T) == 8 && std::is_integral_v<T>) {
     sort_words(keys);
   } else {
-    vqsort(keys);
+    sort_on_threads(keys);
   }
   for (std::int64_t i = 0; i < length && !is_direct; ++i) {
     if constexpr (std::is_same_v<T, double>) {
@@ -161,7 +212,7 @@ void sort_positions(Strided<const T> in, std::span<double> entries, int position
       static_cast<int>(std::bit_width(most - least)) + position_bits - bits_in_a_double, 0);
   for (double& entry : entries)
     entry = as_double((key(entry) - least) >> dropped << position_bits | position(entry));
-  vqsort(entries);
+  sort_on_threads(entries);
   for (std::size_t first = 0, end = 1; dropped > 0 && first < entries.size(); first = end++) {
     while (end < entries.size() && (as_word(entries[end]) ^ as_word(entries[first])) <= positions)
       ++end;

@@ -180,7 +180,7 @@ void decompose(void (*routine)(Problem&), Problem problem, Matrix<T> real, Matri
     }
   }
   routine(problem);
-  for (const f64* from = first; from < end; ++from) *results++ = T(*from - problem.failure);
+  for (const f64* from = first; from < end; ++from) *results++ = T(*from + problem.failure);
 }
 
 /// Stockham's transform of one line of n complex numbers, in which each pass merges `radix`

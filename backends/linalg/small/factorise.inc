@@ -50,6 +50,12 @@ template <class T> Reflector<T> make_reflector(T* x, int size) {
   return {x, size, pick(is_needed, (T(beta) - first) / beta, T(0.0))};
 }
 
+/// Turns the identity q into the product of the reflectors that lie below the diagonal of a.
+template <class T> void apply_reflectors(Dense<T> a, const T* taus, int count, Dense<T> q) {
+  for (int k = count - 1; k >= 0 && q.rows > 0 && q.columns > 0; --k)
+    Reflector<T>{&a(k, k), a.rows - k, taus[k]}.apply_left(q.from(k, k));
+}
+
 /// Leaves R on and above the diagonal of a. It sets q, which may have no columns, to the first
 /// columns of Q.
 template <class T> void householder_qr(Dense<T> a, Dense<T> q, T* taus) {
@@ -60,8 +66,7 @@ template <class T> void householder_qr(Dense<T> a, Dense<T> q, T* taus) {
     taus[k] = h.tau;
   }
   q.set_identity();
-  for (int k = count - 1; k >= 0 && q.columns > 0; --k)
-    Reflector<T>{&a(k, k), a.rows - k, taus[k]}.apply_left(q.from(k, k));
+  apply_reflectors(a, taus, count, q);
 }
 
 template <class T> void qr(Problem<T>& problem) {

@@ -73,6 +73,20 @@ template <class T> struct Dense {
   }
 };
 
+/// Sorts a row of values, and the columns of two matrices with it.
+template <class Real, class T>
+void sort_columns(Dense<Real> values, bool descending, Dense<T> first, Dense<T> second) {
+  for (int p = 0; p < values.columns; ++p) {
+    for (int q = p + 1; q < values.columns; ++q) {
+      const auto is_wrong = descending ? values(0, p) < values(0, q) : values(0, p) > values(0, q);
+      if (!any_lane(is_wrong)) continue;
+      values.swap_columns(is_wrong, p, q);
+      first.swap_columns(is_wrong, p, q);
+      second.swap_columns(is_wrong, p, q);
+    }
+  }
+}
+
 /// Hands out consecutive matrices from an array of real numbers.
 template <class Real> struct Cursor {
   Real* next;

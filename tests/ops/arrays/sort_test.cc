@@ -28,7 +28,8 @@ void expect_sorted_stably(const Array& x) {
 
 TEST(Sorts, AreStableInEveryTypeAndLength) {
   const Array specials = array({0.0, -0.0, inf, -inf, std::nan(""), -std::nan(""), 5e-324, -1e308});
-  for (const std::int64_t n : {9, 13, 200, 5000}) {
+  const Threads threads(4);
+  for (const std::int64_t n : {9, 13, 200, 5000, 140'000}) {
     const Array u = noise(n, {n});
     const Array mixed =
         where(u > 0, noise(1, {n}), specials[random::randint(random::key(2), {n}, 0, 8)]);

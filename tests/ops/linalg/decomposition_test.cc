@@ -47,7 +47,7 @@ Array residuals(const Array& a) {
     orthonormal(v);
     const auto [values, vectors] = eig(a);
     differ(matmul(a, vectors), vectors * as_row(values));
-    differ(sum(eigvals(a), -1), trace(a));
+    differ(mean(eigvals(a), -1), mean(diagonal(a), -1));
     found.push_back(max(abs(norm(vectors, -2) - 1)));
   }
   return stack(found);
@@ -64,8 +64,15 @@ void expect_decomposed(const Array& a) {
 class Decompositions : public testing::TestWithParam<DType> {};
 
 TEST_P(Decompositions, SatisfyTheirEquations) {
-  for (const Shape& shape :
-       {Shape{1, 1}, {11, 2, 2}, {9, 7, 7}, {24, 24}, {3, 40, 5}, {2, 45, 45}, {150, 30}, {26, 70}})
+  for (const Shape& shape : {Shape{1, 1},
+                             {11, 2, 2},
+                             {9, 7, 7},
+                             {24, 24},
+                             {3, 40, 5},
+                             {2, 45, 45},
+                             {2, 70, 70},
+                             {150, 40},
+                             {66, 90}})
     expect_decomposed(random_matrices(0, shape, GetParam()));
 }
 
@@ -73,7 +80,7 @@ INSTANTIATE_TEST_SUITE_P(Of, Decompositions, testing::Values(f32, f64, c64, c128
                          testing::PrintToStringParamName());
 
 TEST(AwkwardMatrices, AreDecomposed) {
-  for (const std::int64_t n : {6, 30}) {
+  for (const std::int64_t n : {6, 30, 66}) {
     const Array x = random_matrices(1, {n, n}), grades = pow(10.0, -linspace(0, 14, n));
     const Array thin = x[{all, Slice{0, 2}}];
     for (const Array& a : {zeros({n, n}), eye(n), ones({n, n}), eye(n, n, 1), roll(eye(n), 1, 0),
@@ -85,7 +92,7 @@ TEST(AwkwardMatrices, AreDecomposed) {
 }
 
 TEST(AwkwardMatrices, KeepTheirEigenvaluesRealOrConjugate) {
-  for (const std::int64_t n : {7, 31}) {
+  for (const std::int64_t n : {7, 35}) {
     const auto w = eigvals(random_matrices(3, {n, n})).to_vector<std::complex<double>>();
     for (const std::complex<double> value : w) EXPECT_THAT(w, testing::Contains(std::conj(value)));
   }
@@ -96,7 +103,7 @@ TEST(AwkwardMatrices, KeepTheirEigenvaluesRealOrConjugate) {
 }
 
 TEST(MatricesThatAreNotFinite, GiveOnlyNanAndSpareTheirNeighbours) {
-  for (const std::int64_t n : {3, 30}) {
+  for (const std::int64_t n : {3, 66}) {
     const Array good = random_matrices(5, {3, n, n});
     const auto all_results = jit([](const Array& a) {
       const auto [p, l, u] = lu(a);
