@@ -12,6 +12,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 # Depends lists the shared libraries that weir loads. Only libweir.a needs the -dev packages.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libopenblas0 | liblapack.so.3")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libabsl-dev, libhwy-dev, libzip-dev")
 
 set(CPACK_SOURCE_GENERATOR TGZ)

@@ -16,17 +16,19 @@ void report_file(const char* what, const SharedLibrary& library, const char* sym
 }
 
 void find_driver() {
-  report_file("Driver", {"NVIDIA's driver", "WEIR_CUDA_DRIVER", "libcuda.so.1"}, "cuInit");
+  report_file("Driver", {"NVIDIA's driver", "WEIR_CUDA_DRIVER", toolkit_paths("libcuda.so.1")},
+              "cuInit");
   fact("Driver's CUDA version", cat(driver().version));
   fact("GPU", device_name());
 }
 
 void find_nvrtc() {
-  report_file("NVRTC", {"NVRTC", "WEIR_NVRTC", "libnvrtc.so.13"}, "nvrtcVersion");
+  report_file("NVRTC", {"NVRTC", "WEIR_NVRTC", toolkit_paths("libnvrtc.so.13")}, "nvrtcVersion");
 }
 
 void find_cublas() {
-  report_file("cuBLAS", {"cuBLAS", "WEIR_CUBLAS", "libcublas.so.13"}, "cublasCreate_v2");
+  report_file("cuBLAS", {"cuBLAS", "WEIR_CUBLAS", toolkit_paths("libcublas.so.13")},
+              "cublasCreate_v2");
 }
 
 void open_device() { fact("weir's device", weir::cuda(0).describe()); }

@@ -5,21 +5,12 @@
 #include <vector>
 
 #include "backends/shared_library.h"
-#include "core/memory/machine.h"
 
 namespace weir::cuda_backend {
 
 using backend::SharedLibrary;
 
 /// The system's search path comes first, and then the CUDA Toolkit.
-inline std::vector<std::string> toolkit_paths(const std::string& soname) {
-  std::vector<std::string> paths{soname};
-  for (const char* home : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const auto folder = core::environment(home)) paths.push_back(*folder + "/lib64/" + soname);
-  }
-  paths.push_back("/usr/local/cuda/lib64/" + soname);
-  paths.push_back(WEIR_CUDA_LIBRARY_DIR "/" + soname);
-  return paths;
-}
+std::vector<std::string> toolkit_paths(const std::string& soname);
 
 }  // namespace weir::cuda_backend
