@@ -106,7 +106,8 @@ TEST(CApi, RefusesBadArguments) {
   const auto copy_in = [&](weir_dtype dtype, int rank, const char* device) {
     return weir_copy_in(&data, dtype, rank, nullptr, nullptr, device, &y.array);
   };
-  expect_failure(copy_in(11, 0, nullptr), WEIR_TYPE_ERROR, "weir_copy_in: there is no weir_dtype");
+  expect_failure(copy_in(WEIR_C128 + 1, 0, nullptr), WEIR_TYPE_ERROR,
+                 "weir_copy_in: there is no weir_dtype");
   expect_failure(copy_in(WEIR_F64, -1, nullptr), WEIR_SHAPE_ERROR, "not -1");
   expect_failure(copy_in(WEIR_F64, 1, nullptr), WEIR_VALUE_ERROR, "shape is null");
   expect_failure(copy_in(WEIR_F64, 0, "tpu"), WEIR_DEVICE_ERROR, "tpu");

@@ -94,7 +94,7 @@ TEST(DlpackExport, SharesEachTypeAndView) {
         EXPECT_EQ(back.dtype(), dtype);
         EXPECT_EQ(back.shape(), view.shape());
         EXPECT_EQ(core::data(back), core::data(view));
-        EXPECT_EQ(values(back), values(view));
+        EXPECT_TRUE(all(back == view).item<bool>());
       }
     }
   }

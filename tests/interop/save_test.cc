@@ -2,6 +2,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <complex>
 #include <csignal>
 #include <map>
 
@@ -42,7 +43,7 @@ class FileSizeLimit {
 void expect_same(const Array& found, const Array& expected) {
   EXPECT_EQ(found.shape(), expected.shape());
   EXPECT_EQ(found.dtype(), expected.dtype() == bf16 ? f32 : expected.dtype());
-  EXPECT_EQ(found.to_vector<double>(), expected.to_vector<double>());
+  EXPECT_EQ(found.to_vector<std::complex<double>>(), expected.to_vector<std::complex<double>>());
 }
 
 TEST_F(Save, WritesTheBytesThatNumPyDoes) {

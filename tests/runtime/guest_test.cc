@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <thread>
 
@@ -36,6 +37,21 @@ TEST(Guest, StartsNoThreadIfOneIsAskedFor) {
     set_num_threads(1);
     return masked_work() > 0 && sum(matmul(ones({300, 300}), ones({300, 300}))) > 0 &&
            thread_count() == 1;
+  });
+}
+
+bool has_loaded_lapack() {
+  std::ifstream maps("/proc/self/maps");
+  const std::string text(std::istreambuf_iterator<char>(maps), {});
+  return text.find("lapack") != std::string::npos || text.find("blas") != std::string::npos;
+}
+
+TEST(Guest, LoadsNoLapackUnlessALargeMatrixIsDecomposed) {
+  expect_in_new_process([] {
+    set_num_threads(1);
+    const Array a = noise(1, {200, 200});
+    const Array total = sum(solve(a, a)) + sum(abs(fft(a))) + sum(svdvals(noise(2, {50, 8, 8})));
+    return isfinite(total) && !has_loaded_lapack() && thread_count() == 1;
   });
 }
 

@@ -194,7 +194,7 @@ TEST_F(Plans, NamesStayText) {
   const std::string name = "</td><script>alert('x')</script>\"&\\\n\xce\xbc";
   const Plan plan = jit(stubborn).plan(Spec{{1 << 20}}, name + "\xff");
   const auto rows = nlohmann::json::parse(plan.json())["at_peak"];
-  EXPECT_EQ(rows[2]["name"], name + "\xef\xbf\xbd");
+  EXPECT_EQ(rows[1]["name"], name + "\xef\xbf\xbd");
   EXPECT_THAT(plan.html(),
               AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;x&#39;)"),
                     HasSubstr("\xce\xbc")));

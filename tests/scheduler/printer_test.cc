@@ -1,4 +1,5 @@
 // WEIR_PRINT_PASSES, and the text of graphs, plans and kernels.
+#include <complex>
 #include <cstdlib>
 #include <regex>
 
@@ -58,14 +59,15 @@ step 0: kernel [3,4]
 
 TEST(Printer, NamesEachPassThatRuns) {
   const auto step = [](const Array&, const Array& x) {
-    return sin(x) + roll(x, 1) * mean(x) / matmul(x, x);
+    return imag(exp(x * std::complex(0.0, 1.0))) + roll(x, 1) * mean(x) / matmul(x, x);
   };
   const auto f = jit(grad([&](const Array& x) { return sum(fori_loop(0, 100, step, x)); }),
                      {.memory_limit = 32 * MiB});
   const std::string text = printed("all", [&] { (void)f.plan(Spec{{300'000}}); });
   for (const std::string_view name : scheduler::pass_names()) {
     const bool has_run = text.find("== " + std::string(name)) != std::string::npos;
-    EXPECT_EQ(has_run, name != "insert-uploads") << name;
+    const bool is_for_gpus = name == "insert-uploads" || name == "sort-by-positions";
+    EXPECT_EQ(has_run, !is_for_gpus) << name;
   }
   EXPECT_THAT(text,
               AllOf(HasSubstr("== pin-messages: no change\n"),

@@ -25,7 +25,7 @@ TEST(Refusals, NameTheArrayTheLineThatMadeItAndTheLineThatNeedsIt) {
   EXPECT_THAT(
       message_of<OutOfMemory>([&] { return f.plan(Spec{{1 << 20}}); }),
       AllOf(
-          HasSubstr("This call needs at least 32 MiB, but its memory_limit is 1 MiB."),
+          HasSubstr("This call needs at least 24 MiB, but its memory_limit is 1 MiB."),
           HasSubstr("\"weights\", of type f64[1048576], takes 8 MiB. It is made by the exp at " +
                     at(made_at) + ". It is stored in full, because the argsort at " +
                     at(made_at + 1) + " needs all of axis 0 (size 1048576) at once."),

@@ -34,10 +34,10 @@ inline void expect_matches(const Array& found, const Record::Values& expected, d
   if (is_complex(expected.dtype)) {
     const auto parts = [](const Array& z) { return stack({real(z), imag(z)}); };
     // The error of a complex number is measured against its magnitude.
-    const Array size = maximum(nan_to_num(abs(expected.wide), {.posinf = 1}), 1);
+    const Array wide = to(expected.wide, found.device().value_or(cpu()));
+    const Array size = maximum(nan_to_num(abs(wide), {.posinf = 1}), 1);
     const DType part = expected.dtype == c64 ? f32 : f64;
-    return expect_matches(astype(parts(found) / size, part), {parts(expected.wide) / size, part},
-                          units);
+    return expect_matches(astype(parts(found) / size, part), {parts(wide) / size, part}, units);
   }
   if (!is_floating(expected.dtype)) {
     EXPECT_EQ(found.to_vector<std::int64_t>(), expected.wide.to_vector<std::int64_t>());

@@ -124,17 +124,19 @@ class Transform final : public FftRunner {
                Storing<T>{panel, along_.places.data(), scale_});
   }
 
-  /// Without `places`, the frequencies are in their natural order.
-  void untangle_panel(T* panel, const std::int32_t* places) const {
+  /// A forward transform leaves its frequencies at `places`. A backward one has none, since it
+  /// takes them in their natural order.
+  HWY_INLINE void untangle_panel(T* panel, const std::int32_t* places) const {
     for (std::int64_t k = 0; 2 * k <= n_; ++k) {
       const auto root = Pair<D>::of(roots_[k]);
+      T* const first = panel_element(panel, places != nullptr ? places[k] : k);
+      T* const second = panel_element(panel, places != nullptr ? places[n_ - k] : n_ - k);
+#pragma GCC unroll 4
       for (std::int64_t lane = 0; lane < width; lane += lanes) {
-        T* const first = panel_element(panel, places != nullptr ? places[k] : k) + lane;
-        T* const second = panel_element(panel, places != nullptr ? places[n_ - k] : n_ - k) + lane;
-        auto low = Pair<D>::load(first), high = Pair<D>::load(second);
-        untangle(low, high, root, is_forward_);
-        high.store(second);
-        low.store(first);
+        auto low = Pair<D>::load(first + lane), high = Pair<D>::load(second + lane);
+        untangle(low, high, root, places != nullptr);
+        high.store(second + lane);
+        low.store(first + lane);
       }
     }
   }

@@ -143,42 +143,61 @@ struct Storing {
   }
 };
 
-/// Lines that lie side by side move as they are, lines that are contiguous move in transposed
-/// squares, and what is left moves one number at a time.
-template <class T, class Direction>
-HWY_NOINLINE void move_lines(const Lines<T> lines, std::int64_t length, const Direction direction) {
+/// Moves whole vectors of lines that lie side by side. `step` is the distance between them.
+template <std::int64_t step, class T, class Direction>
+HWY_INLINE void move_rows(const Lines<T> lines, std::int64_t length, const Direction direction) {
   const hn::ScalableTag<T> d;
   constexpr std::int64_t lanes = hn::MaxLanes(d);
+  Run<T> row{lines.along.re, lines.along.im, step, step};
+  for (std::int64_t j = 0; j < length; ++j) {
+    // The processor does not foresee such long strides. This asks for the lines of the next panel.
+    const Run<T> next = row.from(panel_width<T>);
+    hwy::Prefetch(next.re);
+    hwy::Prefetch(step == 1 ? next.im : next.re + panel_width<T>);
+#pragma GCC unroll 4
+    for (std::int64_t l = 0; l < panel_width<T>; l += lanes) {
+      if (l + lanes <= lines.count)
+        direction.write(direction.read(d, row.from(l), j, l), row.from(l), j, l);
+    }
+    row.re += lines.along.re_step;
+    row.im += lines.along.im_step;
+  }
+}
+
+/// Moves whole squares of contiguous lines, transposed. `step` is the distance along a line.
+template <std::int64_t step, class T, class Direction>
+HWY_INLINE void move_squares(Lines<T> lines, std::int64_t length, const Direction direction) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t lanes = hn::MaxLanes(d);
+  lines.along.re_step = lines.along.im_step = step;
+  for (std::int64_t l = 0; l + lanes <= lines.count; l += lanes) {
+    for (std::int64_t j = 0; j < length; j += lanes) {
+      Pair<hn::ScalableTag<T>> square[lanes];
+#pragma GCC unroll 16
+      for (std::int64_t i = 0; i < lanes; ++i)
+        square[i] = direction.read(d, lines.line(l + i).from(j), j + i, l);
+      transpose(square, &Pair<hn::ScalableTag<T>>::re);
+      transpose(square, &Pair<hn::ScalableTag<T>>::im);
+#pragma GCC unroll 16
+      for (std::int64_t i = 0; i < lanes; ++i)
+        direction.write(square[i], lines.line(l + i).from(j), j + i, l);
+    }
+  }
+}
+
+/// Moves vectors where the lines' layout allows, and what is left one number at a time.
+template <class T, class Direction>
+HWY_NOINLINE void move_lines(const Lines<T> lines, std::int64_t length, const Direction direction) {
+  constexpr std::int64_t lanes = hn::MaxLanes(hn::ScalableTag<T>());
   const std::int64_t whole_lanes = lines.count / lanes * lanes;
   std::int64_t done = 0;
   if (lines.across(0).has_vectors() && lines.across(length - 1).has_vectors()) {
-    for (; done < length; ++done) {
-      // The processor does not foresee such long strides. This asks for the lines of the next
-      // panel.
-      const Run<T> next = lines.across(done).from(panel_width<T>);
-      hwy::Prefetch(next.re);
-      hwy::Prefetch(next.is_split() ? next.im : next.re + panel_width<T>);
-      for (std::int64_t l = 0; l < whole_lanes; l += lanes) {
-        const Run<T> run = lines.across(done).from(l);
-        direction.write(direction.read(d, run, done, l), run, done, l);
-      }
-    }
-  } else if (lines.along.is_split() ||
-             (lines.along.is_interleaved() && lines.re_gap == lines.im_gap)) {
-    done = length / lanes * lanes;
-    for (std::int64_t l = 0; l < whole_lanes; l += lanes) {
-      for (std::int64_t j = 0; j < done; j += lanes) {
-        Pair<hn::ScalableTag<T>> square[lanes];
-#pragma GCC unroll 16
-        for (std::int64_t i = 0; i < lanes; ++i)
-          square[i] = direction.read(d, lines.line(l + i).from(j), j + i, l);
-        transpose(square, &Pair<hn::ScalableTag<T>>::re);
-        transpose(square, &Pair<hn::ScalableTag<T>>::im);
-#pragma GCC unroll 16
-        for (std::int64_t i = 0; i < lanes; ++i)
-          direction.write(square[i], lines.line(l + i).from(j), j + i, l);
-      }
-    }
+    done = length;
+    lines.re_gap == 1 ? move_rows<1>(lines, done, direction) : move_rows<2>(lines, done, direction);
+  } else if (lines.along.is_split()) {
+    move_squares<1>(lines, done = length / lanes * lanes, direction);
+  } else if (lines.along.is_interleaved() && lines.re_gap == lines.im_gap) {
+    move_squares<2>(lines, done = length / lanes * lanes, direction);
   }
   for (std::int64_t j = whole_lanes == lines.count ? done : 0; j < length; ++j) {
     for (std::int64_t l = j < done ? whole_lanes : 0; l < lines.count; ++l) {

@@ -187,6 +187,21 @@ TEST(GpuKernels, FactoriseAndSolveAtAnySize) {
   }
 }
 
+TEST(GpuKernels, DecomposeLargeMatricesOnTheHost) {
+  const auto f = [](const Arrays& in) {
+    const auto spread = [](const Array& a) { return sum(square(eigvalsh(a + transpose(a)))); };
+    return Arrays{svdvals(in[0]), grad(spread)(in[0])};
+  };
+  check_against_cpu(f, {noise(1, {70, 70})}, 1e-9);
+}
+
+TEST(GpuKernels, TransformLinesOfAnyLength) {
+  const auto f = [](const Arrays& in) {
+    return Arrays{abs(fft(in[0])), imag(rfft(in[0], {.axis = 0})), irfft(rfft(in[0]))};
+  };
+  for (const Shape& shape : {Shape{6, 1000}, Shape{4, 67}}) check_against_cpu(f, {noise(1, shape)});
+}
+
 TEST(GpuLoops, RunInEveryScope) {
   const auto f = [](const Arrays& in) {
     const auto stencil = [](const Array& x, const Array& u) {

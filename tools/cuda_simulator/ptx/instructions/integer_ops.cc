@@ -248,6 +248,18 @@ Handler dot_product_of_bytes(Decoder& d) {
   });
 }
 
+// Two halves times the low or the high two bytes, plus c.
+template <class A, class B>
+Handler dot_product_of_halves(Decoder& d, uint32_t first_bit) {
+  d.instruction().immediate = first_bit;
+  return lanewise(d, [](const Instruction& i, A a, B b, uint32_t c) {
+    for (uint32_t k = 0; k < 2; ++k)
+      c += static_cast<uint32_t>(extract_field(a, 16 * k, 16)) *
+           static_cast<uint32_t>(extract_field(b, static_cast<uint32_t>(i.immediate) + 8 * k, 8));
+    return c;
+  });
+}
+
 // Only for 32 bits.
 template <class T>
 Handler word_operation(Decoder& d) {
@@ -259,14 +271,15 @@ Handler word_operation(Decoder& d) {
   }
   if (op == "dp4a" && d.take("s32")) return dot_product_of_bytes<T, int32_t>(d);
   if (op == "dp4a" && d.take("u32")) return dot_product_of_bytes<T, uint32_t>(d);
+  if (op == "dp2a") {
+    const bool is_high = d.take("hi");
+    if (!is_high && !d.take("lo")) return nullptr;
+    if (d.take("s32")) return dot_product_of_halves<T, int32_t>(d, is_high ? 16 : 0);
+    if (d.take("u32")) return dot_product_of_halves<T, uint32_t>(d, is_high ? 16 : 0);
+  }
   if constexpr (std::is_unsigned_v<T>) {
     if (op == "shf") return funnel_shift(d);
     if (op == "prmt") return lanewise(d, [](T a, T b, T c) { return permute_bytes(a, b, c); });
-    if (op == "dp2a" && d.take("lo") && d.take("u32")) {  // Two halves times two bytes, plus c.
-      return lanewise(d, [](T a, T b, T c) {
-        return static_cast<T>((a & 0xffff) * (b & 0xff) + (a >> 16) * (b >> 8 & 0xff) + c);
-      });
-    }
     if (op == "lop3")
       return lanewise(d, [](T a, T b, T c, T t) { return truth_table(a, b, c, t); });
   }

@@ -81,6 +81,8 @@ std::vector<IntegerCase> integer_cases() {
       {R"(ASM("lop3.b32 %0, %1, %2, %3, 0xCA;", R(a), R(b), R(c)))", HOST(u32((a & b) | (~a & c)))},
       {R"(ASM("dp2a.lo.u32.u32 %0, %1, 0x04030201, %2;", R(a), R(c)))",
        HOST(u32((a & 0xFFFF) + 2 * (u32(a) >> 16) + c))},
+      {R"(ASM("dp2a.hi.u32.s32 %0, %1, 0xFF030201, %2;", R(a), R(c)))",
+       HOST(u32(3 * (a & 0xFFFF) - (u32(a) >> 16) + c))},
       {R"(ASM("dp4a.u32.s32 %0, %1, 0x02000AFF, %2;", R(a), R(c)))",
        HOST(u32(10 * (a >> 8 & 0xFF) + 2 * (a >> 24 & 0xFF) - (a & 0xFF) + c))},
       {R"(ASM("dp4a.s32.u32 %0, %1, 0xFF000000, %2;", R(a), R(c)))",
