@@ -27,6 +27,13 @@ target_link_libraries(weir-bench-small-states PRIVATE weir::weir)
 add_executable(weir-bench-row-lengths row_lengths.cc)
 target_link_libraries(weir-bench-row-lengths PRIVATE weir::weir)
 
+find_package(Eigen3 CONFIG QUIET)
+if(TARGET Eigen3::Eigen)
+  add_executable(weir-bench-solvers solvers/programs.cc)
+  target_link_libraries(weir-bench-solvers PRIVATE weir::weir Eigen3::Eigen)
+  target_include_directories(weir-bench-solvers PRIVATE ${PROJECT_SOURCE_DIR})
+endif()
+
 # The suite's driver finds each group's program by the group's name.
 add_custom_target(weir-suite)
 foreach(group arrays derivatives simulations fields numerics)

@@ -4,7 +4,6 @@
 #include "navier_stokes.h"
 
 #include <CLI/CLI.hpp>
-#include <cmath>
 #include <cstdint>
 #include <exception>
 #include <iostream>
@@ -12,6 +11,7 @@
 #include <string>
 #include <utility>
 
+#include "gradient_check.h"
 #include "picture.h"
 
 namespace navier_stokes {
@@ -52,14 +52,8 @@ void run(const Options& options) {
   std::cout << "The energy falls from " << energy(start).item<double>() << " to "
             << last_energy.item<double>() << ".\n";
 
-  const Array change = 1e-5 * eddies(1, options.cells);
-  const auto predicted = w::sum(gradient * change).item<double>();
-  const auto found =
-      ((forward(start + change).first - forward(start - change).first) / 2).item<double>();
-  std::cout << "A small change of the start changes it by " << found
-            << ", and the gradient predicts " << predicted << ".\n";
-  if (!(std::abs(found - predicted) < 1e-5 * std::abs(found)))
-    throw std::runtime_error("the two differ.");
+  check_gradient([&](const Array& x) { return forward(x).first; }, start, gradient,
+                 1e-5 * eddies(1, options.cells), 1e-5);
 
   const auto scaled = [](const Array& field) { return field / (2.5 * w::stddev(field)); };
   picture::save(options.picture, w::concatenate({scaled(start), scaled(end), scaled(gradient)}, 1));

@@ -4,7 +4,7 @@
 //
 // It prints one line of JSON: first_ms, warm_ms, temporary_bytes and estimated_ms, or refused and
 // needed_bytes. The memory limit covers the inputs too. No argument is moved in, as the twins
-// donate none.
+// donate none. With --seconds 0 it makes only the first call.
 #pragma once
 
 #include <weir/weir.h>
@@ -91,6 +91,7 @@ inline void measure(Program program, const Options& options) {
   // As in twins.py: calls for the given time, and three of them unless they take a second.
   std::vector<double> times;
   double spent = 0;
+  if (options.seconds == 0) times.assign(3, first);
   while (spent < 1e3 * options.seconds || (times.size() < 3 && spent < 1e3)) {
     spent += times.emplace_back(call_ms());
   }

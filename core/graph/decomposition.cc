@@ -49,7 +49,7 @@ Decomposition::Method Decomposition::method() const {
 }
 
 std::int64_t Decomposition::small_workspace() const {
-  const std::int64_t schur = routine == Routine::eig ? 4 * columns * columns : 0;
+  const std::int64_t schur = routine == Routine::eig ? 6 * columns * columns : 0;
   return result_size() + rows * columns * (is_complex ? 2 : 1) + schur + 5 * columns;
 }
 

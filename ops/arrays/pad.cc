@@ -34,9 +34,10 @@ Array padding_statistic(const Array& x, int axis, PadMode mode) {
 
 /// As in NumPy, a ramp of integers is rounded down.
 Array ramp_from(const Array& edge, int axis, const Shape& shape, const Array& end) {
-  const Array far = ops::strong(end, f64);
+  const DType wide = result_type(edge.dtype(), f64);
+  const Array far = ops::strong(end, wide);
   const Array steps_left = shape[axis] - 1 - ops::positions_along(shape, axis);
-  const Array ramp = steps_left * ((ops::strong(edge, f64) - far) / shape[axis]) + far;
+  const Array ramp = steps_left * ((ops::strong(edge, wide) - far) / shape[axis]) + far;
   return ops::cast(is_integer(edge.dtype()) ? floor(ramp) : ramp, edge.dtype());
 }
 

@@ -9,6 +9,7 @@
 #include "weir/elementwise.h"
 #include "weir/linalg.h"
 #include "weir/loops.h"
+#include "weir/manipulation.h"
 
 namespace weir {
 namespace ops {
@@ -23,19 +24,33 @@ Array times_power_of_two(const Array& a, const Array& exponent) {
                                : a * factor;
 }
 
-/// The Taylor polynomial from A to A^4, by Horner's rule in A^4 (Paterson and Stockmeyer, 1973).
-/// Its degree makes the rest of the series a rounding error if A is of size 1.
+/// The Taylor polynomial of exp(A) - I, from A to A^4, by Horner's rule in A^4 (Paterson and
+/// Stockmeyer, 1973). Its degree makes the rest of the series a rounding error if A is of size 1.
 Array taylor_exponential(const std::array<Array, 4>& powers) {
   const int degree = core::part_type(powers[0].dtype()) == f32 ? 11 : 19;
   Array total;
   for (int first = degree - 3; first >= 0; first -= 4) {
     const auto term = [&](int k) { return 1 / std::tgamma(first + k + 1); };
     const Array block = powers[2] * term(3) + powers[1] * term(2) + powers[0] * term(1);
-    total = (total.has_value() ? product(total, powers[3]) + block : block) +
-            identity_like(block) * term(0);
+    total = total.has_value() ? product(total, powers[3]) + block : block;
+    if (first > 0) total = total + identity_like(block) * term(0);
   }
   return total;
 }
+
+/// A matrix as the sum of a diagonal of ones and zeros, and the rest. A slow mode of a stiff matrix
+/// starts so close to 1 that it would be rounded away, so its 1 is kept apart until it has decayed.
+struct Split {
+  Array ones, rest;
+
+  Array whole() const { return rest + identity_like(rest) * ones; }
+
+  Split squared() const {
+    const Array next = product(rest, rest) + (ones + expand_dims(ones, -1)) * rest;
+    const Array kept = where(abs(1 + stop_gradient(main_diagonal(next))) < 0.5, 0, ones);
+    return {kept, next + identity_like(next) * (ones - kept)};
+  }
+};
 
 /// The size that matters is that of the powers, which for a matrix that is far from normal is much
 /// less than its norm. Scaling by the norm would lose digits (Al-Mohy and Higham, 2009).
@@ -51,13 +66,14 @@ Array exponential_of_one(const Array& a) {
   const Array spared = where(is_finite, clip(slack, 0, minimum(most, 24)), 0);
   for (int k = 0; k < 4; ++k) powers[k] = times_power_of_two(powers[k], (k + 1) * spared);
   const core::Caller caller = core::current_caller();
-  const auto squared = [&](const Array& /*step*/, const Array& x) {
+  const auto squared = [&](const Array& /*step*/, const Split& x) {
     const core::CallerScope scope(caller);
-    return product(x, x);
+    return x.squared();
   };
   const Array scaled =
       times_power_of_two(taylor_exponential(powers), where(is_finite, 0, std::nan("")));
-  return fori_loop(0, cast(most - spared, i64), squared, scaled, caller.site);
+  const Split first{constant(1, {core::part_type(a.dtype()), {a.shape()[0]}}), scaled};
+  return fori_loop(0, cast(most - spared, i64), squared, first, caller.site).whole();
 }
 
 }  // namespace

@@ -25,9 +25,10 @@ Array gaps_between(const Array& values) {
 /// Moves repeated values apart, downwards, so that a value which was below a threshold stays below
 /// it.
 ///
-/// A gap g changes the derivative by about g, and a derivative of order k then has rounding errors
-/// of about eps / g^k. The gap balances the two. It is relative to the value, or for values that
-/// are only rounding errors, to the matrix.
+/// A function of a value w may vary on the scale of w, as a logarithm does, or on the scale of 1,
+/// as an exponential does. A gap g changes the first one's derivative by about g / w, and gives the
+/// second one's derivative of order k rounding errors of about eps / g^k. The gap balances the two,
+/// but stays far below w. For values that are only rounding errors, the matrix's norm stands for w.
 Array nudged(const Array& given, Library::Routine routine, int order) {
   const Array values = stop_gradient(given);
   const auto n = static_cast<double>(values.shape()[-1]);
@@ -36,14 +37,16 @@ Array nudged(const Array& given, Library::Routine routine, int order) {
   const Array largest = max(sizes, -1, keepdims);
   const Array is_noise = sizes <= 4 * n * eps * largest;
   const Array scale = where(is_noise, where(largest > 0, largest, 1) / 16, sizes);
-  const Array gap = scale * (std::pow(eps, 1.0 / (order + 1)) / std::sqrt(n));
+  const Array fraction = pow(eps / pow(minimum(scale, 1), order), 1.0 / (order + 1));
+  const Array gap = scale * minimum(fraction, std::pow(eps, 0.5 / (order + 1))) / std::sqrt(n);
   const Array gaps = gaps_between(values);
   const bool descends = routine == Library::Routine::svd;
   const Array is_above = descends ? diagonal_offsets(gaps) < 0 : diagonal_offsets(gaps) > 0;
   const Array is_alike = expand_dims(is_noise, -1) == expand_dims(is_noise, -2);
   Array steps = sum(is_above & is_alike & (abs(gaps) < 0.5 * expand_dims(gap, -1)), -1);
-  // The tangents of singular vectors also divide by the singular values themselves.
-  if (descends) steps = steps + (sizes <= eps * eps * largest);
+  // The tangents of singular vectors also divide by the singular values themselves. A first
+  // derivative can bear any divisor but zero, and so keeps the tiny values of a graded matrix.
+  if (descends) steps = steps + (order > 1 ? is_noise : sizes <= eps * eps * largest);
   return given - gap * cast(steps, gap.dtype());
 }
 

@@ -86,7 +86,8 @@ Array checked_trials(const Array& given) {
 }
 
 Array checked_weights(const Array& given) {
-  const Array p = ops::strong(given, f64);
+  const Array wide = ops::strong(given, f64);
+  const Array p = wide * where(isinf(sum(wide, -1, keepdims)), 0x1p-64, 1);
   const Array total = sum(p, -1, keepdims);
   return checked_parameter(p, (p >= 0) & (total > 0) & isfinite(total),
                            "the weights must be finite, not negative, and not all 0.");

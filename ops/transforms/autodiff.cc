@@ -54,7 +54,9 @@ Linearised linearise(const FlatFunction& f, const Leaves& x) {
   for (const Array& input : x) tangents.push_back(trace.parameter(type_of(input), false));
   const int before = nudges();
   const Leaves both = with_tangents(function, primals, tangents);
-  return {trace.finish(both), inputs, x.size(), nudges() > before ? function.program : nullptr};
+  Function linear = trace.finish(both);
+  core::ensure(linear.captures.empty(), "derivative rules read no array except their operands");
+  return {std::move(linear), inputs, x.size(), nudges() > before ? function.program : nullptr};
 }
 
 ops::Known forward_pass(const Linearised& linear) {

@@ -112,6 +112,32 @@ TEST(Lbfgs, DoesNotConvergeOnAnEndlessSlope) {
   EXPECT_NE(result.status, LbfgsStatus::converged);
 }
 
+TEST(Lbfgs, StaysWithinItsBounds) {
+  // The objective fails outside the bounds. The start is outside too, and is moved in.
+  const Array upper = w::linspace(0.3, 1.5, 40);
+  const auto guarded = [&](const Array& x) {
+    w::check((x >= -0.5) & (x <= upper), "x is outside the bounds.");
+    return rosenbrock(x);
+  };
+  const auto result = lbfgs(guarded, w::full({40}, 2.0), -0.5, upper);
+  EXPECT_EQ(result.status, LbfgsStatus::converged);
+  const Array x = result.minimum, gradient = w::grad(rosenbrock)(x);
+  EXPECT_TRUE(any(x == upper));
+  EXPECT_LT(distance(clip(x - gradient, -0.5, upper), x), 1e-6);
+  EXPECT_LT(result.evaluations, 200);
+}
+
+TEST(Lbfgs, FindsManyActiveBoundsAtOnce) {
+  const Array target = sin(w::arange(5000.0) / 50);
+  const auto smooth = [&](const Array& x) {
+    return sum(square(x - target)) + 20 * sum(square(diff(x)));
+  };
+  const auto result = lbfgs(smooth, w::zeros({5000}), 0, infinity);
+  EXPECT_EQ(result.status, LbfgsStatus::converged);
+  EXPECT_GT(sum(result.minimum == 0).item<int>(), 2000);
+  EXPECT_LT(result.evaluations, 200);
+}
+
 TEST(Lbfgs, RefusesUnusableArguments) {
   const Array start = w::zeros({2});
   EXPECT_THROW((void)lbfgs(rosenbrock, start, {.history = 0}), w::ValueError);

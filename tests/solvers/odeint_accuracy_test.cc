@@ -1,6 +1,7 @@
 // odeint and its derivatives against closed forms, where steps that suit the solution would not
 // suit the derivative, or would pass over what matters.
 #include <cmath>
+#include <complex>
 #include <numbers>
 
 #include "tests/support/helpers.h"
@@ -212,6 +213,16 @@ TEST(OdeintDerivatives, ThatNeedTooManyStepsAreAnErrorOrNan) {
               AllOf(HasSubstr("odeint_accuracy_test.cc"),
                     HasSubstr("odeint: the derivative needs more than max_steps = 100")));
   EXPECT_TRUE(isnan(slope(true)).item<bool>());
+}
+
+TEST(OdeintDerivatives, ReachACapturedComplexArray) {
+  const auto end = [](const Array& frequency) {
+    const Array energy = std::complex(0.0, -1.0) * frequency;
+    const auto rate = [&](const Array& y, const Array&) { return energy * y; };
+    return real(odeint(rate, ones({}, c128), array({0.0, 1.0}))[1]);
+  };
+  EXPECT_NEAR(grad(end)(Array(2.0)).item<double>(), -std::sin(2), 1e-6);
+  EXPECT_NEAR(jvp(end, Array(2.0), Array(1.0)).second.item<double>(), -std::sin(2), 1e-6);
 }
 
 TEST(OdeintDerivatives, AreCheckpointedWithinABudget) {

@@ -1,12 +1,10 @@
 // Custom derivatives, and the solvers that are built on loops. Their laws are in transform_test.cc.
 #include <cmath>
 
-#include "tests/support/helpers.h"
+#include "tests/solvers/support.h"
 
 namespace weir::test {
 namespace {
-
-using Pair = std::pair<Array, Array>;
 
 TEST(Custom, ARuleReplacesTheDerivative) {
   const auto rounded =

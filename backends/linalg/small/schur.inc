@@ -14,8 +14,9 @@ inline Number square_root(Number z) {
 
 /// Replaces a with inverse(D) a D, where the diagonal D of powers of two makes each row about as
 /// large as its column. Rounding errors are proportional to the norm, which this reduces.
-template <class T> void balance(Dense<T> a, Dense<double> diagonal) {
-  for (int k = 0; k < a.rows; ++k) diagonal(k, 0) = 1;
+/// Returns whether that has changed a.
+template <class T> bool balance(Dense<T> a, Dense<double> diagonal) {
+  bool has_scaled = false;
   for (bool has_changed = true; has_changed;) {
     has_changed = false;
     for (int k = 0; k < a.rows; ++k) {
@@ -28,7 +29,7 @@ template <class T> void balance(Dense<T> a, Dense<double> diagonal) {
       while (4 * column * factor * factor < row) factor *= 2;
       while (column * factor * factor > 4 * row) factor /= 2;
       if (factor == 1 || diagonal(k, 0) * factor > 0x1p400 || diagonal(k, 0) * factor < 0x1p-400) continue;
-      has_changed = true;
+      has_scaled = has_changed = true;
       diagonal(k, 0) *= factor;
       for (int i = 0; i < a.rows; ++i) {
         a(i, k) = a(i, k) * factor;
@@ -36,6 +37,7 @@ template <class T> void balance(Dense<T> a, Dense<double> diagonal) {
       }
     }
   }
+  return has_scaled;
 }
 
 /// A similarity a = z h z', in which h becomes triangular but for blocks of two rows.
@@ -115,7 +117,8 @@ inline void split_block(Dense<Number> t, Dense<Number> u, int k, bool is_real) {
 }
 
 /// Replaces column k of u with u x, where x is the eigenvector of the triangle t for its k-th value.
-inline void back_substitute(Dense<Number> t, Dense<Number> u, int k, Number* x) {
+/// `noise` is the size of the rounding errors in t.
+inline void back_substitute(Dense<Number> t, Dense<Number> u, int k, Number* x, double noise) {
   x[k] = Number(1.0);
   for (int i = k - 1; i >= 0; --i) {
     Number total;
@@ -123,7 +126,9 @@ inline void back_substitute(Dense<Number> t, Dense<Number> u, int k, Number* x) 
     // At a repeated eigenvalue, a gap of the size of a rounding error stands in for zero.
     const double least = larger(epsilon * extent(t(k, k)), 0x1p-400);
     const Number gap = t(k, k) - t(i, i);
-    x[i] = total / (extent(gap) < least ? Number(least) : gap);
+    // The quotient of two rounding errors could make the vectors of one eigenspace dependent.
+    const bool is_free = extent(gap) <= noise && extent(total) <= noise;
+    x[i] = is_free ? Number() : total / (extent(gap) < least ? Number(least) : gap);
     const double size = extent(x[i]);
     for (int j = i; j <= k && size > 1; ++j) x[j] = x[j] / size;
   }
@@ -134,36 +139,79 @@ inline void back_substitute(Dense<Number> t, Dense<Number> u, int k, Number* x) 
   }
 }
 
-template <class T> void eig(Problem<T>& problem) {
-  constexpr bool is_real = sizeof(T) == sizeof(double);
-  const Dense<T> a = problem.a;
-  const int n = a.columns, vector_size = problem.has_vectors ? n : 0;
-  const Dense<Number> values = problem.results.template take<Number>(n, 1);
-  const Dense<Number> vectors = problem.results.template take<Number>(vector_size, n);
-  const Dense<T> z = problem.temporaries.template take<T>(vector_size, n);
-  const Dense<Number> t = problem.temporaries.template take<Number>(n, n);
-  const Dense<Number> x = problem.temporaries.template take<Number>(n, 1);
-  const Dense<double> diagonal = problem.temporaries.template take<double>(n, 1);
-  const double scale = problem.normalise();
-  balance(a, diagonal);
-  double norm = 0;
-  for (int e = 0; e < n * n; ++e) norm = larger(norm, extent(a.data[e]));
-  problem.fail_where(!Schur<T>{a, z}.reduce(norm));
+template <class T> double largest_extent(Dense<T> a) {
+  double largest = 0;
+  for (int e = 0; e < a.rows * a.columns; ++e) largest = larger(largest, extent(a.data[e]));
+  return largest;
+}
 
-  for (int e = 0; e < n * n; ++e) t.data[e] = Number(a.data[e]);
-  for (int e = 0; e < vector_size * n; ++e) vectors.data[e] = Number(z.data[e]);
-  for (int k = 0; k < n - 1; ++k) {
-    if (extent(t(k + 1, k)) != 0) split_block(t, vectors, k, is_real);
-  }
-  for (int k = n - 1; k >= 0; --k) {
-    values(k, 0) = t(k, k) * scale;
-    if (problem.has_vectors) back_substitute(t, vectors, k, x.data);
-  }
+/// Whether each column of `vectors` is an eigenvector of a, to within rounding errors.
+template <class T> bool are_eigenvectors(Dense<T> a, Dense<Number> values, Dense<Number> vectors) {
+  const int n = a.rows;
+  const double tolerance = 16 * n * epsilon * largest_extent(a);
   for (int k = 0; k < n; ++k) {
-    for (int i = 0; i < vector_size; ++i) {
-      Number& element = vectors(i, k);
-      element = is_real && t(k, k).im < 0 ? conj_of(vectors(i, k - 1)) : element * diagonal(i, 0);
-      if (is_real && t(k, k).im == 0) element.im = 0;
+    const double size = largest_extent(Dense<Number>{&vectors(0, k), n, 1, n});
+    for (int i = 0; i < n; ++i) {
+      Number image;
+      for (int j = 0; j < n; ++j) image = image + vectors(j, k) * a(i, j);
+      if (extent(image - vectors(i, k) * values(k, 0)) > tolerance * size) return false;
     }
   }
+  return true;
+}
+
+/// The results and the workspace. The vectors and z have no rows if they are not wanted.
+template <class T> struct Eigenproblem {
+  Dense<Number> values, vectors, t, x;
+  Dense<T> z;
+  Dense<double> diagonal;
+
+  /// Overwrites a, which `diagonal` has balanced. Returns whether the iteration has converged.
+  bool solve(Dense<T> a) const {
+    constexpr bool is_real = sizeof(T) == sizeof(double);
+    const int n = a.columns;
+    const double norm = largest_extent(a);
+    const bool has_converged = Schur<T>{a, z}.reduce(norm);
+
+    for (int e = 0; e < n * n; ++e) t.data[e] = Number(a.data[e]);
+    for (int e = 0; e < z.rows * n; ++e) vectors.data[e] = Number(z.data[e]);
+    for (int k = 0; k < n - 1; ++k) {
+      if (extent(t(k + 1, k)) != 0) split_block(t, vectors, k, is_real);
+    }
+    const double noise = 2 * epsilon * largest_extent(t);
+    for (int k = n - 1; k >= 0; --k) {
+      values(k, 0) = t(k, k);
+      if (z.rows > 0) back_substitute(t, vectors, k, x.data, noise);
+    }
+    for (int k = 0; k < n; ++k) {
+      for (int i = 0; i < z.rows; ++i) {
+        Number& element = vectors(i, k);
+        element = is_real && t(k, k).im < 0 ? conj_of(vectors(i, k - 1)) : element * diagonal(i, 0);
+        if (is_real && t(k, k).im == 0) element.im = 0;
+      }
+    }
+    return has_converged;
+  }
+};
+
+/// Undoing the balance can magnify the errors of the vectors. They are then found again without it.
+template <class T> void eig(Problem<T>& problem) {
+  const Dense<T> a = problem.a;
+  const int n = a.columns, vector_size = problem.has_vectors ? n : 0;
+  const Eigenproblem<T> parts{problem.results.template take<Number>(n, 1),
+                              problem.results.template take<Number>(vector_size, n),
+                              problem.temporaries.template take<Number>(n, n),
+                              problem.temporaries.template take<Number>(n, 1),
+                              problem.temporaries.template take<T>(vector_size, n),
+                              problem.temporaries.template take<double>(n, 1)};
+  const Dense<T> given = problem.temporaries.template take<T>(vector_size, n);
+  const double scale = problem.normalise();
+  for (int e = 0; e < vector_size * n; ++e) given.data[e] = a.data[e];
+  for (Dense<T> matrix = a;; matrix = given) {
+    for (int k = 0; k < n; ++k) parts.diagonal(k, 0) = 1;
+    const bool is_scaled = matrix.data == a.data && balance(a, parts.diagonal);
+    problem.fail_where(!parts.solve(matrix));
+    if (!is_scaled || !problem.has_vectors || are_eigenvectors(given, parts.values, parts.vectors)) break;
+  }
+  for (int k = 0; k < n; ++k) parts.values(k, 0) = parts.values(k, 0) * scale;
 }

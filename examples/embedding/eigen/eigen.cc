@@ -1,9 +1,11 @@
-// Eigen's matrices as weir's arrays, and the reverse, with no copy either way.
+// Eigen's matrices as weir's arrays, and the reverse, with no copy either way. One of Eigen's
+// sparse solvers becomes differentiable.
 #include <dlpack/dlpack.h>
 #include <weir/dlpack.h>
 #include <weir/weir.h>
 
 #include <Eigen/Core>
+#include <Eigen/SparseCholesky>
 #include <iostream>
 #include <memory>
 #include <stdexcept>
@@ -43,6 +45,29 @@ class Mapped {
   std::shared_ptr<DLManagedTensor> tensor_;
 };
 
+/// Whether the gradient of b' inverse(A) b in b, through Eigen's factorisation, is 2 inverse(A) b.
+bool differentiates_a_factorisation() {
+  constexpr int size = 50;
+  Eigen::SparseMatrix<double> matrix(size, size);
+  for (int i = 0; i < size; ++i) {
+    matrix.insert(i, i) = 2;
+    if (i > 0) matrix.insert(i, i - 1) = -1;
+    if (i > 0) matrix.insert(i - 1, i) = -1;
+  }
+  matrix.makeCompressed();
+  const Eigen::SimplicialLDLT<Eigen::SparseMatrix<double>> factors(matrix);
+  const w::HostOperation by_eigen("ldlt", [&](const w::HostCall& call) {
+    Eigen::VectorXd::Map(call.output<double>().data(), size) =
+        factors.solve(Eigen::VectorXd::Map(call.input<double>(0).data(), size));
+  });
+  const auto solve = [&](const Array& b) { return by_eigen({b}, {b.shape(), b.dtype()}); };
+
+  const w::SparseMatrix a = w::borrow_sparse(matrix);
+  const auto energy = [&](const Array& b) { return sum(b * w::custom_linear_solve(a, b, solve)); };
+  const Array b = w::linspace(0, 1, size);
+  return max(abs(matmul(a, w::grad(energy)(b)) - 2 * b)).item<double>() < 1e-10;
+}
+
 }  // namespace
 
 int main() {
@@ -55,5 +80,6 @@ int main() {
   std::cout << result.matrix() << '\n';
 
   slope.into(as_array(block), as_array(block));
-  return result.matrix().isApprox(expected) && block.isApprox(expected) ? 0 : 1;
+  const bool is_right = result.matrix().isApprox(expected) && block.isApprox(expected);
+  return is_right && differentiates_a_factorisation() ? 0 : 1;
 }

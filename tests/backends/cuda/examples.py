@@ -62,6 +62,8 @@ CHECKS = {
     "reaction": printed("reaction", "--rings 3 1GiB 100KiB", r"Loss .*\]"),
     "wave": printed("wave", "--cells 32 --iterations 2 --budget 256KiB", r"misfit .*|field is \S+"),
     "navier-stokes": printed("navier-stokes", "--cells 16 --steps 3", r"falls from .*|predicts .*"),
+    "seismic": printed("seismic", "--cells 16 --iterations 1", r"predicts .*|misfit is \S+"),
+    "topology": printed("topology", "--height 4 --iterations 2", r"compliance .*|predicts .*"),
     "convert": printed("convert", "--log2-size 18 --budget 1MiB", r"The sum is \d+"),
     **{
         name: sampled(name)

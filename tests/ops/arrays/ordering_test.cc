@@ -63,6 +63,8 @@ TEST(PadModes, TakeAValueForEachSide) {
   const Array x = array({4.0}, f32);
   EXPECT_THAT(values(pad(x, {1, 2}, {.constant_value = {-1, 0.5}})), ElementsAre(-1, 4, 0.5, 0.5));
   EXPECT_THAT(values(pad(x, 2, {PadMode::linear_ramp})), ElementsAre(0, 2, 4, 2, 0));
+  EXPECT_THAT(values(imag(pad(make_complex(x, x), 2, {PadMode::linear_ramp}))),
+              ElementsAre(0, 2, 4, 2, 0));
   EXPECT_THROW((void)pad(x, 1, {.end_value = 1}), ValueError);
   EXPECT_THROW((void)pad(x, 1, {.stat_length = 1}), ValueError);
   EXPECT_THROW((void)pad(x, 1, {.mode = PadMode::mean, .stat_length = 0}), ValueError);

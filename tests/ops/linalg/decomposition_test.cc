@@ -91,6 +91,13 @@ TEST(AwkwardMatrices, AreDecomposed) {
   expect_decomposed(round(2 * random_matrices(2, {20'000, 4, 4})));
 }
 
+TEST(AwkwardMatrices, HaveEigenvectorsThatBalancingWouldSpoil) {
+  for (const double slow : {1e-10, 1e-35, 1e-100}) {
+    expect_decomposed(array({{-1.0, slow}, {1.0, -slow}}));
+    expect_decomposed(array({{-1.0, slow, 0.0}, {1.0, -1e-18, slow}, {0.0, 1e-18, -slow}}));
+  }
+}
+
 TEST(AwkwardMatrices, KeepTheirEigenvaluesRealOrConjugate) {
   for (const std::int64_t n : {7, 35}) {
     const auto w = eigvals(random_matrices(3, {n, n})).to_vector<std::complex<double>>();
@@ -153,6 +160,41 @@ TEST(RepeatedEigenvalues, LeaveTheDerivativeOfAMatrixFunctionRight) {
   }
 }
 
+TEST(RepeatedEigenvalues, OfATinyMatrixSuitFunctionsOfEitherScale) {
+  const Array weights = random_matrices(6, {3, 3}), symmetric = (weights + transpose(weights)) / 2;
+  for (const auto& [size, tolerance] : {std::pair(1e-4, 1e-5), {1e-8, 1e-3}}) {
+    const auto slope_of = [&, s = size](Array (*f)(const Operand&)) {
+      return grad([&](const Array& a) {
+        const auto [w, v] = eigh(a);
+        return sum(weights * matmul(v * f(w), transpose(v)));
+      })(s * eye(3));
+    };
+    EXPECT_THAT(values(slope_of(exp)), near(values(std::exp(size) * symmetric), tolerance));
+    EXPECT_THAT(values(size * slope_of(log)), near(values(symmetric), tolerance));
+  }
+}
+
+TEST(RepeatedEigenvalues, OfAGeneralMatrixHaveIndependentVectors) {
+  const auto of_values = jit(grad([](const Array& a) { return real(sum(square(eigvals(a)))); }));
+  for (std::int64_t n = 2; n <= 32; ++n) {
+    const Array u = random_matrices(12, {n}), v = random_matrices(13, {n});
+    for (const Array& a : {ones({n, n}) / n, eye(n) - ones({n, n}) / n, outer(u, v)})
+      EXPECT_THAT(values(of_values(a)), near(values(2 * transpose(a)), 1e-9)) << n;
+  }
+}
+
+TEST(RankDeficientMatrices, HaveSecondDerivativesThoughRoundingHidesTheZero) {
+  const auto by_svd = [](const Array& a) {
+    const auto [u, s, vh] = svd(a, {.full_matrices = false});
+    return sum(square(s)) + sum(square(matmul(u * s, vh)));
+  };
+  const Array a = array({{0.1, 0.3}, {0.2, 0.6}, {0.7, 2.1}});
+  const auto expected = values(4 * eye(6));
+  EXPECT_THAT(values(hessian(by_svd)(a)), near(expected, 1e-3));
+  EXPECT_THAT(values(hessian([](const Array& x) { return 2 * sum(square(svdvals(x))); })(a)),
+              near(expected, 1e-6));
+}
+
 TEST(RankDeficientMatrices, HaveTheDerivativesThatExist) {
   const Array left = random_matrices(8, {6, 2}), right = random_matrices(9, {2, 4}),
               b = random_matrices(10, {6});
@@ -180,6 +222,15 @@ TEST(Expm, IsAccurateFarFromNormalAndForLargeNorms) {
   const Array angles = array({1e-9, 0.5, 40.0, 1000.0});
   const Array turns = expm(reshape(angles, {4, 1, 1}) * array({{0.0, -1.0}, {1.0, 0.0}}));
   EXPECT_THAT(values(turns[{all, 1, 0}]), near(values(sin(angles)), 1e-12));
+}
+
+TEST(Expm, KeepsBothModesOfAStiffMatrix) {
+  for (const double fast : {200.0, 1e10, 1e20}) {
+    const Array decayed = expm(array({{-fast, 0.0}, {fast, -1.0}}));
+    EXPECT_NEAR(decayed[1][1].item<double>(), std::exp(-1.0), 1e-14);
+    EXPECT_NEAR(decayed[1][0].item<double>(), std::exp(-1.0) * fast / (fast - 1), 1e-14);
+    EXPECT_NEAR(decayed[0][0].item<double>(), std::exp(-fast), 1e-12 * std::exp(-fast));
+  }
 }
 
 TEST(TridiagonalSolve, PivotsAndTakesABatch) {

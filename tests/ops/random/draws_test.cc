@@ -130,6 +130,8 @@ TEST(Draws, ChoiceWithReplacement) {
   const Array draws = random::choice(key_for(2), 6, {count}, {.p = weights});
   EXPECT_TRUE(have_chances(draws, weights / 10));
   EXPECT_TRUE(all(weights[draws] > 0));
+  EXPECT_TRUE(
+      have_chances(random::choice(key_for(2), 6, {count}, {.p = 2e307 * weights}), weights / 10));
   EXPECT_THAT(
       values(random::choice(key_for(3), counting({2, 3}), {2}, {.p = array({0, 0, 1}), .axis = 1})),
       ElementsAre(2, 2, 5, 5));

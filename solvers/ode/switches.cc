@@ -1,20 +1,13 @@
-#include "solvers/ode/ode_switches.h"
+#include "solvers/ode/switches.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "core/base/caller.h"
-#include "ops/trace/builders.h"
-#include "ops/transforms/transforms.h"
-#include "weir/control.h"
-#include "weir/elementwise.h"
-#include "weir/loops.h"
-#include "weir/reduce.h"
 #include "weir/tree.h"
 #include "weir/type_info.h"
 
-namespace weir::ops::ode {
+namespace weir::solvers::ode {
 namespace {
 
 using core::Fn;
@@ -51,7 +44,7 @@ std::vector<Switch> switches_in(const core::Graph& graph, const std::vector<bool
     if (const auto* parameter = node.as<core::Parameter>()) moves[id] = inputs[parameter->index];
     const auto is_moving = [&](NodeId operand) { return moves[operand]; };
     if (node.applies(Fn::stop_gradient) || std::ranges::none_of(node.operands, is_moving)) continue;
-    const bool is_discrete = !is_floating(node.type.dtype) || node.applies(Fn::floor);
+    const bool is_discrete = !is_inexact(node.type.dtype) || node.applies(Fn::floor);
     moves[id] = !is_discrete || node.is<core::Scan, core::Custom>();
     if (is_discrete && node.is<core::Map>() && !node.applies(Fn::bitcast))
       switches.push_back({Switch::By::value, id, id});
@@ -95,7 +88,7 @@ Array jumps_between(const Equation& equation, const Segment& segment, const Arra
   const Leaves second = rate(before);
   const Leaves third = rate(after);
   const Leaves fourth = rate(tree_map(std::plus<>(), after, stride));
-  Array jumps = constant(0, {boolean, {}});
+  Array jumps = literal(0, boolean);
   for (std::size_t k = 0; k < first.size(); ++k) {
     if (first[k].size() == 0) continue;
     const Array outside = abs(second[k] - first[k]) + abs(fourth[k] - third[k]);
@@ -110,7 +103,7 @@ Array jumps_between(const Equation& equation, const Segment& segment, const Arra
 void refuse_moving_jump(const Equation& equation, const Segment& segment,
                         const std::vector<std::size_t>& varied) {
   const std::size_t count = segment.y0.size();
-  const Function rate = trace_function(
+  const ops::Function rate = ops::trace_for_caller(
       [&](const Leaves& x) {
         return equation.rate(slice(x, 0, count), x[count], slice(x, count + 1));
       },
@@ -125,44 +118,42 @@ void refuse_moving_jump(const Equation& equation, const Segment& segment,
   for (const Switch& each : switches)
     watched.graph.outputs.insert(watched.graph.outputs.end(), {each.node, each.divisor});
 
-  const Segment fixed = detail::rebuild(segment, held_fixed(tree_leaves(segment)));
+  const Segment fixed = held_fixed(segment);
   const auto switches_at = [&](const Array& fraction) {
     const Point at = point_at(fixed, fraction);
     const Leaves values =
-        call_program(watched, rate.inputs(joined(joined(at.y, {at.t}), fixed.parameters)));
+        ops::call_program(watched, rate.inputs(joined(joined(at.y, {at.t}), fixed.parameters)));
     Leaves sides;
     for (std::size_t k = 0; k < switches.size(); ++k)
       sides.push_back(switches[k].side(values[2 * k], values[2 * k + 1]));
     return sides;
   };
-  const Array zero = constant(0, {f64, {}}), one = constant(1, {f64, {}});
+  const Array zero = literal(0), one = literal(1);
   const Leaves at_start = switches_at(zero);
   const auto has_switched = [&](const Array& fraction) {
     const Leaves now = switches_at(fraction);
-    Array differs = constant(0, {boolean, {}});
+    Array differs = literal(0, boolean);
     for (std::size_t k = 0; k < now.size(); ++k) differs = differs | any(now[k] != at_start[k]);
     return differs;
   };
   using Bracket = std::pair<Array, Array>;
-  const core::Caller caller = core::current_caller();
   const auto bisect = [&](const Array& /*step*/, const Bracket& bracket) {
-    const core::CallerScope scope(caller);
     const Array middle = (bracket.first + bracket.second) / 2;
     const Array is_past = has_switched(middle);
     return Bracket(where(is_past, bracket.first, middle), where(is_past, middle, bracket.second));
   };
   const auto inspect = [&](const Leaves& /*unused*/) {
-    const auto [low, high] = fori_loop(0, 10, bisect, Bracket(zero, one));
+    const auto [low, high] = fori_loop(0, 10, for_caller(bisect), Bracket(zero, one));
     // A smooth transition that is narrower than an eighth of the step may fall between the points
     // at which the step samples the rate, so it counts as a jump too.
     const Array is_steep =
         jumps_between(equation, fixed, maximum(low - 1.0 / 16, 0), minimum(high + 1.0 / 16, 1));
     return Leaves{jumps_between(equation, fixed, low, high) | is_steep};
   };
-  check(~when(has_switched(one), {constant(0, {boolean, {}})}, inspect)[0],
+  check(~ops::when(has_switched(one), {literal(0, boolean)}, inspect)[0],
         "the rate, or a derivative of it, jumps at a moment that depends on the state or on what "
-        "is being differentiated, so the derivative would be wrong. Smooth the jump, or end one "
-        "call of odeint at that moment and start another.");
+        "is being differentiated, so the derivative would be wrong. Smooth the jump, or tell "
+        "solve_ivp of it, as one of the system's events or breaks.");
 }
 
-}  // namespace weir::ops::ode
+}  // namespace weir::solvers::ode

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <vector>
 
-#include "solvers/ode/ode_derivatives.h"
+#include "solvers/ode/equation.h"
 
-namespace weir::ops::ode {
+namespace weir::solvers::ode {
 
 /// If the rate jumps where the state or a parameter crosses a threshold, the solution's derivative
 /// has a term for the shift of that moment, which the linearised equation lacks. This records a
@@ -16,4 +16,4 @@ namespace weir::ops::ode {
 void refuse_moving_jump(const Equation& equation, const Segment& segment,
                         const std::vector<std::size_t>& varied);
 
-}  // namespace weir::ops::ode
+}  // namespace weir::solvers::ode
