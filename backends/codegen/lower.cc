@@ -35,6 +35,14 @@ bool may_repeat(const LoopStep& loop) {
          (loop.tiles() == 1 && tiling.is_controlled() && tiling.reverse);
 }
 
+/// Whether a loop's body repeats anything, perhaps within a branch.
+bool has_inner_loop(const LoopStep& loop) {
+  return std::ranges::any_of(loop.bodies.front().steps, [](const scheduler::Step& step) {
+    const auto* inner = std::get_if<LoopStep>(&step.action);
+    return inner != nullptr && (may_repeat(*inner) || has_inner_loop(*inner));
+  });
+}
+
 bool moves(const LoopStep& loop, const LoopStep::Binding& binding) {
   return binding.bytes_per_unit != 0 && may_repeat(loop);
 }
@@ -103,6 +111,27 @@ bool stays_in_the_cache(const LoopStep& loop) {
   });
 }
 
+/// The values that a loop's body computes, less a weight for each element that it looks up. Lanes
+/// share arithmetic, but each looks up its own element, at a greater cost than scalar code has.
+double gain_from_lanes(const LoopStep& loop) {
+  constexpr double lookup_weight = 12;
+  double gain = 0;
+  for (const scheduler::Step& step : loop.bodies.front().steps) {
+    if (const auto* inner = std::get_if<LoopStep>(&step.action)) {
+      gain += (may_repeat(*inner) ? 16 : 1) * gain_from_lanes(*inner);
+    } else if (const auto* kernel = std::get_if<scheduler::Kernel>(&step.action)) {
+      for (const scheduler::Value& value : kernel->values) {
+        const auto* load = std::get_if<scheduler::Load>(&value.definition);
+        const bool looks_up = load != nullptr && load->offset != scheduler::no_value;
+        gain += static_cast<double>(kernel->space.elements()) * (looks_up ? -lookup_weight : 1);
+      }
+    } else {
+      gain += static_cast<double>(step.scalar_size);
+    }
+  }
+  return gain;
+}
+
 /// Whether a loop's steps are independent and each has a loop of its own, as under vmap of a
 /// while_loop, and can run side by side.
 bool runs_side_by_side(const LoopStep& loop) {
@@ -114,14 +143,9 @@ bool runs_side_by_side(const LoopStep& loop) {
   const auto is_own = [&](const LoopStep::Binding& result) {
     return result.bytes_per_unit != 0 && is_near(result);
   };
-  const auto repeats = [](const scheduler::Step& step) {
-    const auto* inner = std::get_if<LoopStep>(&step.action);
-    return inner != nullptr && may_repeat(*inner);
-  };
-  return loop.tiling->carries == 0 && loop.tiles() >= least_steps &&
-         std::ranges::any_of(loop.bodies.front().steps, repeats) &&
+  return loop.tiling->carries == 0 && loop.tiles() >= least_steps && has_inner_loop(loop) &&
          std::ranges::all_of(loop.inputs, is_near) && std::ranges::all_of(loop.results, is_own) &&
-         stays_in_the_cache(loop);
+         stays_in_the_cache(loop) && gain_from_lanes(loop) > 0;
 }
 
 class StepLowerer {
@@ -139,7 +163,8 @@ class StepLowerer {
         return routines_.share();
       };
     }
-    cache_.store({countdown_}, i64, zero_, builder_.integer(steps_between_polls));
+    cache_.store(clock_, i64, zero_, zero_);
+    cache_.store(next_poll_, i64, zero_, builder_.integer(steps_between_polls));
     Scope scope{block, {add_argument(LoweredSteps::arena)}};
     lower_steps(scope, first, last);
     release(scope, last);
@@ -211,7 +236,7 @@ class StepLowerer {
 
   /// Locates the loop's buffers before its region opens, so that they belong to the outer one.
   BoundLoop bind(const LoopStep& plan, int origin, Scope& outer) {
-    BoundLoop loop{plan, origin, outer, {{countdown_, {.writes = true, .is_shared = true}}}};
+    BoundLoop loop{plan, origin, outer, {{clock_.memory, {.writes = true, .is_shared = true}}}};
     locate(outer, plan.scratch);
     for (const auto* bindings : {&plan.inputs, &plan.results}) {
       for (const LoopStep::Binding& binding : *bindings) locate(outer, binding.ref);
@@ -270,16 +295,18 @@ class StepLowerer {
         builder_.apply(Op::multiply, steps, builder_.integer(std::max(cache_.lanes(), 1))));
   }
 
-  /// All the loops of a function share one countdown, so that nested short loops poll too.
+  /// All the loops of a function count their steps on one clock, so that nested short loops poll
+  /// too.
   void poll_now_and_then() {
-    const Value left =
-        builder_.apply(Op::add, cache_.load({countdown_}, i64, zero_), builder_.integer(-1));
-    const auto poll = [&](Value /*zero*/) {
+    const Value now = builder_.apply(Op::add, cache_.load(clock_, i64, zero_), builder_.integer(1));
+    const Value due = cache_.load(next_poll_, i64, zero_);
+    const auto poll = [&](Value old) {
       builder_.rarely(routines_.must_stop(), [&] { builder_.leave(); });
-      return builder_.integer(steps_between_polls);
+      return builder_.apply(Op::add, old, builder_.integer(steps_between_polls));
     };
-    cache_.store({countdown_}, i64, zero_,
-                 builder_.unless_rarely(left, builder_.apply(Op::equal, left, zero_), poll));
+    cache_.store(clock_, i64, zero_, now);
+    cache_.store(next_poll_, i64, zero_,
+                 builder_.unless_rarely(due, builder_.apply(Op::equal, now, due), poll));
   }
 
   /// The steps of a loop that takes at least one.
@@ -287,6 +314,7 @@ class StepLowerer {
     const core::Tiling& tiling = *loop.plan.tiling;
     const Value tiles = builder_.integer(loop.plan.tiles());
     const Value one = builder_.integer(1);
+    const Value start = cache_.load(clock_, i64, zero_);
     Value taken = no_value;
     cache_.loop(loop.uses, [&] {
       taken = builder_.carry(zero_);
@@ -305,6 +333,9 @@ class StepLowerer {
       builder_.update(taken, next);
       return tiling.is_controlled() ? goes_on(loop) : builder_.apply(Op::less, next, tiles);
     });
+    // An innermost loop may need no count of its own.
+    if (!has_inner_loop(loop.plan))
+      taken = builder_.apply(Op::subtract, cache_.load(clock_, i64, zero_), start);
     count_steps(loop, taken);
   }
 
@@ -353,7 +384,8 @@ class StepLowerer {
   Expander expander_{builder_, routines_};
   ElementCache cache_{builder_};
   Value zero_ = builder_.integer(0);
-  MemoryId countdown_ = cache_.add(zero_);  // It is only ever in the cache, so it has no address.
+  Location clock_{cache_.add(zero_)};  // These are only ever in the cache, so they have no address.
+  Location next_poll_ = clock_ + sizeof(std::int64_t);
   std::vector<BufferId> addresses_;
   ShareSteps share_;
 };

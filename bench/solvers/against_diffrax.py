@@ -29,6 +29,7 @@ jax.config.update("jax_enable_x64", True)
 TARGET = {"value": 1e-6, "gradient": 1e-4}  # Of the result's largest element.
 LOOSEST, TIGHTEST, REFERENCE = 1e-3, 1e-10, 1e-11
 MAX_STEPS = 16384
+TOO_SLOW = {"brusselator:gradient"}  # Diffrax takes minutes for each trial of a tolerance.
 
 
 @dataclass
@@ -148,6 +149,7 @@ def main() -> None:
         for problem in PROBLEMS
         for is_batch in ([False, True] if problem.batch else [False])
         for kind in TARGET
+        if f"{problem.name}:{kind}" not in TOO_SLOW
     ]
     if options.names:
         cases = [case for case in cases if {case.name, case.problem.name} & set(options.names)]
@@ -155,7 +157,12 @@ def main() -> None:
         parser.error("no problem has any of those names")
     print(f"| {'case':30} |   weir ms |  rtol | error | Diffrax ms |  rtol | error | Diffrax/weir |")
     print("|---|" + "---:|" * 7)
-    ratios = [ratio for case in cases if (ratio := compare(options.executable, case))]
+    found: dict[str, float | None] = {}
+    for case in cases:
+        # A batch would take hours to miss the target that its single system has missed.
+        if found.get(case.name.removesuffix(":batch"), 1) is not None:
+            found[case.name] = compare(options.executable, case)
+    ratios = [ratio for ratio in found.values() if ratio is not None]
     if ratios:
         mean = statistics.geometric_mean(ratios)
         print(f"\n{len(ratios)} cases: geometric mean {mean:.3g}, least {min(ratios):.3g}")

@@ -14,6 +14,8 @@ import numpy as np  # noqa: E402
 import scipy.sparse  # noqa: E402
 from runner import median_ms, run_program  # noqa: E402
 
+ROUNDS = 3  # Each side keeps its best.
+
 
 def grid_matrix(side: int, directions: int, corners: bool) -> Any:
     line = scipy.sparse.diags_array([1.0, 2.0, 1.0], offsets=[-1, 0, 1], shape=(side, side))
@@ -47,10 +49,13 @@ def time_products(executable: Path) -> None:
         a.indptr, a.indices = a.indptr.astype(np.int32), a.indices.astype(np.int32)
         x = np.random.default_rng(1).normal(size=a.shape[0])
         inputs = {"starts": a.indptr, "columns": a.indices, "values": a.data, "x": x}
-        run = run_program(executable, "sparse_product", inputs, threads=1)
-        np.testing.assert_allclose(run.outputs[0], a @ x, atol=1e-10)
-        ours, by_scipy = run.report["warm_ms"], median_ms(partial(a.dot, x))
-        by_eigen = run_program(executable, "eigen", inputs).report["warm_ms"]
+        rounds = []
+        for _ in range(ROUNDS):
+            run = run_program(executable, "sparse_product", inputs, threads=1)
+            np.testing.assert_allclose(run.outputs[0], a @ x, atol=1e-10)
+            eigen = run_program(executable, "eigen", inputs).report
+            rounds.append((run.report["warm_ms"], median_ms(partial(a.dot, x)), eigen["warm_ms"]))
+        ours, by_scipy, by_eigen = np.min(rounds, 0)
         ratio = min(by_scipy, by_eigen) / ours
         print(f"| {name:18} | {ours:8.3g} | {by_scipy:8.3g} | {by_eigen:8.3g} | {ratio:16.2f} |")
 

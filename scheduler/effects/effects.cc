@@ -1,6 +1,7 @@
 // A check or a message must run even if nothing reads its result. To keep it from being removed as
 // dead code, its result is summed to one number, the *token*. A loop adds its tokens up in a
-// further carry, and the program returns the total as a further output.
+// further carry, and the program returns the total as a further output. A loop without carries
+// stacks its tokens instead, so that its steps stay independent.
 #include <algorithm>
 #include <memory>
 
@@ -44,6 +45,16 @@ Graph with_token(Graph graph, const Origins& unread) {
     const Graph body = with_token(scan.body->graph, unread);
     if (body[body.outputs.back()].is<core::Literal>()) return outer.loop(scan, operands);
     Builder::Parts parts = Builder::Parts::of(scan, operands);
+    if (scan.carries == 0) {
+      Values results = outer.loop(scan, parts, [&](Builder& inner, const Builder::Parts& step) {
+        Values ys = inner.call(body, step.all());
+        ys.back() = inner.add(core::Map{core::Fn::convert}, {ys.back()}, {boolean, {}});
+        return ys;
+      });
+      tokens.push_back(results.back());
+      results.pop_back();
+      return results;
+    }
     parts.carries.push_back(outer.integer(0));
     Values results = outer.loop(scan, parts, [&](Builder& inner, Builder::Parts step) {
       const Builder::Value before = step.carries.back();

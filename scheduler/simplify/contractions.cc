@@ -27,6 +27,10 @@ using core::NodeId;
 /// Below this in any direction, packing the operands takes longer than the product saves.
 constexpr std::int64_t least_side = 8;
 
+/// A product with a vector up to this size is a kernel if it is in a loop. The loop can then be one
+/// function, which saves more than the library's faster product would.
+constexpr std::int64_t most_inlined_terms = 2048;
+
 class Contraction {
  public:
   Contraction(const Graph& graph, const Node& sum) : sum_(sum), product_(graph[sum.operands[0]]) {
@@ -170,10 +174,9 @@ bool only_reorders(const Graph& graph, const Node& node) {
   return source.elements() == node.type.shape.elements();
 }
 
-}  // namespace
-
-Graph unroll_short_products(const Graph& source) {
-  const Graph graph = with_bodies(source, unroll_short_products);
+Graph with_short_products_unrolled(const Graph& source, bool is_in_loop) {
+  const Graph graph = with_bodies(
+      source, [](const Graph& body) { return with_short_products_unrolled(body, true); });
   core::Rewriter rewriter(graph);
   rewriter.rewrite_each([&](NodeId id, Node node) {
     const Shape& shape = node.type.shape;
@@ -184,11 +187,19 @@ Graph unroll_short_products(const Graph& source) {
     const std::int64_t results = shape[-2] * shape[-1];
     if (depth <= least_side / 2 || (depth < least_side && results < least_side * least_side))
       return written_out(rewriter, node, depth);
-    const bool is_narrow =
-        results <= 9 && std::min(shape[-2], shape[-1]) > 1 && shape.rank() < max_rank;
-    return is_narrow ? summed(rewriter, node, depth) : rewriter.add(std::move(node));
+    const bool is_narrow = std::min(shape[-2], shape[-1]) > 1
+                               ? results <= 9
+                               : is_in_loop && shape.elements() * depth <= most_inlined_terms;
+    return is_narrow && shape.rank() < max_rank ? summed(rewriter, node, depth)
+                                                : rewriter.add(std::move(node));
   });
   return std::move(rewriter).finish();
+}
+
+}  // namespace
+
+Graph unroll_short_products(const Graph& source) {
+  return with_short_products_unrolled(source, false);
 }
 
 Graph find_matrix_products(const Graph& source, bool with_tangents) {

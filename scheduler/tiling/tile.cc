@@ -117,8 +117,17 @@ bool is_pointwise(const Graph& body) {
   });
 }
 
-/// How many units a tile should be a multiple of. Small decompositions and short transforms take
-/// several items side by side, and as long for a part of such a group as for all of it.
+/// Whether a graph has independent steps that each run a loop, as under vmap of a while_loop.
+bool has_batch_of_loops(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    const auto* scan = node.as<core::Scan>();
+    return scan != nullptr && (scan->carries == 0 ? has_loops(scan->body->graph)
+                                                  : has_batch_of_loops(scan->body->graph));
+  });
+}
+
+/// How many units a tile should be a multiple of. Small decompositions, short transforms and small
+/// loops take several items side by side, and as long for a part of such a group as for all of it.
 std::int64_t group_size(const Graph& body) {
   const auto works_in_groups = [&](const Node& node) {
     if (const auto* op = node.as<core::Fft>())
@@ -128,7 +137,9 @@ std::int64_t group_size(const Graph& body) {
            core::Decomposition(*op, body[node.operands[0]].type.shape, node.operands.size())
                    .method() == core::Decomposition::Method::small;
   };
-  return std::ranges::any_of(body.nodes, works_in_groups) ? LibraryCall::lanes : 1;
+  return std::ranges::any_of(body.nodes, works_in_groups) || has_batch_of_loops(body)
+             ? LibraryCall::lanes
+             : 1;
 }
 
 StageSize size_stage(const Topology& topology, const FusionGroup& group, int stage,

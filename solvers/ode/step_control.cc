@@ -3,6 +3,17 @@
 #include <limits>
 
 namespace weir::solvers::ode {
+namespace {
+
+/// x^exponent to within 8%, from the bits of x, which are nearly linear in its logarithm. For a
+/// small system, pow would take a fifth of the time.
+Array rough_power(const Array& x, double exponent) {
+  constexpr double bits_of_one = 1023 * 0x1p52;
+  return ops::bitcast(
+      cast(bits_of_one * (1 - exponent) + exponent * cast(ops::bitcast(x, i64), f64), i64), f64);
+}
+
+}  // namespace
 
 Progress attempt_step(Stepper step, const Progress& at, const Array& to, const OdeOptions& options,
                       const char* subject) {
@@ -34,7 +45,7 @@ Progress attempt_step(Stepper step, const Progress& at, const Array& to, const O
   const Array accepted = (ratio <= 1) & may_step, moves = accepted & (h != 0);
   const Array done = (accepted & is_last) | failed;
 
-  const Array factor = where(isnan(ratio), 0.2, clip(0.9 * pow(ratio, -0.2), 0.2, 10));
+  const Array factor = where(isnan(ratio), 0.2, clip(0.87 * rough_power(ratio, -0.2), 0.2, 10));
   const Array proposal = abs(h) * factor;
   return {.y = either(moves, tried.trial.y, at.y),
           .slope = either(moves, tried.trial.slope, at.slope),

@@ -135,23 +135,20 @@ TEST(ManualLoops, DerivativesOfYourOwn) {
   EXPECT_EQ(number(w::grad([&](const Array& v) { return 5 * clipped(v); })(at)), 1);
 }
 
-TEST(ManualLoops, Solvers) {
+TEST(ManualSolvers, RootsAndMinima) {
   using X = Array;
-  using Y = Array;
-  const auto rate = [](const Array& y, const Array&) { return -y; };
-  const auto apply = [](const Array& v) { return w::array({2.0, 4.0}) * v; };
   const auto f = [](const Array& v) { return v * v - 9; };
   const auto solve = [](const auto& g, Array v) {
     for (int k = 0; k < 8; ++k) v = v - g(v) / (2 * v);
     return v;
   };
   const auto tangent_solve = [](const auto& g, const Array& y) { return w::cg(g, y); };
-  const Array y0 = 1.0, times = w::array({0.0, 1.0});
-  const Array b = w::array({1.0, 1.0}), guess = w::array({1.0, -1.0});
-#include "loops/solvers.inc"
-  EXPECT_THAT(values(path), near({1, std::exp(-1)}, 1e-7));
-  EXPECT_THAT(values(x), near({0.5, 0.25}, 1e-9));
-  EXPECT_THAT(values(root), near({3, -3}));
+  const Array guess = w::array({1.0, -1.0});
+#include "solvers/roots_and_minima.inc"
+  for (const Array& found : {root, fit, own}) EXPECT_THAT(values(found), near({3, -3}, 1e-9));
+  EXPECT_THAT(values(point), near({3}, 1e-7));
+  EXPECT_THAT(values(same), near({3, 3}, 1e-7));
+  EXPECT_THAT(values(least), near({3, -2}, 1e-7));
 }
 
 TEST(ManualDistributions, Mixture) {

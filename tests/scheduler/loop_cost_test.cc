@@ -346,6 +346,34 @@ TEST(LoopCases, CostlyWorkBesideASmallStateIsVectorisedInBlocks) {
   }
 }
 
+TEST(LoopCases, ABatchOfLoopsWithChecksStaysIndependent) {
+  const auto halved = [](const Array& x) {
+    const auto step = [](const Array& v) {
+      check(v < 1e6, "it is too large.");
+      return v / 2;
+    };
+    const auto again = [&](const Array&, const Array& v) {
+      return 100 * while_loop([](const Array& u) { return u > 1; }, step, v);
+    };
+    return fori_loop(0, 50, again, x);
+  };
+  const auto f = jit(vmap(halved));
+  const Array x = 2 + abs(noise(1, {4096}));
+  EXPECT_THAT(f.plan(x).text(), HasSubstr("loop over 4096 in"));
+  EXPECT_EQ(f(x)[77].item<double>(), halved(x[77]).item<double>());
+  EXPECT_THROW((void)f(update(x, 4000, 1e7)), CheckError);
+}
+
+TEST(LoopCases, ASmallProductWithAVectorIsPartOfItsLoop) {
+  const auto f = jit([](const Array& a, const Array& x) {
+    return fori_loop(
+        0, 3, [&](const Array&, const Array& y) { return matmul(a, y); }, x);
+  });
+  const Array a = noise(1, {20, 20}), x = noise(2, {20});
+  EXPECT_THAT(f.plan(a, x).text(), Not(HasSubstr("matmul [")));
+  EXPECT_THAT(values(f(a, x)), near(values(matmul(a, matmul(a, matmul(a, x)))), 1e-12));
+}
+
 TEST(LoopCases, L7AHundredThousandUnrolledOperations) {
   const auto chain = [](Array x, int steps, bool reduces) {
     for (int i = 0; i < steps; ++i) x = 0.5 * x + (reduces ? mean(x) / 2 : Array(1));

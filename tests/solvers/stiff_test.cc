@@ -43,7 +43,7 @@ TEST_P(StiffProblems, AgreeWithRadauAndItsDifferences) {
     EXPECT_LT(r.error_of(r.solved(r.parameters, options)), 5 * rtol) << rtol;
   }
   // Van der Pol's tangent swells ten thousandfold in each sudden turn, and so do its errors.
-  const double tight = GetParam() == std::string("van_der_pol") ? 1e-9 : 1e-7;
+  const double tight = GetParam() == std::string("van_der_pol") ? 1e-10 : 1e-7;
   const auto loss = [&](const Array& logarithms) {
     const OdeOptions options{.method = OdeMethod::stiff, .rtol = tight, .atol = 1e-5 * tight};
     return problems::loss(r.solved(exp(logarithms), options), r.scales);

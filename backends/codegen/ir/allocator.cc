@@ -87,6 +87,7 @@ class Liveness {
   }
 
   /// Computes a carry's next value in the carry's own home, if the carry is not read after that.
+  /// The same goes for the scalar carry of an inner region that the next value is made from.
   void coalesce(Value carry, Value next) {
     Interval& interval = intervals_[next];
     if (is_folded_[next] || interval.host != no_value || interval.scope != open_.back().opening ||
@@ -95,6 +96,12 @@ class Liveness {
     }
     interval.host = carry;
     intervals_[carry].weight += interval.weight;
+    const Instruction& made = function_[next];
+    if (made.is_vector() || operand_count(made.op) == 0) return;
+    const Instruction& before = function_[made.in[0]];
+    if (before.op == Op::carry && !before.is_vector() && before.type == made.type &&
+        intervals_[made.in[0]].end <= next && intervals_[made.in[0]].own_end < next)
+      coalesce(carry, made.in[0]);
   }
 
   const Function& function_;

@@ -13,6 +13,22 @@ constexpr std::array integer_homes = {Operand::RCX, Operand::RSI, Operand::RDI, 
                                       Operand::R8,  Operand::R9,  Operand::R10, Operand::R11,
                                       Operand::R12, Operand::R13, Operand::R14, Operand::R15};
 
+/// Whether an instruction can read the element of a scalar load straight from memory.
+bool can_read_for_itself(const codegen::Function& function, codegen::Value user,
+                         codegen::Value load) {
+  using codegen::Op;
+  constexpr codegen::Value furthest = 3;
+  if (function[load].op != Op::load || function[load].is_vector() || user - load > furthest)
+    return false;
+  for (codegen::Value at = load + 1; at < user; ++at) {
+    if (function[at].op > Op::load) return false;  // It may write memory, or open a region.
+  }
+  const Op op = function[user].op;
+  if (function[load].stored == i32) return op == Op::convert && function[user].type == i64;
+  return function[load].stored == f64 &&
+         (op == Op::add || op == Op::subtract || op == Op::multiply);
+}
+
 /// With AVX-512, a comparison of vectors goes straight to the mask register of its only user.
 std::vector<bool> folded_values(const codegen::Function& function, bool has_mask_registers) {
   using codegen::Op;
@@ -28,7 +44,7 @@ std::vector<bool> folded_values(const codegen::Function& function, bool has_mask
       if (function[operand].op == Op::constant) continue;
       const bool is_condition = k == 0 && (takes_condition(op) || op == Op::any);
       if (!is_condition || (function[operand].is_vector() && is_used[operand]))
-        is_folded[operand] = false;
+        is_folded[operand] = !is_used[operand] && can_read_for_itself(function, at, operand);
       is_used[operand] = true;
     }
   }
@@ -106,6 +122,7 @@ OperandAssembler::Source OperandAssembler::source_at(Home home, Value value) {
     case Home::Kind::none: break;
   }
   if (function_[value].op == codegen::Op::copy) return source_at(home, function_[value].in[0]);
+  if (function_[value].op == codegen::Op::load) return Source(frame[address_of(function_[value])]);
   const codegen::Instruction& constant = function_[value];
   if (!constant.is_vector()) return Source(frame[rip + constants_[constant.immediate]]);
   return Source(vector_of(static_cast<int>(size_of(constant.type)), [&](int lane) {
@@ -179,7 +196,7 @@ Xbyak::RegExp OperandAssembler::address_of(const codegen::Instruction& access) {
   const Xbyak::Reg32e start = in_register(base, rax);
   Xbyak::RegExp address = start;
   if (!is_vector(index) && immediate(index) != 0) {
-    const bool is_taken = start.getIdx() == rax.getIdx();
+    const bool is_taken = start.getIdx() == rax.getIdx() && !has_register(index);
     address = address +
               in_register(index, is_taken ? rdx : rax) * static_cast<int>(size_of(access.stored));
     if (is_taken) {
