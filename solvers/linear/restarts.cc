@@ -62,7 +62,10 @@ struct ScaledSolve {
   const char* advice() const {
     switch (settings.method) {
       case Krylov::cg: return "Is the matrix symmetric and positive definite?";
-      case Krylov::minres: return "Is the matrix symmetric?";
+      case Krylov::minres:
+        return problem.inverse
+                   ? "Is the matrix symmetric, and the preconditioner positive definite?"
+                   : "Is the matrix symmetric?";
       case Krylov::bicgstab: return "Try a preconditioner, or gmres.";
       case Krylov::gmres: break;
     }
@@ -87,10 +90,11 @@ struct ScaledSolve {
     const Array has_nan =
         ~isfinite(largest_magnitude(problem.b) + largest_magnitude(problem.apply(problem.b)));
     const Array is_excused = passes | has_nan;
+    const char* const which = problem.is_derivative ? "in the solve for a derivative, " : "";
     check(is_excused | (last.steps < max_steps),
-          core::cat("the solver has not converged in ", max_steps, " steps. ", advice()));
+          core::cat(which, "the solver has not converged in ", max_steps, " steps. ", advice()));
     check(is_excused | isfinite(last.squared) | (last.steps >= max_steps),
-          core::cat("the iteration has broken down. The matrix is singular",
+          core::cat(which, "the iteration has broken down. The matrix is singular",
                     settings.method == Krylov::cg ? ", or is not positive definite."
                     : settings.method == Krylov::minres && problem.inverse
                         ? ", or the preconditioner is not positive definite."
@@ -98,7 +102,8 @@ struct ScaledSolve {
     const DType dtype = problem.b.dtype();
     check(
         is_excused | ~isfinite(last.squared) | (last.steps >= max_steps),
-        core::cat("the residual has stopped falling above the tolerance. The matrix is singular, "
+        core::cat(which,
+                  "the residual has stopped falling above the tolerance. The matrix is singular, "
                   "or too ill-conditioned for ",
                   dtype,
                   is_double_precision(dtype) ? ". Raise rtol. " : ". Raise rtol, or solve in f64. ",

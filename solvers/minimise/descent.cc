@@ -64,6 +64,7 @@ struct InverseHessian {
 struct DescentState {
   Descent so_far;
   InverseHessian estimate;
+  Array streak;  ///< How many of the latest points have seemed converged.
 };
 
 }  // namespace
@@ -75,9 +76,11 @@ Descent descend(const ArrayFunction& f, const Array& start, const Box& box,
     const Leaves both = detail::gradient(for_caller(flat), {x}, true, core::current_caller().site);
     return Evaluation{x, cast(both[0], f64), both[1]};
   };
-  const auto status_of = [&](const Evaluation& at, const Array& scale, const Array& iterations) {
-    return where(settings.has_converged(at.x, free_gradient(at, box), scale),
-                 static_cast<int>(LbfgsStatus::converged),
+  const auto streak_at = [&](const Evaluation& at, const Array& scale, const Array& before) {
+    return where(settings.has_converged(at.x, free_gradient(at, box), scale), before + 1, 0);
+  };
+  const auto status_of = [&](const Array& streak, const Array& iterations) {
+    return where(streak > settings.confirmations, static_cast<int>(LbfgsStatus::converged),
                  where(iterations < settings.max_iterations, still_running,
                        static_cast<int>(LbfgsStatus::iteration_limit)));
   };
@@ -92,22 +95,25 @@ Descent descend(const ArrayFunction& f, const Array& start, const Box& box,
     // After a failed search the estimate is cleared, and steepest descent gets one try.
     estimate.count = where(step.is_found, estimate.count, 0);
     const Array iterations = s.so_far.iterations + step.is_found;
-    const Array status = where(step.is_found | (s.estimate.count > 0),
-                               status_of(step.end, estimate.scale, iterations),
-                               static_cast<int>(LbfgsStatus::stalled));
-    return DescentState{{step.end, iterations, s.so_far.evaluations + step.evaluations, status},
-                        estimate};
+    const Array streak = streak_at(step.end, estimate.scale, s.streak);
+    const Array status =
+        where(step.is_found | (s.estimate.count > 0), status_of(streak, iterations),
+              static_cast<int>(LbfgsStatus::stalled));
+    return DescentState{
+        {step.end, iterations, s.so_far.evaluations + step.evaluations, status}, estimate, streak};
   };
   const Evaluation first = objective(box.clipped(start));
   const Array is_finite = isfinite(first.value) & all(isfinite(free_gradient(first, box)));
-  const Array status = where(is_finite, status_of(first, ops::infinity, 0),
-                             static_cast<int>(LbfgsStatus::start_not_finite));
+  const Array streak = streak_at(first, ops::infinity, literal(0, i64));
+  const Array status =
+      where(is_finite, status_of(streak, 0), static_cast<int>(LbfgsStatus::start_not_finite));
   core::Type ring = type_of(start);
   ring.shape.insert(0, settings.history);
   return repeat_while([](const DescentState& s) { return s.so_far.status == still_running; },
                       iterate,
                       DescentState{{first, 0, 1, status},
-                                   {ops::arbitrary(ring), ops::arbitrary(ring), 0, ops::infinity}})
+                                   {ops::arbitrary(ring), ops::arbitrary(ring), 0, ops::infinity},
+                                   streak})
       .so_far;
 }
 

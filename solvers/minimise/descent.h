@@ -15,6 +15,9 @@ struct DescentSettings {
   /// Takes x, the gradient without the elements that a bound holds back, and an estimate of the
   /// inverse of the curvature. That is infinite until there is one.
   std::function<Array(const Array& x, const Array& gradient, const Array& scale)> has_converged;
+
+  /// For how many further iterations in a row that must hold.
+  std::int64_t confirmations = 0;
 };
 
 struct Descent {

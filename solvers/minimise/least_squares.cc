@@ -128,7 +128,7 @@ detail::Leaves detail::least_squares(const FlatFunction& residuals, const Leaves
         traced([&](const Array& x) { return as_vector(cast(x, given.dtype())); }, first,
                {.forward = 1, .transposed = 1});
     const ArrayFunction slope = gradient_of([&](const Array& x) { return squared_norm(f(x)) / 2; });
-    const Tolerance tolerance(options, given.dtype(), 1000);
+    const Tolerance tolerance(options, given, 10'000);
     const Array minimum = without_derivatives([&] {
       return cast(levenberg_marquardt(f, slope, first, tolerance, options), given.dtype());
     });

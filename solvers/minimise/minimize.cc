@@ -26,8 +26,12 @@ Array checked_minimum(const ArrayFunction& f, const Array& start, const Box& box
     // The scale follows the largest curvature, so the step along the smallest may be much longer.
     return all(gradient == 0) | tolerance.allows(100 * scale * gradient, x);
   };
+  // A flat valley shows only once the steps have settled on its floor, so one short step proves
+  // nothing.
+  constexpr std::int64_t confirmations = 8;
   const Descent last =
-      descend(f, start, box, {stats::LbfgsOptions().history, tolerance.max_steps(), has_converged});
+      descend(f, start, box,
+              {stats::LbfgsOptions().history, tolerance.max_steps(), has_converged, confirmations});
   const Array can_start = ~last.has(LbfgsStatus::start_not_finite);
   const Array is_cut_short = last.has(LbfgsStatus::iteration_limit);
   Verdict verdict(on_failure);
@@ -61,7 +65,7 @@ detail::Leaves detail::minimize(const FlatFunction& f, const Leaves& start, cons
     };
     const ArrayFunction objective = traced(scalar, first, {.forward = 1, .transposed = 1});
     const Box box = box_of(lower, upper, start, [&](const Leaves& x) { return packing.pack(x); });
-    const Tolerance tolerance(options, given.dtype(), 10'000);
+    const Tolerance tolerance(options, given, 10'000);
     const Array minimum = without_derivatives([&] {
       return checked_minimum(objective, first, box, tolerance, nan_if(options.nan_on_failure));
     });

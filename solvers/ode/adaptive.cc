@@ -95,8 +95,11 @@ Progress AdaptiveSolver::attempt(const Course& course, const Array& to,
     if (!course.log) return RatedTrial{trial, ratio};
     // The rate may jump at an event, and the estimate understates the error of a step across a
     // jump.
-    const Array has_crossed = events_.any_crossed(*course.log, events_.conditions(trial.y, end));
-    return RatedTrial{trial, where(has_crossed, 100 * ratio, ratio)};
+    const Leaves values = events_.conditions(trial.y, end);
+    Array strict = where(events_.any_crossed(*course.log, values), 100 * ratio, ratio);
+    // A step that leaves a condition's domain may have passed its zero on the way.
+    for (const Array& value : values) strict = where(isnan(value), value, strict);
+    return RatedTrial{trial, strict};
   };
   return attempt_step(step, at, to, model_.equation.options, "the solver");
 }

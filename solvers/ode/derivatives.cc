@@ -167,6 +167,25 @@ Leaves with_derivatives(const Equation& equation, const Segment& segment) {
   return ops::call_custom(std::move(rules), detail::flatten(fixed));
 }
 
+Leaves at_break_time(const Equation& equation, const Leaves& y, const Array& time,
+                     const Leaves& parameters) {
+  const Segment segment{y, {}, time, time, parameters}, layout = detail::rebuild(segment, {});
+  core::CustomRules rules{{}, ops::types_of(y), {}};
+  rules.keeps_zeros = true;
+  rules.body = [=](const Leaves& leaves) { return detail::rebuild(layout, leaves).y0; };
+  rules.forward = [=](const Leaves& primals, const Leaves& tangents) {
+    const Segment at = detail::rebuild(layout, primals), d = detail::rebuild(layout, tangents);
+    if (!d.t0.has_value()) {
+      const Array margin =
+          std::sqrt(finfo(equation.precision).eps) * abs(at.t0) + finfo(f32).smallest_normal;
+      refuse_moving_jump(equation, {at.y0, at.y0, at.t0 - margin, at.t0 + margin, at.parameters},
+                         Varied(d.parameters).positions());
+    }
+    return joined(at_break_time(equation, at.y0, at.t0, at.parameters), filled(d.y0, at.y0));
+  };
+  return ops::call_custom(std::move(rules), detail::flatten(segment));
+}
+
 /// A step of the classical method has the right derivatives in its length up to the fourth.
 Leaves shifted(const Equation& equation, const Leaves& y, const Array& from, const Array& to,
                const Leaves& parameters) {

@@ -21,4 +21,9 @@ Leaves with_derivatives(const Equation& equation, const Segment& segment);
 Leaves shifted(const Equation& equation, const Leaves& y, const Array& from, const Array& to,
                const Leaves& parameters);
 
+/// Returns y, the state at a break. No step looks across a break, so a derivative does that here.
+/// It fails if the rate has a jump there that moves while the break does not.
+Leaves at_break_time(const Equation& equation, const Leaves& y, const Array& time,
+                     const Leaves& parameters);
+
 }  // namespace weir::solvers::ode

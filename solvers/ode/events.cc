@@ -54,7 +54,9 @@ Window Breaks::window_of(const Array& edges, const Array& position, DType time_t
 Leaves Breaks::crossed(const Model& model, const Leaves& y, const Array& t,
                        const Array& position) const {
   const Array given = end_of(position), moment = t + (given - stop_gradient(given));
-  Leaves state = shifted(model.equation, y, t, moment, model.parameters(window(position)));
+  const Window always{literal(-ops::infinity), literal(ops::infinity)};
+  const Leaves watched = at_break_time(model.equation, y, given, model.parameters(always));
+  Leaves state = shifted(model.equation, watched, t, moment, model.parameters(window(position)));
   if (model.at_break) state = in_f64(model.at_break(joined(state, {order_[position]})));
   const Window next = window(position + 1);
   return shifted(model.equation, model.consistent(state, moment, next), moment, t,

@@ -25,7 +25,8 @@ Progress attempt_step(Stepper step, const Progress& at, const Array& to, const O
                     options.method == OdeMethod::stiff
                         ? "Raise max_steps, unless the solution blows up."
                         : "If the equation is stiff, pass {.method = OdeMethod::stiff}. Otherwise "
-                          "raise max_steps, unless the solution blows up."));
+                          "raise max_steps, unless the solution blows up.",
+                    options.max_step_size ? " A short max_step_size takes more steps too." : ""));
   }
   using Limits = std::numeric_limits<double>;
   const Array shortest = maximum(Limits::epsilon() * abs(at.t), Limits::min());

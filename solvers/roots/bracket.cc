@@ -23,17 +23,19 @@ Array is_discontinuity(const ArrayFunction& f, const Bracket& first, const Brack
   const Array margin = 16 * last.width();
   const Array low = minimum(first.a.x, first.b.x), high = maximum(first.a.x, first.b.x);
   const Array wider = abs(f(minimum(last.a.x + margin, high)) - f(maximum(last.a.x - margin, low)));
-  const Array noise = std::sqrt(epsilon_of(low.dtype())) * abs(first.best().value);
+  const Array noise = std::pow(epsilon_of(low.dtype()), 0.25) * abs(first.best().value);
   return (abs(last.best().value) > noise) & (2 * margin < first.width()) &
          ~(abs(last.a.value - last.b.value) < 0.7 * wider);
 }
 
 Array bracketed_root(const ArrayFunction& f, const Array& low, const Array& high,
                      const SolverOptions& options) {
-  const Tolerance tolerance(options, low.dtype(), 200);
-  const ArrayFunction allowed = [&](const Array& x) {
-    return tolerance.at(x) + finfo(x.dtype()).smallest_normal;
-  };
+  // The last digits cost only a step or two. A root at zero has none, and needs the floor.
+  const Tolerance tolerance({options.rtol.value_or(0), options.atol.value_or(0), options.max_steps},
+                            low, 200);
+  const Array floor = tolerance.epsilon() * tolerance.epsilon() * minimum(abs(high - low), 1) +
+                      finfo(low.dtype()).smallest_normal;
+  const ArrayFunction allowed = [&](const Array& x) { return tolerance.at(x) + floor; };
   const Bracket first{{low, f(low)}, {high, f(high)}};
   const Array is_valid = isfinite(first.width()) & (sign(first.a.value) * sign(first.b.value) <= 0);
   const Bracket last = narrowed(f, first, allowed, tolerance.max_steps());

@@ -43,27 +43,51 @@ Array exceeds_change(const FlatFunction& f, const Leaves& x, const Leaves& dista
   return largest_magnitude(residual) > largest_magnitude(nearby - residual);
 }
 
-}  // namespace
-
-Tolerance::Tolerance(const SolverOptions& options, DType dtype, std::int64_t usual_max_steps)
-    : dtype_(dtype),
-      rtol_(options.rtol.value_or(std::sqrt(epsilon_of(dtype)))),
-      atol_(options.atol),
-      max_steps_(options.max_steps.value_or(usual_max_steps)) {
-  if (!(rtol_ >= 0 && atol_.value_or(0) >= 0 && max_steps_ >= 0))
-    core::fail<ValueError>("rtol, atol and max_steps cannot be negative.");
-  rtol_ = std::max(rtol_, 4 * epsilon_of(dtype));
+/// Whether no element of f(x) is larger than its own change when x moves by about `distance`. The
+/// lesser change of the two sides counts, so that a jump is no root. One move may leave an element
+/// unchanged by chance, so there are two.
+Array is_within_change(const ArrayFunction& f, const Array& x, const Array& distance) {
+  const Array residual = f(x);
+  struct Changes {
+    Array last, most;
+  };
+  const auto probe = [&](const Array& k, const Changes& so_far) {
+    const Array weights = irregular_like(x),
+                move = where(k < 2, weights, square(weights)) * distance;
+    const Array change = abs(f(where(k % 2 == 0, x + move, x - move)) - residual);
+    const Array lesser = where(isnan(change) | (so_far.last < change), so_far.last, change);
+    return Changes{change, where((k % 2 == 1) & (lesser > so_far.most), lesser, so_far.most)};
+  };
+  const Array most =
+      repeat_for(literal(4, i64), probe, Changes{zeros_of(residual), zeros_of(residual)}).most;
+  return all(abs(residual) <= most) & all(isfinite(x));
 }
 
-Array Tolerance::at(const Array& x) const {
-  const Array absolute =
-      atol_ ? literal(*atol_)
-            : std::pow(epsilon_of(dtype_), 0.75) * maximum(largest_magnitude(x), 1);
-  return cast(absolute, x.dtype()) + rtol_ * abs(x);
+}  // namespace
+
+/// An unknown that starts small may be in small units, so the default atol is then as much smaller.
+Tolerance::Tolerance(const SolverOptions& options, const Array& start, std::int64_t usual_max_steps)
+    : dtype_(start.dtype()),
+      rtol_(options.rtol.value_or(std::sqrt(epsilon()))),
+      max_steps_(options.max_steps.value_or(usual_max_steps)) {
+  if (!(rtol_ >= 0 && options.atol.value_or(0) >= 0 && max_steps_ >= 0))
+    core::fail<ValueError>("rtol, atol and max_steps cannot be negative.");
+  rtol_ = std::max(rtol_, 4 * epsilon());
+  const Array size = abs(stop_gradient(start));
+  atol_ = options.atol ? literal(*options.atol)
+                       : std::pow(epsilon(), 0.75) * where((size > 0) & (size < 1), size, 1);
+}
+
+Array Tolerance::may_be_noise(const Array& step, const Array& x) const {
+  return all(abs(step) <= at(x) + std::pow(epsilon(), 0.75) * largest_magnitude(x));
 }
 
 Array Tolerance::is_root(const ArrayFunction& f, const Array& x) const {
-  return ~exceeds_change(on_one_leaf(f), {x}, {30 * at(x)}) & all(isfinite(x));
+  return is_within_change(f, x, 30 * (at(x) + epsilon()));
+}
+
+Array Tolerance::is_root_within(const ArrayFunction& f, const Array& x, double fraction) const {
+  return is_within_change(f, x, cast(atol_, x.dtype()) + fraction * abs(x));
 }
 
 Leaves implicit_root(const FlatFunction& f, const Leaves& root,

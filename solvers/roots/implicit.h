@@ -9,19 +9,25 @@
 
 namespace weir::solvers {
 
-/// SolverOptions, checked and with their defaults filled in.
+/// SolverOptions, checked and with their defaults filled in. Each element is judged in its own
+/// units, so a large unknown does not loosen the tolerance of a small one.
 class Tolerance {
  public:
-  Tolerance(const SolverOptions& options, DType dtype, std::int64_t usual_max_steps);
+  Tolerance(const SolverOptions& options, const Array& start, std::int64_t usual_max_steps);
 
   /// How far each element of x may be from the solution.
-  Array at(const Array& x) const;
+  Array at(const Array& x) const { return cast(atol_, x.dtype()) + rtol_ * abs(x); }
 
   Array allows(const Array& step, const Array& x) const { return all(abs(step) <= at(x)); }
 
-  /// Whether f(x) is no larger than the change in f within a small multiple of the tolerance. This
-  /// needs no derivative, and no scale for f.
+  /// Whether a step might be only the rounding errors that the largest element passes on to those
+  /// near zero.
+  Array may_be_noise(const Array& step, const Array& x) const;
+
+  /// Whether each element of f(x) is no larger than its change when x moves by a small multiple of
+  /// the tolerance, or by `fraction` of itself. This needs no derivative, and no scale for f.
   Array is_root(const ArrayFunction& f, const Array& x) const;
+  Array is_root_within(const ArrayFunction& f, const Array& x, double fraction) const;
 
   double epsilon() const { return epsilon_of(dtype_); }
   double rtol() const { return rtol_; }
@@ -30,7 +36,7 @@ class Tolerance {
  private:
   DType dtype_;
   double rtol_;
-  std::optional<double> atol_;
+  Array atol_;
   std::int64_t max_steps_;
 };
 

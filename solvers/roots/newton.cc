@@ -1,5 +1,5 @@
 // Newton's method with a line search, and fixed-point iteration.
-#include "ops/trace/call.h"
+#include "ops/trace/compose.h"
 #include "solvers/roots/implicit.h"
 
 namespace weir::solvers {
@@ -12,14 +12,16 @@ struct NewtonPoint {
 struct NewtonSearch {
   NewtonPoint at;
   Array steps;
-  Array is_close;     ///< The last step was within the tolerance.
+  Array is_close;     ///< The last step was within the tolerance, or was only rounding error.
   Array has_stalled;  ///< No fraction of the last step was an improvement.
 };
 
 /// Halves the step until the residual has fallen enough (Armijo's rule), as `measure` weighs it.
 NewtonSearch after_line_search(const ArrayFunction& f, const NewtonSearch& s, const Array& step,
-                               const LinearMap& measure, const Array& is_close) {
-  constexpr double least_fraction = 1e-10;
+                               const LinearMap& measure, const Tolerance& tolerance) {
+  const Array is_close = tolerance.allows(step, s.at.x),
+              may_be_noise = tolerance.may_be_noise(step, s.at.x);
+  const Array least_fraction = where(may_be_noise, 1e-3, 1e-10);
   const Array measured = measure(s.at.residual), scale = largest_magnitude(measured);
   const Array before = squared_norm(divided(measured, scale));
   struct Attempt {
@@ -35,11 +37,15 @@ NewtonSearch after_line_search(const ArrayFunction& f, const NewtonSearch& s, co
   const Attempt last =
       repeat_while([&](const Attempt& a) { return ~a.is_accepted & (a.fraction > least_fraction); },
                    halve, Attempt{s.at, 2.0, false});
-  return {either(last.is_accepted, last.at, s.at), s.steps + 1, is_close, ~last.is_accepted};
+  const NewtonPoint at = either(last.is_accepted, last.at, s.at);
+  const Array is_done = only_if(may_be_noise & ~is_close, is_close, [&](const Array& /*no*/) {
+    return ~last.is_accepted | tolerance.is_root_within(f, at.x, std::pow(tolerance.rtol(), 1.5));
+  });
+  return {at, s.steps + 1, is_done, ~last.is_accepted};
 }
 
 Array newton_iteration(const ArrayFunction& f, const Array& start, const SolverOptions& options) {
-  const Tolerance tolerance(options, start.dtype(), 200);
+  const Tolerance tolerance(options, start, 200);
   const JacobianSolver solver{
       options.jacobian,
       options.preconditioner,
@@ -49,8 +55,10 @@ Array newton_iteration(const ArrayFunction& f, const Array& start, const SolverO
     const Array step = where(all(s.at.residual == 0), 0, solve(s.at.residual));
     // With the Jacobian's factors at hand, a residual is measured by the step that it would cause.
     // That does not depend on the units of the equations (Deuflhard's natural level function).
-    const LinearMap measure = [&](const Array& r) { return solver.is_dense(r) ? solve(r) : r; };
-    return after_line_search(f, s, step, measure, tolerance.allows(step, s.at.x));
+    const LinearMap measure = [&](const Array& r) {
+      return solver.is_dense(r) ? solve(r) / maximum(abs(s.at.x), 1) : r;
+    };
+    return after_line_search(f, s, step, measure, tolerance);
   };
   const Array residual = f(start), can_start = all(isfinite(residual));
   const NewtonSearch last = repeat_while(
@@ -74,19 +82,38 @@ Array newton_iteration(const ArrayFunction& f, const Array& start, const SolverO
   return verdict.applied_to(last.at.x);
 }
 
+/// A slow iteration takes short steps while it is still far off. But what is left to go is about
+/// what was covered while the steps halved, so that is what must be within the tolerance.
 Array repeated_application(const ArrayFunction& f, const Array& start,
                            const SolverOptions& options) {
-  const Tolerance tolerance(options, start.dtype(), 10'000);
+  const Tolerance tolerance(options, start, 10'000);
   struct State {
-    Array x, steps, is_close, is_finite;
+    Array x, length;              ///< The last step, in tolerances.
+    Array anchor, anchor_length;  ///< The same two, when the steps last halved.
+    Array setbacks;  ///< The steps since then that were no shorter than the one before.
+    Array steps, is_close, is_finite;
   };
   const auto apply = [&](const State& s) {
-    const Array x = f(s.x);
-    return State{x, s.steps + 1, tolerance.allows(x - s.x, s.x), all(isfinite(x))};
+    const Array x = f(s.x), step = x - s.x;
+    const Array length = largest_magnitude(where(step == 0, 0, step / tolerance.at(x)));
+    const Array has_halved = length <= s.anchor_length / 2;
+    const Array setbacks = where(has_halved, 0, s.setbacks + (length >= s.length));
+    const Array rounding = where(setbacks < 8, 4 * tolerance.epsilon() * abs(x),
+                                 16 * tolerance.epsilon() * largest_magnitude(x));
+    const Array is_close = (has_halved & (s.steps > 0) & tolerance.allows(x - s.anchor, x)) |
+                           all(abs(step) <= rounding);
+    return State{x,
+                 length,
+                 where(has_halved, x, s.anchor),
+                 where(has_halved, length, s.anchor_length),
+                 setbacks,
+                 s.steps + 1,
+                 is_close,
+                 all(isfinite(x))};
   };
   const State last = repeat_while(
       [&](const State& s) { return ~s.is_close & s.is_finite & (s.steps < tolerance.max_steps()); },
-      apply, State{start, 0, false, true});
+      apply, State{start, ops::infinity, start, ops::infinity, 0, 0, false, true});
   Verdict verdict(nan_if(options.nan_on_failure));
   verdict.fail_if(~last.is_finite,
                   "the iteration has reached a value that is not finite. If the function is no "

@@ -88,6 +88,24 @@ TEST_P(Interrupted, AnEventGivesAJumpInTheRateItsDerivative) {
   EXPECT_LT(scaled_error(slopes, full({30}, -2.0)), 1e-8);
 }
 
+TEST_P(Interrupted, AFixedBreakDoesNotHideAJumpThatMoves) {
+  const auto end = [&](const Array& stop) {
+    const auto rate = [&](const Array& y, const Array& t) { return where(t < stop, 1.0, 0.0) - y; };
+    return solve_ivp({.rate = rate, .breaks = array({1.0})}, Array(0.0), array({0.0, 2.0}), options)
+        .end;
+  };
+  EXPECT_THAT(message_of<CheckError>([&] { return grad(end)(Array(1.0)); }),
+              HasSubstr("jumps at a moment"));
+}
+
+TEST_P(Interrupted, AConditionMayEndItsDomainSoonAfterItsZero) {
+  const OdeSystem<Array> system{
+      .rate = [](const Array& y, const Array&) { return -ones_like(y); },
+      .events = {{.condition = [](const Array& y, const Array&) { return sqrt(y) - 0.01; }}}};
+  EXPECT_NEAR(solve_ivp(system, Array(1.0), array({0.0, 3.0}), options).end_time.item<double>(),
+              0.9999, 1e-9);
+}
+
 TEST_P(Interrupted, EventsThatCoincideAllHappen) {
   OdeSystem<Array> system{.rate = [](const Array& y, const Array&) { return ones_like(y); }};
   for (int k = 0; k < 2; ++k) {

@@ -227,5 +227,65 @@ TEST(Minimize, RefusesWhatIsNoMinimum) {
   EXPECT_THROW((void)minimize(slope, zeros({2})), ShapeError);
 }
 
+TEST(UnknownsInMixedUnits, AreEachSolvedInTheirOwn) {
+  const auto ionised = [](const Array& x) {
+    return stack({x[0] / 1e20 - 1, x[1] * x[1] * x[0] / 1e18 - (1 - x[1])});
+  };
+  EXPECT_NEAR(newton(ionised, array({1e20, 0.9}))[1].item<double>(), (std::sqrt(401) - 1) / 200,
+              1e-12);
+  const auto cubed = [](const Array& x) { return stack({x[0] - 101325, pow(x[1], 3) - 0.008}); };
+  EXPECT_NEAR(newton(cubed, array({1e5, 1.0}, f32))[1].item<double>(), 0.2, 1e-4);
+  const auto rootless = [](const Array& x) { return stack({x[0] - 1e15, x[1] * x[1] + 1}); };
+  EXPECT_THROW((void)newton(rootless, array({1e15, 3.0})), CheckError);
+  const auto map = [](const Array& x) { return stack({0 * x[0] + 1e15, cos(x[1])}); };
+  EXPECT_NEAR(fixed_point(map, array({1e15, 0.0}))[1].item<double>(), 0.7390851332, 1e-7);
+
+  const auto occupancy = [](const Array& e) { return sigmoid((1.6e-19 - e) / 4e-21) - 0.25; };
+  const double level = 1.6e-19 + 4e-21 * std::log(3);
+  EXPECT_NEAR(find_root(occupancy, 0.0, 1e-18).item<double>(), level, 1e-33);
+  EXPECT_NEAR(newton(occupancy, Array(1.6e-19)).item<double>(), level, 1e-27);
+  EXPECT_NEAR(
+      find_root([](const Array& h) { return h + 0.1 - 1e-14 / h; }, 1e-16, 1.0).item<double>(),
+      1e-13, 1e-24);
+}
+
+TEST(UnknownsInMixedUnits, MayBeZeroBesideLargeOnes) {
+  const Array wave = 1e7 * sin(linspace(-3, 3, 21));
+  const auto mixed = [](const Array& x) { return (roll(x, 1) + roll(x, -1)) / 3; };
+  const auto residual = [&](const Array& x) { return x + 1e-16 * x * x * x - mixed(x) - wave; };
+  EXPECT_LT(max(abs(residual(newton(residual, zeros({21}))))).item<double>(), 1e-6);
+  const Array point = fixed_point([&](const Array& x) { return mixed(x) + wave; }, ones({21}));
+  EXPECT_LT(scaled_error(point, mixed(point) + wave), 1e-8);
+}
+
+TEST(FixedPoint, IsNotFooledByShortSteps) {
+  const auto value = [](const Array& v) { return 1 + 0.99 * v; };
+  EXPECT_NEAR(fixed_point(value, zeros({}, f32)).item<double>(), 100, 0.05);
+  EXPECT_NEAR(fixed_point(value, Array(0.0)).item<double>(), 100, 2e-6);
+  for (const Array& start : {zeros({}, f32), Array(1e9)})
+    EXPECT_THROW((void)fixed_point([](const Array& x) { return x + 1; }, start), CheckError);
+}
+
+TEST(Minimize, FollowsAFlatValley) {
+  for (const Array& x : {linspace(2000, 2020, 21), linspace(1e5, 1e6, 21)}) {
+    const auto loss = [&](const Array& p) {
+      return mean(square(p[0] * x + p[1] - (2 * x - 3000)));
+    };
+    EXPECT_THAT(values(minimize(loss, array({1.0, 100.0}))), near({2, -3000}, 1e-4));
+  }
+  const Array units = array({1e3, 1e-3});
+  const auto apart = [&](const Array& p) { return sum(square(p / units - 1)); };
+  EXPECT_THAT(values(minimize(apart, 2 * units) / units), near({1, 1}, 1e-7));
+}
+
+TEST(LeastSquares, SolvesBrownAndDennissProblemOfLargeResiduals) {
+  const Array t = arange(1, 21) / 5.0;
+  const auto residuals = [&](const Array& p) {
+    return square(p[0] + t * p[1] - exp(t)) + square(p[2] + p[3] * sin(t) - cos(t));
+  };
+  const Array fit = least_squares(residuals, array({25.0, 5.0, -5.0, -1.0}));
+  EXPECT_NEAR(sum(square(residuals(fit))).item<double>(), 85822.2, 0.01);
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -15,14 +15,14 @@
 namespace weir {
 
 struct SolverOptions {
-  /// The iteration ends once a step moves each element by at most atol + rtol |x|. The default rtol
-  /// is 1.5e-8 in double precision, and otherwise 3.5e-4. The default atol is 1.8e-12 or 6.4e-6,
-  /// times the largest element of x if that is over 1.
+  /// Each element is to be within atol + rtol |x| of the solution. The default rtol is 1.5e-8 in
+  /// double precision, and otherwise 3.5e-4. The default atol is 1.8e-12 or 6.4e-6, times the size
+  /// of the element's start if that is between 0 and 1. find_root finds every digit by default.
   std::optional<double> rtol{};
   std::optional<double> atol{};
 
-  /// The limit on iterations. The default is 10,000 for fixed_point and minimize, 1000 for
-  /// least_squares, and otherwise 200.
+  /// The limit on iterations. The default is 200 for newton and find_root, and 10,000 for
+  /// fixed_point, least_squares and minimize.
   std::optional<std::int64_t> max_steps{};
 
   /// If set, a failure gives NaN instead of a CheckError, so that a sampler can reject the point.
