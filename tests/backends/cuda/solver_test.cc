@@ -18,7 +18,7 @@ TEST(GpuSolvers, SolveSparseSystems) {
   const auto f = [](const Array& p) {
     const Array rows = arange(12)[{all, newaxis}];
     const SparseMatrix a =
-        sparse(rows, (rows + array({0, 1, 5})) % 12, p + array({5, 0, 0}), {12, 12});
+        sparse(rows, (rows + square(arange(3))) % 12, p + 5 * (arange(3) == 0), {12, 12});
     return sum(square(gmres(a, ones({12}), jacobi(a), {.restart = 6})));
   };
   expect_as_on_cpu(f, noise(1, {12, 3}), 1e-8);
@@ -38,7 +38,7 @@ TEST(GpuSolvers, IntegrateStiffEquationsUpToAnEvent) {
     const OdeSystem<Array> system{
         .rate = [&](const Array& y, const Array& t) { return 1000 * (p[0] * t - y); },
         .events = {{.condition = [&](const Array& y, const Array&) { return y - p[1]; }}}};
-    return solve_ivp(system, Array(0.0), array({0.0, 1.0}),
+    return solve_ivp(system, Array(0.0), arange(2.0),
                      {.method = OdeMethod::stiff, .rtol = 1e-5, .atol = 1e-5, .max_step_size = 1})
         .end_time;
   };
