@@ -7,7 +7,7 @@ target_include_directories(weir_posteriordb PRIVATE ..)
 target_link_libraries(weir_posteriordb PUBLIC weir::weir
                                        PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-foreach(name eight_schools garch gp_regression hmm lynx_hare)
+foreach(name diamonds eight_schools garch gp_pois_regr gp_regression hmm kilpisjarvi lynx_hare)
   string(REPLACE _ - target weir-${name})
   add_executable(${target} ${name}.cc)
   target_link_libraries(${target} PRIVATE weir_posteriordb)

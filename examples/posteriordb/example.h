@@ -1,4 +1,4 @@
-// What the five posteriordb examples share: their command line, and reading their data.
+// What the posteriordb examples share: their command line, and reading their data.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,6 @@ struct Example {
   std::function<void(st::Model&, const st::Values& data)> model;
   std::function<st::Values(const Array& key)> simulate;
   st::Values start{};
-  st::Mass mass = st::Mass::diagonal;
 };
 
 /// A JSON object of numbers and of nested lists of them, as Stan takes its data.

@@ -38,5 +38,5 @@ int main(int argc, char** argv) {
   const st::Values start{{"theta", w::array({0.6, 0.03, 0.8, 0.03})},
                          {"z_init", w::array({30.0, 5.0})},
                          {"sigma", 0.5}};
-  return run({model, simulate, start, st::Mass::dense}, argc, argv);
+  return run({model, simulate, start}, argc, argv);
 }

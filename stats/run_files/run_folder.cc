@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 using Members = std::map<std::string, Array>;
 
-constexpr std::int64_t format_version = 2;
+constexpr std::int64_t format_version = 3;
 
 /// Compares with a tolerance, since another memory budget or device may round differently, even in
 /// f32.
@@ -26,24 +26,43 @@ bool agree(const Array& now, const Array& then) {
 
 template <class C>
 auto members_of_chains(C& c) {
-  auto& [tuning, averaging, moments] = c.warmup;
-  return std::map<std::string, decltype(&c.key)>{
+  auto& [tuning, averaging, window] = c.warmup;
+  std::map<std::string, decltype(&c.key)> members{
       {"position", &c.point.position},
       {"log_density", &c.point.log_density},
       {"gradient", &c.point.gradient},
       {"step_size", &tuning.step_size},
-      {"scale", &tuning.scale},
+      {"scale", &tuning.metric.scale},
       {"averaging_count", &averaging.count},
       {"averaging_shortfall", &averaging.shortfall},
       {"averaging_centre", &averaging.centre},
       {"averaging_mean_log_step", &averaging.mean_log_step},
-      {"window_count", &moments.count},
-      {"window_mean", &moments.mean},
-      {"window_spread", &moments.spread},
+      {"window_count", &window.count},
+      {"window_mean", &window.positions.mean},
+      {"window_spread", &window.positions.spread},
+      {"window_gradient_mean", &window.gradients.mean},
+      {"window_gradient_spread", &window.gradients.spread},
       {"key", &c.key},
       {"iteration", &c.iteration},
       {"steps", &c.steps},
       {"divergences", &c.divergences}};
+  if (tuning.metric.correction && window.samples) {
+    members.insert({{"directions", &tuning.metric.correction->directions},
+                    {"stretches", &tuning.metric.correction->stretches},
+                    {"window_positions", &window.samples->first},
+                    {"window_gradients", &window.samples->second}});
+  }
+  return members;
+}
+
+/// The form of the metric in a file of chains, which its arrays show.
+Mass saved_form(const Npz& chains, Site site) {
+  if (chains.contains("directions")) return Mass::low_rank;
+  return chains.load("scale", {}, site).ndim() == 3 ? Mass::dense : Mass::diagonal;
+}
+
+const char* name_of_form(Mass form) {
+  return form == Mass::dense ? "dense" : form == Mass::diagonal ? "diagonal" : "low_rank";
 }
 
 /// In the order of tree_leaves(record).
@@ -64,11 +83,20 @@ void RunFolder::refuse(const Parts&... parts) const {
 
 RunFolder::RunFolder(const Target& target, const NutsOptions& options, FailedValues& failed,
                      Site site)
-    : target_(target), options_(options), failed_(failed), site_(site) {
+    : target_(target), options_(options), failed_(failed), site_(site), mass_(options.mass) {
   std::error_code error;
   resumes_ = fs::exists(chains_file(), error);
   if (resumes_) {
     if (!options.resume) refuse("already holds a run. Resume it, or choose another folder.");
+    const Npz saved(chains_file(), site);
+    const auto version = saved.load("format_version", {}, site).item<double>();
+    if (version > format_version)
+      refuse("was written by a later version of weir, in format ", version, ".");
+    mass_ = saved_form(saved, site);
+    if (options.mass != Mass::automatic && options.mass != mass_) {
+      refuse("holds a run with mass = ", name_of_form(mass_), ", which cannot go on with ",
+             name_of_form(options.mass), ".");
+    }
     return;
   }
   bool holds_draws = fs::exists(draws_file(0), error);
@@ -92,7 +120,6 @@ Members RunFolder::settings() const {
   return {{"chains", options_.chains},
           {"warmup", options_.warmup},
           {"seed", options_.seed},
-          {"dense_mass", options_.mass == Mass::dense},
           {"target_acceptance", options_.target_acceptance},
           {"max_depth", options_.max_depth}};
 }
@@ -134,9 +161,6 @@ void RunFolder::open(Run& run, Seconds& seconds) {
 void RunFolder::restore(Run& run, Seconds& seconds) {
   const Npz saved(chains_file(), site_);
   const auto number = [&](const char* name) { return saved.load(name, {}, site_).item<double>(); };
-  if (number("format_version") > format_version) {
-    refuse("was written by a later version of weir, in format ", number("format_version"), ".");
-  }
   for (const auto& [name, value] : settings()) {
     if (const Array theirs = saved.load(name, {}, site_); !array_equal(theirs, value)) {
       refuse("holds a run with ", name, " = ", theirs, ", which cannot go on with ", value, ".");
@@ -152,6 +176,8 @@ void RunFolder::restore(Run& run, Seconds& seconds) {
            ".");
   };
   for (const auto& [name, array] : members_of_chains(run.chains)) {
+    // An earlier format has no gradients in its window, so that window starts again.
+    if (number("format_version") < 3 && name.starts_with("window_")) continue;
     Array theirs = load_like(saved, name, *array);
     check_shape(name, theirs.shape(), array->shape());
     *array = std::move(theirs);
@@ -259,7 +285,7 @@ void RunFolder::save(const Run& run, const Seconds& seconds, std::int64_t first,
 }
 
 void RunFolder::write_csv(const Chain& chains, const Record& block, std::int64_t first) {
-  const Array masses = inverse_mass(chains.warmup.tuning);
+  const Array masses = inverse_masses(chains.warmup.tuning.metric, options_);
   const Record marked{failed_.marked(block.values, first), block.transitions};
   for (std::int64_t chain = 0; chain < options_.chains; ++chain) {
     const Record own = tree_map([&](const Array& x) { return x[chain]; }, marked);

@@ -8,8 +8,9 @@
 // A block's draws are written before the chains that follow it, and each file is replaced
 // atomically, so a run that is killed at any moment can be resumed.
 //
-// Format 2 adds the values that failed to the files of draws. In format 1, a model's densities were
-// computed from its parameters' rounded values, and by formulas that cancel for large counts.
+// Format 3 adds the gradients to a window of warm-up, and the metric of low rank. Format 2 added
+// the values that failed to the files of draws. In format 1, a model's densities were computed from
+// its parameters' rounded values, and by formulas that cancel for large counts.
 #pragma once
 
 #include <cstdint>
@@ -35,6 +36,9 @@ class RunFolder {
   /// Throws a FileError if the folder holds a run that is not to be resumed. The run's failures are
   /// saved from `failed`, and restored to it.
   RunFolder(const Target& target, const NutsOptions& options, FailedValues& failed, Site site);
+
+  /// The mass that the options ask for. If that is automatic, a saved run keeps its own form.
+  Mass mass() const { return mass_; }
 
   /// Replaces `run` with the saved run, if there is one, and starts the CSV files.
   void open(Run& run, Seconds& seconds);
@@ -65,6 +69,7 @@ class RunFolder {
   const NutsOptions& options_;
   FailedValues& failed_;
   Site site_;
+  Mass mass_;
   bool resumes_ = false;
   std::vector<CsvWriter> writers_;
   std::vector<std::string> warnings_;

@@ -24,8 +24,9 @@ std::pair<Chain, Block> advance_one(const Target& target, const Chain& first, co
     Chain& chain = state.first;
     // Keys come from the iteration's number, so that it does not matter where blocks end.
     const auto keys = random::split(random::fold_in(chain.key, chain.iteration));
-    const Transition next = transition(target.log_density, chain.point, chain.warmup.tuning,
-                                       options.max_depth, keys[0]);
+    const Transition next =
+        transition(target.log_density, chain.point, chain.warmup.tuning,
+                   {depth_limit(chain.iteration, options), options.max_depth}, keys[0]);
     const auto learn = [&](Warmup warmup) {
       return adapted(std::move(warmup), chain.iteration, next, options);
     };
@@ -70,7 +71,7 @@ Values specs_of_values(const Target& target, const Array& position, const Array&
   return specs;
 }
 
-Run first_run(const Values& specs, const std::vector<Point>& starts, const Array& key,
+Run first_run(const Values& specs, const std::vector<Point>& starts, const Array& key, Mass form,
               const NutsOptions& options) {
   const auto stacked = [&](Array Point::*field) {
     std::vector<Array> rows(starts.size());
@@ -81,8 +82,8 @@ Run first_run(const Values& specs, const std::vector<Point>& starts, const Array
                      stacked(&Point::gradient)};
   const Array& position = starts.front().position;
   const auto chain = [&](const Point& point, const Array& number) {
-    return Chain{point, first_warmup(position.size(), options), random::fold_in(key, number), 0, 0,
-                 0};
+    return Chain{
+        point, first_warmup(form, position.size(), options), random::fold_in(key, number), 0, 0, 0};
   };
   const Record one{specs, no_transition()};
   const auto room = [&](const Array& x) {

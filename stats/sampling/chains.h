@@ -44,7 +44,7 @@ struct Block {
 Values specs_of_values(const Target& target, const Array& position, const Array& key, Site site);
 
 /// The chains at these points, and room for draws whose values are like `specs`.
-Run first_run(const Values& specs, const std::vector<Point>& starts, const Array& key,
+Run first_run(const Values& specs, const std::vector<Point>& starts, const Array& key, Mass form,
               const NutsOptions& options);
 
 /// Advances the chains to iteration `stop`, which is at most one block ahead. One call must not

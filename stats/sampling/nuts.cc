@@ -105,8 +105,9 @@ Fit<Values> sample(const Target& target, const NutsOptions& options, Site site) 
   const auto keys = random::split(random::key(options.seed));
   const std::vector<Point> starts = find_starts(target, keys[0], options, site);
   const Values specs = specs_of_values(target, starts.front().position, keys[1], site);
+  const Mass form = form_of(folder ? folder->mass() : options.mass, starts.front().position.size());
   const auto begin = [&](const std::vector<Point>& points) {
-    return first_run(specs, points, keys[1], options);
+    return first_run(specs, points, keys[1], form, options);
   };
   Run run = jit(begin, options.jit, site)(starts);
   Seconds seconds;
@@ -144,7 +145,7 @@ Fit<Values> sample(const Target& target, const NutsOptions& options, Site site) 
           values,
           run.record.transitions,
           tuning.step_size,
-          inverse_mass(tuning),
+          inverse_masses(tuning.metric, options),
           options.max_depth,
           warnings};
 }

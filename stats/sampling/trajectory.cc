@@ -13,7 +13,6 @@
 //   point 7 = 111:  [0 1 2 3] [4 5] [6] + [7]  ->  [0 1 2 3 4 5 6 7]
 #include "stats/sampling/trajectory.h"
 
-#include <limits>
 #include <utility>
 
 #include "weir/weir.h"
@@ -22,19 +21,21 @@ namespace weir::stats {
 namespace {
 
 constexpr double max_energy_error = 1000;
-constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Keeps a sum of weights finite. Only a chain that is far from the posterior gains this much.
+constexpr double max_log_weight = 600;
 
 /// An end of the trajectory.
 struct End {
   Point point;
-  Array momentum;
+  Array momentum, force;
 };
 
-/// A point that may become the draw, and the log of the total weight of the points that it was
-/// chosen from.
+/// A point that may become the draw, and the total weight of the points that it was chosen from.
+/// The start has the weight 1.
 struct Candidate {
   Point point;
-  Array energy, log_weight;
+  Array energy, weight;
 };
 
 /// The momenta at the first and last point made in a subtree, and the sum of all its momenta.
@@ -68,6 +69,9 @@ Array makes_u_turn(const Subtree& a, const Subtree& b) {
          makes_u_turn(a.last, b.last, b.sum + a.last);
 }
 
+/// A uniform number from the top bits of a key, which saves hashing it again.
+Array fraction_of(const Array& key) { return astype(astype(key >> 11, i64), f64) * 0x1p-53; }
+
 const IndexOptions& unchecked() {
   static const IndexOptions options{.out_of_range = OutOfRange::clamp, .wrap_negative = false};
   return options;
@@ -79,21 +83,22 @@ class Trajectory {
       : log_density_(log_density),
         tuning_(std::move(tuning)),
         keys_(random::split<3>(key)),
-        start_{start, random::normal(keys_[0], start.position.shape())},
+        start_{start, random::normal(keys_[0], start.position.shape()),
+               tuning_.metric.force(start.gradient)},
         start_energy_(energy(start_)) {}
 
-  Transition run(int max_depth) const {
+  Transition run(const Depth& limit) const {
     struct State {
       Tree tree;
       End tail;
       Array step, depth;
     };
     const auto unfinished = [&](const State& s) {
-      return (s.depth < max_depth) & ~(s.tree.divergent | s.tree.turned);
+      return (s.depth < limit.now) & ~(s.tree.divergent | s.tree.turned);
     };
     const auto doubled = [&](State s) {
-      const Array dice = random::uniform(random::fold_in(keys_[1], s.depth), {2});
-      const Array reverses = dice[0] < 0.5;
+      const Array dice = random::fold_in(keys_[1], s.depth);
+      const Array reverses = (dice & 1) == 1;
       const End head = s.tree.head;
       s.tree.head = choose(reverses, s.tail, head);
       s.tail = choose(reverses, head, s.tail);
@@ -103,23 +108,23 @@ class Trajectory {
       stack.last = update(stack.last, s.depth, s.tree.head.momentum, unchecked());
 
       const Candidate old = s.tree.candidate;
-      s.tree.candidate.log_weight = -infinity;
+      s.tree.candidate.weight = 0.0;
       s.tree = grown(s.tree, s.step, s.depth);
 
       // A U-turn across the whole trajectory ends it. A U-turn within the new half also discards
       // that half.
       const Array completed = ~s.tree.divergent & (s.tree.level > s.depth);
-      const Array log_weight = s.tree.candidate.log_weight;
-      const Array moves = completed & (dice[1] < exp(log_weight - old.log_weight));
+      const Array weight = s.tree.candidate.weight;
+      const Array moves = completed & (fraction_of(dice) * old.weight < weight);
       s.tree.candidate = choose(moves, s.tree.candidate, old);
-      s.tree.candidate.log_weight = logaddexp(old.log_weight, log_weight);
+      s.tree.candidate.weight = old.weight + weight;
       s.depth = s.depth + astype(completed, i64);
       return s;
     };
-    const Array rows = broadcast_to(start_.momentum, {max_depth + 1, start_.momentum.size()});
+    const Array rows = broadcast_to(start_.momentum, {limit.ever + 1, start_.momentum.size()});
     const Tree seed{.head = start_,
                     .stack = {rows, rows, rows},
-                    .candidate = {start_.point, start_energy_, 0.0},
+                    .candidate = {start_.point, start_energy_, 1.0},
                     .steps = 0,
                     .acceptance_sum = 0.0,
                     .divergent = false,
@@ -142,20 +147,12 @@ class Trajectory {
     return 0.5 * sum(square(end.momentum)) - end.point.log_density;
   }
 
-  Array force(const Point& point) const {
-    const Array& scale = tuning_.scale;
-    if (scale.ndim() == 1) return scale * point.gradient;
-    return sum(scale * point.gradient[{all, newaxis}], 0);
-  }
-
-  Array velocity(const Array& momentum) const {
-    return tuning_.scale.ndim() == 1 ? tuning_.scale * momentum : sum(tuning_.scale * momentum, 1);
-  }
-
   End leapfrog(const End& from, const Array& step) const {
-    const Array halfway = from.momentum + 0.5 * step * force(from.point);
-    const Point to = evaluate(log_density_, from.point.position + step * velocity(halfway));
-    return {to, halfway + 0.5 * step * force(to)};
+    const Array halfway = from.momentum + 0.5 * step * from.force;
+    const Point to =
+        evaluate(log_density_, from.point.position + step * tuning_.metric.velocity(halfway));
+    const Array force = tuning_.metric.force(to.gradient);
+    return {to, halfway + 0.5 * step * force, force};
   }
 
   /// Adds 2^depth points, or fewer if they turn or diverge.
@@ -167,15 +164,15 @@ class Trajectory {
       tree.head = leapfrog(tree.head, step);
       tree.steps = tree.steps + 1;
       const Array now = energy(tree.head);
-      const Array log_weight = where(isfinite(now), start_energy_ - now, -infinity);
-      tree.divergent = log_weight < -max_energy_error;
-      tree.acceptance_sum = tree.acceptance_sum + exp(minimum(log_weight, 0.0));
+      tree.divergent = ~(isfinite(now) & (now - start_energy_ <= max_energy_error));
+      const Array weight =
+          where(tree.divergent, 0, exp(minimum(start_energy_ - now, max_log_weight)));
+      tree.acceptance_sum = tree.acceptance_sum + minimum(weight, 1.0);
 
-      const Array total = logaddexp(tree.candidate.log_weight, log_weight);
-      const Array die = random::uniform(random::fold_in(keys_[2], tree.steps));
-      tree.candidate =
-          choose(die < exp(log_weight - total), {tree.head.point, now, total}, tree.candidate);
-      tree.candidate.log_weight = total;
+      const Array total = tree.candidate.weight + weight;
+      const Array die = fraction_of(random::fold_in(keys_[2], tree.steps));
+      tree.candidate = choose(die * total < weight, {tree.head.point, now, total}, tree.candidate);
+      tree.candidate.weight = total;
       return merged(std::move(tree));
     };
     return while_loop(unfinished, extended, first);
@@ -221,8 +218,8 @@ Point evaluate(const LogDensity& log_density, const Array& position) {
 }
 
 Transition transition(const LogDensity& log_density, const Point& start, const Tuning& tuning,
-                      int max_depth, const Array& key) {
-  return Trajectory(log_density, start, tuning, key).run(max_depth);
+                      const Depth& limit, const Array& key) {
+  return Trajectory(log_density, start, tuning, key).run(limit);
 }
 
 }  // namespace weir::stats

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "stats/sampling/metric.h"
 #include "weir/array.h"
 #include "weir/stats/draws.h"
 
@@ -17,10 +18,16 @@ struct Point {
 
 Point evaluate(const LogDensity& log_density, const Array& position);
 
-/// The leapfrog integrator's settings. `scale` is the lower Cholesky factor of the inverse mass
-/// matrix, or only its diagonal.
+/// The leapfrog integrator's settings.
 struct Tuning {
-  Array step_size, scale;
+  Array step_size;
+  Metric metric;
+};
+
+/// The most doublings of a trajectory: in this transition, and in any.
+struct Depth {
+  Array now;
+  int ever;
 };
 
 struct Transition {
@@ -29,6 +36,6 @@ struct Transition {
 };
 
 Transition transition(const LogDensity& log_density, const Point& start, const Tuning& tuning,
-                      int max_depth, const Array& key);
+                      const Depth& limit, const Array& key);
 
 }  // namespace weir::stats

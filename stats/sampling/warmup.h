@@ -14,27 +14,27 @@ struct Averaging {
   Array count, shortfall, centre, mean_log_step;
 };
 
-/// Welford's running sums, of squares or of outer products.
-struct Moments {
-  Array count, mean, spread;
-};
-
 struct Warmup {
   Tuning tuning;
   Averaging averaging;
-  Moments moments;
+  Window window;
 };
 
-/// The edges of the windows in which the posterior's scale is measured. They double in length, and
-/// leave iterations before them to reach the posterior and after them to settle the step size.
+/// The edges of the windows from which the metric is learnt. They grow from the very start, and
+/// leave iterations after them to settle the step size.
 std::vector<std::int64_t> window_edges(std::int64_t warmup);
 
-Warmup first_warmup(std::int64_t size, const NutsOptions& options);
+Warmup first_warmup(Mass form, std::int64_t size, const NutsOptions& options);
+
+/// The most doublings of the trajectory in the iteration with this number. Under a metric that is
+/// still poor, many short trajectories teach more than a few long ones.
+Array depth_limit(const Array& iteration, const NutsOptions& options);
 
 /// Learns from the transition with this number, counted from 0.
 Warmup adapted(Warmup warmup, const Array& iteration, const Transition& transition,
                const NutsOptions& options);
 
-Array inverse_mass(const Tuning& tuning);
+/// What a Fit reports of the metric of each chain.
+Array inverse_masses(const Metric& metrics, const NutsOptions& options);
 
 }  // namespace weir::stats

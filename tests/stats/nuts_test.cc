@@ -53,11 +53,65 @@ TEST(Nuts, LearnsCorrelationsWithADenseMass) {
   const Array precision = inv(covariance);
   const auto density = [&](const Array& x) { return -0.5 * vdot(x, matmul(precision, x)); };
   const auto dense = nuts(density, zeros({2}), {.mass = Mass::dense});
-  const auto diagonal = nuts(density, zeros({2}));
+  const auto diagonal = nuts(density, zeros({2}), {.mass = Mass::diagonal});
   expect_mean(dense.draws[{all, all, all, newaxis}] * dense.draws[{all, all, newaxis}], covariance);
   EXPECT_LT(max(abs(dense.inverse_mass / covariance - 1)).item<double>(), 0.4);
   EXPECT_LT(3 * sum(dense.transitions.steps).item<int>(),
             sum(diagonal.transitions.steps).item<int>());
+}
+
+double mean_steps(const stats::Transitions& transitions) {
+  return mean(transitions.steps).item<double>();
+}
+
+TEST(Nuts, WhitensAnyCorrelationByDefault) {
+  for (const double width : {1e-2, 1e-5}) {
+    const auto whitened = [&](const Array& x) {
+      return stack({x[{ellipsis, 0}], (x[{ellipsis, 1}] - x[{ellipsis, 0}]) / width}, -1);
+    };
+    std::int64_t gradients = 0;
+    const auto fit =
+        nuts([&](const Array& x) { return standard_normal(whitened(x)); }, zeros({2}),
+             {.chains = 2, .progress = [&](const stats::Progress& p) { gradients = p.steps; }});
+    expect_mean(square(whitened(fit.draws)), 1.0);
+    EXPECT_LT(mean_steps(fit.transitions), 7);
+    EXPECT_LT(gradients, 2 * 2000 * 7);
+    EXPECT_THAT(values(fit.inverse_mass), near({1, 1, 1, 1}, 0.05));
+  }
+}
+
+TEST(Nuts, CorrectsAFewNarrowDirectionsAmongManyParameters) {
+  const Array across = noise(1, {3, 100});
+  const auto density = [&](const Array& x) {
+    return standard_normal(x) + standard_normal(5 * matmul(across, x));
+  };
+  const auto fit = nuts(density, zeros({100}), {.chains = 1, .warmup = 400, .draws = 600});
+  const auto plain = nuts(density, zeros({100}),
+                          {.chains = 1, .warmup = 400, .draws = 50, .mass = Mass::diagonal});
+  EXPECT_LT(3 * mean_steps(fit.transitions), mean_steps(plain.transitions));
+  const Array covariance = inv(eye(100) + 25 * matmul(transpose(across), across));
+  expect_mean(sum(square(fit.draws), -1), trace(covariance));
+  expect_mean(square(matmul(fit.draws, across[0])), vdot(across[0], matmul(covariance, across[0])));
+  EXPECT_EQ(fit.inverse_mass.shape(), Shape(1, 100));
+}
+
+TEST(NutsMetric, IsExactForANormalAndDiagonalWhereCorrelationsExplainLittle) {
+  const Array points = noise(1, {200, 2}) * std::sqrt(3.0),
+              mixing = array({{1.0, 0.0}, {0.9, 0.1}});
+  const auto learnt = [&](const Array& disturbance, Mass asked) {
+    const stats::Metric unit = stats::unit_metric(Mass::dense, 2);
+    stats::Window window = stats::empty_window(unit);
+    for (std::int64_t k = 0; k < 200; ++k) {
+      window = with_draw(window, 200.0, matmul(mixing, points[k]),
+                         solve(transpose(mixing), disturbance[k] - points[k]));
+    }
+    return learnt_metric(unit, window, asked).metric.inverse_mass(true);
+  };
+  EXPECT_THAT(values(learnt(zeros({200, 2}), Mass::automatic)),
+              near(values(matmul(mixing, transpose(mixing))), 1e-3));
+  const Array disturbance = 100 * noise(2, {200, 2});
+  EXPECT_EQ(learnt(disturbance, Mass::automatic)[0][1].item<double>(), 0);
+  EXPECT_GT(learnt(disturbance, Mass::dense)[0][1].item<double>(), 0);
 }
 
 TEST(Nuts, GivesDrawsInTheStructOfTheStart) {
@@ -178,10 +232,11 @@ TEST(Nuts, RefusesWhatItCannotSample) {
       HasSubstr("must be a scalar"));
 }
 
-TEST(Nuts, WarmsUpInStansWindows) {
-  EXPECT_THAT(stats::window_edges(1000), ElementsAre(75, 100, 150, 250, 450, 950));
-  EXPECT_THAT(stats::window_edges(150), ElementsAre(75, 100));
-  EXPECT_THAT(stats::window_edges(100), ElementsAre(15, 90));
+TEST(Nuts, WarmsUpInGrowingWindows) {
+  EXPECT_THAT(stats::window_edges(1000),
+              ElementsAre(0, 10, 24, 43, 69, 105, 155, 225, 323, 460, 651, 917));
+  EXPECT_THAT(stats::window_edges(100), ElementsAre(0, 10, 24, 43, 90));
+  EXPECT_THAT(stats::window_edges(20), ElementsAre(0, 10));
   EXPECT_THAT(stats::window_edges(19), testing::IsEmpty());
 }
 

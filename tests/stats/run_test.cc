@@ -166,6 +166,43 @@ TEST_F(RunFiles, HaveTheConfigAndMetricOfCmdStan) {
   }
 }
 
+class StoppedInWarmup : public io_test::FileTest {
+ protected:
+  static Array density(const Array& x) { return -0.5 * (sum(square(x)) + square(5 * sum(x))); }
+
+  st::NutsOptions stopped(st::Mass mass) const {
+    st::NutsOptions options = options_for(folder(), 200);
+    options.mass = mass;
+    options.block = 30;
+    st::NutsOptions stopping = options;
+    stopping.progress = [](const st::Progress&) { throw ValueError("stop"); };
+    EXPECT_THROW((void)st::nuts(density, ones({3}), stopping), ValueError);
+    return options;
+  }
+};
+
+TEST_F(StoppedInWarmup, GoesOnWithItsOwnFormOfMass) {
+  st::NutsOptions options = stopped(st::Mass::low_rank), whole = options;
+  whole.output.clear();
+  whole.resume = false;
+  options.mass = st::Mass::dense;
+  EXPECT_THAT(message_of<FileError>([&] { return st::nuts(density, ones({3}), options); }),
+              HasSubstr("mass = low_rank"));
+  options.mass = st::Mass::automatic;
+  EXPECT_EQ(values(st::nuts(density, ones({3}), options).draws),
+            values(st::nuts(density, ones({3}), whole).draws));
+}
+
+TEST_F(StoppedInWarmup, GoesOnFromFormat1WithoutTheGradientsOfItsWindow) {
+  const st::NutsOptions options = stopped(st::Mass::dense);
+  auto state = load_npz(folder() / "state/chains.npz");
+  EXPECT_EQ(state.erase("window_gradient_mean") + state.erase("window_gradient_spread"), 2);
+  state["format_version"] = 1;
+  save_npz(folder() / "state/chains.npz", state);
+  const auto fit = st::nuts(density, ones({3}), options);
+  EXPECT_THAT(values(fit.inverse_mass[0]), near(values(inv(eye(3) + 25)), 0.02));
+}
+
 TEST_F(RunFiles, KeepANameThatLooksLikeAFormulaAsText) {
   st::NutsOptions options = options_for(folder(), 4);
   options.names = {"=1+1"};

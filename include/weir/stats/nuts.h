@@ -22,8 +22,13 @@
 
 namespace weir::stats {
 
-/// The form of the mass matrix: warm-up estimates the posterior's variances or its full covariance.
-enum class Mass : std::uint8_t { diagonal, dense };
+/// The form of the mass matrix that warm-up learns.
+enum class Mass : std::uint8_t {
+  diagonal,   ///< A scale for each parameter.
+  dense,      ///< Any correlations too, at n^2 operations for each step.
+  low_rank,   ///< The scales, and a correction in up to 32 directions.
+  automatic,  ///< Dense for up to 64 parameters, and otherwise of low rank.
+};
 
 /// How far a run has come, in each chain.
 struct Progress {
@@ -44,7 +49,7 @@ struct NutsOptions {
   std::int64_t draws = 1000;  ///< The number of draws in each chain.
   std::uint64_t seed = 0;
 
-  Mass mass = Mass::diagonal;
+  Mass mass = Mass::automatic;
   double target_acceptance = 0.8;  ///< Higher gives shorter steps, and fewer divergences.
   int max_depth = 10;              ///< A trajectory has fewer than 2^max_depth steps.
   double step_size = 1;            ///< The initial step size, which warm-up then adapts.
@@ -78,8 +83,9 @@ struct Fit {
   Values values;  ///< The same arrays, by name.
   Transitions transitions;
 
-  Array step_size;     ///< [chain], as adapted.
-  Array inverse_mass;  ///< [chain, n] or [chain, n, n], over the unconstrained parameters.
+  Array step_size;  ///< [chain], as adapted.
+  /// Over the unconstrained parameters: [chain, n, n] for Mass::dense, and otherwise its diagonal.
+  Array inverse_mass;
   int max_depth = 0;
 
   /// What went wrong in the run without ending it, such as a prediction that failed for some draws.
