@@ -6,6 +6,7 @@
 #include "ops/trace/compose.h"
 #include "weir/control.h"
 #include "weir/custom.h"
+#include "weir/indexing.h"
 #include "weir/loops.h"
 #include "weir/manipulation.h"
 #include "weir/random.h"
@@ -220,15 +221,31 @@ Array poisson(const Operand& key, const Operand& mean, const Shape& shape, DType
   });
 }
 
-/// The Gumbel-max trick: the position of the greatest logit after adding Gumbel noise to each.
+/// Inverts the distribution function by bisection, so that N draws from K categories take work in
+/// proportion to K + N log(K). The count of cumulative weights below a uniform draw is its
+/// category.
 Array categorical(const Operand& key, const Operand& logits, AxisIndex axis, const Shape& shape) {
   return call({"categorical", key.site()}, [&] {
     const Array last =
         ops::moved_axis(*logits, core::resolve_axis(axis, logits->ndim()), logits->ndim() - 1);
-    Shape full = shape;
-    full.push_back(last.shape()[-1]);
-    if (shape.empty()) full = last.shape();
-    return argmax(parameter(last, full) - log(-log(open_unit(keys_for(*key, full)))), -1);
+    const std::int64_t categories = last.shape()[-1];
+    if (categories == 0) core::fail<ShapeError>("the axis of categories is empty.");
+    const Array wide = stop_gradient(ops::strong(last, f64));
+    const Array largest = max(wide, -1, keepdims);
+    // The test for equality gives an infinite logit its weight.
+    const Array cumulative = cumsum(where(wide == largest, 1, exp(wide - largest)), -1);
+    const Array total = cumulative[{ellipsis, -1}];
+    const Shape full = shape.empty() ? total.shape() : shape;
+    const Array level = parameter(total, full) * open_unit(keys_for(*key, full));
+    const Array table = ops::reshaped(cumulative, {cumulative.size()});
+    const Array first = cast(ops::positions(total.shape()), i64) * categories;
+    Array position = ops::broadcast(first, full);
+    for (std::int64_t span = categories - 1; span > 0; span /= 2) {
+      const std::int64_t stride = span - span / 2;
+      const Array is_below = ops::look_up(table, position + (stride - 1)) < level;
+      position = where(is_below, position + stride, position);
+    }
+    return position - first;
   });
 }
 

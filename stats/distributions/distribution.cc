@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "stats/distributions/distribution_sited.h"
+#include "stats/distributions/tails.h"
 #include "weir/stats/distributions.h"
+#include "weir/type_info.h"
 
 namespace weir::stats {
 namespace {
@@ -26,6 +28,45 @@ Shape broadcast_with_batch(const Family& family, const Shape& shape, Site site) 
                      family.batch_shape(), ".");
   }
   return *joint;
+}
+
+/// The argument of a distribution function or a quantile function, which is computed in f64.
+struct ScalarArgument {
+  Sited value;
+  Shape shape;  ///< The shape and the type of the result.
+  DType dtype;
+
+  Array finished(In result) const { return broadcast_to(as(result, dtype), shape); }
+};
+
+ScalarArgument scalar_argument(const Family& family, const Operand& x) {
+  const Sited value{given(family.name(), x), x.site()};
+  require_numbers(family.name(), family, x.site());
+  const Shape shape = broadcast_with_batch(family, value.shape(), x.site());
+  return {astype(value, f64), shape, result_type_with(family, {value}, x.site())};
+}
+
+/// quantile(), or isf() if the probability is that of the upper tail.
+Array inverse_at(const Family& family, const Operand& probability, bool upper) {
+  const ScalarArgument argument = scalar_argument(family, probability);
+  In p = argument.value;
+  const Sited is_interior = (p > 0) & (p < 1);
+  Sited level = p;
+  if (family.support().is_discrete()) {
+    // The level is eased by the rounding error of cdf(), so that quantile(cdf(k)) is k.
+    const double eps = finfo(float_type({*probability}, p.site)).eps;
+    const Sited slack = p * (4 * eps + 8 * finfo(f64).eps * (1 - log(p)));
+    const Sited eased = upper ? p + slack : p - slack;
+    level = where(is_interior & (eased < 1), eased, p);
+  }
+  const Tails tails = tails_of_probability(level);
+  const auto inside = [&](const Tails& target) {
+    const Sited safe = where(is_interior, p, 0.5);
+    Array own = upper ? family.isf(safe) : family.quantile(safe);
+    if (own.has_value()) return own;
+    return family.invert_tails(target, p.site);
+  };
+  return argument.finished(value_on_support(family, upper ? tails.swapped() : tails, inside));
 }
 
 }  // namespace
@@ -63,5 +104,28 @@ Array Distribution::sample_broadcast(const Operand& key, const Shape& shape) con
   }
   return family_->sample({given(name(), key), key.site()}, shape);
 }
+
+Array Distribution::cdf(const Operand& x) const {
+  const ScalarArgument argument = scalar_argument(*family_, x);
+  return argument.finished(exp(tails_at(*family_, argument.value).lower));
+}
+
+Array Distribution::log_cdf(const Operand& x) const {
+  const ScalarArgument argument = scalar_argument(*family_, x);
+  return argument.finished(tails_at(*family_, argument.value).lower);
+}
+
+Array Distribution::sf(const Operand& x) const {
+  const ScalarArgument argument = scalar_argument(*family_, x);
+  return argument.finished(exp(tails_at(*family_, argument.value).upper));
+}
+
+Array Distribution::log_sf(const Operand& x) const {
+  const ScalarArgument argument = scalar_argument(*family_, x);
+  return argument.finished(tails_at(*family_, argument.value).upper);
+}
+
+Array Distribution::quantile(const Operand& p) const { return inverse_at(*family_, p, false); }
+Array Distribution::isf(const Operand& q) const { return inverse_at(*family_, q, true); }
 
 }  // namespace weir::stats

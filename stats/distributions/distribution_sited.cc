@@ -21,6 +21,25 @@ DType float_type(const std::vector<Array>& arrays, Site site) {
   return *type;
 }
 
+Sited promoting_like(std::vector<Array> arrays, Site site) {
+  const Sited zero{0.0, site};
+  const DType type = float_type(arrays, site);
+  arrays.push_back(astype(zero, f32));
+  const bool all_are_numbers = type == f64 && float_type(arrays, site) == f32;
+  return all_are_numbers ? zero : astype(zero, type);
+}
+
+// Each round doubles the number of terms in each sum.
+Sited log_cumulative_sum(Sited u) {
+  for (std::int64_t terms = 1; terms < u.shape()[-1]; terms *= 2) {
+    const Sited later = u[{ellipsis, Slice{terms}}];
+    const Sited earlier = u[{ellipsis, Slice{none, -terms}}];
+    u = concat_last_axis(u[{ellipsis, Slice{0, terms}}],
+                         where(earlier == -infinity, later, logaddexp(later, earlier)));
+  }
+  return u;
+}
+
 std::optional<double> known(const Array& x) {
   if (!x.has_value() || x.ndim() != 0 || x.is_traced()) return std::nullopt;
   try {

@@ -9,6 +9,7 @@
 #include <concepts>
 #include <initializer_list>
 #include <limits>
+#include <numbers>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,7 @@ namespace weir::stats::sited {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double log_two = std::numbers::ln2;
 
 struct Sited {
   Array array;
@@ -77,17 +79,33 @@ Sited leading(const First& first, const Rest&... rest) {
 
 WEIR_SITED_FUNCTION(abs)
 WEIR_SITED_FUNCTION(any)
+WEIR_SITED_FUNCTION(asin)
 WEIR_SITED_FUNCTION(astype)
+WEIR_SITED_FUNCTION(atan2)
+WEIR_SITED_FUNCTION(betainc)
+WEIR_SITED_FUNCTION(betaincc)
+WEIR_SITED_FUNCTION(betainccinv)
+WEIR_SITED_FUNCTION(betaincinv)
 WEIR_SITED_FUNCTION(broadcast_to)
+WEIR_SITED_FUNCTION(ceil)
 WEIR_SITED_FUNCTION(clip)
 WEIR_SITED_FUNCTION(cumsum)
 WEIR_SITED_FUNCTION(diagonal)
 WEIR_SITED_FUNCTION(diff)
+WEIR_SITED_FUNCTION(erf)
+WEIR_SITED_FUNCTION(erfinv)
 WEIR_SITED_FUNCTION(exp)
 WEIR_SITED_FUNCTION(expm1)
 WEIR_SITED_FUNCTION(flip)
 WEIR_SITED_FUNCTION(floor)
+WEIR_SITED_FUNCTION(gammainc)
+WEIR_SITED_FUNCTION(gammaincc)
+WEIR_SITED_FUNCTION(gammainccinv)
+WEIR_SITED_FUNCTION(gammaincinv)
+WEIR_SITED_FUNCTION(i0)
+WEIR_SITED_FUNCTION(i0e)
 WEIR_SITED_FUNCTION(isfinite)
+WEIR_SITED_FUNCTION(isnan)
 WEIR_SITED_FUNCTION(lgamma)
 WEIR_SITED_FUNCTION(log)
 WEIR_SITED_FUNCTION(log1p)
@@ -101,18 +119,24 @@ WEIR_SITED_FUNCTION(matrix_transpose)
 WEIR_SITED_FUNCTION(max)
 WEIR_SITED_FUNCTION(maximum)
 WEIR_SITED_FUNCTION(minimum)
+WEIR_SITED_FUNCTION(ndtri)
 WEIR_SITED_FUNCTION(nextafter)
 WEIR_SITED_FUNCTION(pow)
 WEIR_SITED_FUNCTION(reshape)
 WEIR_SITED_FUNCTION(sigmoid)
+WEIR_SITED_FUNCTION(sin)
+WEIR_SITED_FUNCTION(softmax)
 WEIR_SITED_FUNCTION(solve_triangular)
 WEIR_SITED_FUNCTION(sqrt)
 WEIR_SITED_FUNCTION(square)
 WEIR_SITED_FUNCTION(stop_gradient)
 WEIR_SITED_FUNCTION(sum)
+WEIR_SITED_FUNCTION(take)
 WEIR_SITED_FUNCTION(take_along_axis)
 WEIR_SITED_FUNCTION(tan)
+WEIR_SITED_FUNCTION(tanh)
 WEIR_SITED_FUNCTION(tril)
+WEIR_SITED_FUNCTION(triu)
 WEIR_SITED_FUNCTION(where)
 WEIR_SITED_FUNCTION(xlog1py)
 WEIR_SITED_FUNCTION(xlogy)
@@ -132,6 +156,17 @@ WEIR_SITED_OPERATOR(|)
 #undef WEIR_SITED_OPERATOR
 
 inline Sited operator-(In x) { return {negative(x), x.site}; }
+inline Sited operator~(In x) { return {logical_not(x), x.site}; }
+
+/// Whether a mask holds along all of these axes.
+inline Sited every(In mask, const Axes& axes = -1) { return {all(mask, axes), mask.site}; }
+
+inline Sited concat_last_axis(In a, In b) { return {concat({a, b}, -1, a.site), a.site}; }
+
+/// log(cumsum(exp(u))) along the last axis.
+Sited log_cumulative_sum(Sited u);
+
+inline Sited if_valid(In valid, In x) { return where(valid, x, not_a_number); }
 
 /// Converts x to `dtype`. A C++ number that already has that type stays a weakly typed number.
 inline Sited as(In x, DType dtype) { return x.array.dtype() == dtype ? x : astype(x, dtype); }
@@ -139,6 +174,9 @@ inline Sited as(In x, DType dtype) { return x.array.dtype() == dtype ? x : astyp
 /// The result type of a formula in these arrays: the common type of the floating-point ones, or
 /// else f64. C++ numbers, integers and arrays without a value are ignored.
 DType float_type(const std::vector<Array>& arrays, Site site);
+
+/// A scalar 0 that has the effect of all these arrays on float_type().
+Sited promoting_like(std::vector<Array> arrays, Site site);
 
 /// The value of a scalar, unless it is traced.
 std::optional<double> known(const Array& x);

@@ -56,6 +56,7 @@ Parametric::Parametric(const Traits& traits, std::initializer_list<const Operand
     : name_(traits.name),
       least_(traits.least),
       draws_within_(traits.draws_within),
+      inverse_underflows_(traits.inverse_underflows),
       site_((*parameters.begin())->site()) {
   std::vector<Shape> batches;
   std::string shapes;
@@ -109,6 +110,27 @@ Array Parametric::sample(const Operand& key, const Shape& shape) const {
   const DType result = float_type(parameters_, key.site());
   const Sited drawn = draw_of({{*key, key.site()}, shape}, converted(result, f64, key.site()));
   return is_floating(drawn.array.dtype()) ? moved_inside(as(drawn, result), draws_within_) : drawn;
+}
+
+LogTails Parametric::log_tails(const Operand& x) const {
+  return tails_on_support(*this, {*x, x.site()}, [&](In inside) {
+    return log_tails_of(inside, converted(f64, f64, x.site()));
+  });
+}
+
+Array Parametric::quantile(const Operand& p) const {
+  return inverse_of(tails_of_probability({*p, p.site()}), converted(f64, f64, p.site()));
+}
+
+Array Parametric::isf(const Operand& q) const {
+  return inverse_of(tails_of_probability({*q, q.site()}).swapped(), converted(f64, f64, q.site()));
+}
+
+Array Parametric::invert_tails(const LogTails& target, Site site) const {
+  const Tails tails = sited_tails(target, site);
+  Array x = inverse_of(tails, converted(f64, f64, site));
+  if (x.has_value() && !inverse_underflows_) return x;
+  return search_for_tails(*this, tails, x);
 }
 
 }  // namespace weir::stats::sited

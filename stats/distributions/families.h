@@ -5,15 +5,24 @@
 //   static Sited log_prob(In x, In a, In b);
 //   static Sited draw(const Draw& draw, In a, In b);
 //
+// A family of numbers also has the first of these, and has the second unless its quantiles are to
+// be found by a search. They get f64 arrays, an x inside the support and finite tails, and need not
+// test the parameters.
+//
+//   static Tails log_tails(In x, In a, In b);
+//   static Sited inverse(const Tails& tails, In a, In b);
+//
 // The formulas get floats of one type. The struct derives from Formulas, and may hide its defaults.
 // A log_prob that needs log(x) or log(1 - x) takes x as a Variate, and gets them from that.
 #pragma once
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "stats/distributions/distribution_sited.h"
+#include "stats/distributions/tails.h"
 #include "weir/stats/distributions.h"
 
 namespace weir::stats::sited {
@@ -74,12 +83,16 @@ struct Formulas {
   /// For a family whose draws can round onto an end at which the density is not finite. Such a draw
   /// is moved to the nearest number inside.
   static constexpr OpenInterval draws_within{};
+
+  /// Whether inverse() works with the probabilities, and so fails for a tail that underflows.
+  static constexpr bool inverse_underflows = false;
 };
 
 inline Sited impossible_where(In outside, In log_prob) {
   return where(outside, -infinity, log_prob);
 }
-inline Sited if_valid(In valid, In x) { return where(valid, x, not_a_number); }
+inline Sited only_where(In inside, In log_prob) { return where(inside, log_prob, -infinity); }
+inline Sited is_count(In k) { return (k >= 0) & (k < infinity) & (floor(k) == k); }
 
 /// The logarithm of the sum along the last axis, or NaN if a weight is negative.
 inline Sited log_total_weight(In weights) { return log(sum(if_valid(weights >= 0, weights), -1)); }
@@ -94,6 +107,10 @@ class Parametric : public Family {
   Array log_prob(const Operand& x) const override;
   Array log_prob_at(const Placement& x, Site site) const override;
   Array sample(const Operand& key, const Shape& shape) const override;
+  Array quantile(const Operand& p) const override;
+  Array isf(const Operand& q) const override;
+  LogTails log_tails(const Operand& x) const override;
+  Array invert_tails(const LogTails& target, Site site) const override;
 
  protected:
   using Parameters = std::vector<Sited>;
@@ -104,6 +121,7 @@ class Parametric : public Family {
     std::array<int, 4> own_axes;
     bool vectors;
     OpenInterval draws_within;
+    bool inverse_underflows;
   };
 
   Parametric(const Traits& traits, std::initializer_list<const Operand*> parameters);
@@ -114,6 +132,10 @@ class Parametric : public Family {
   virtual Support support_of(const Parameters& parameters) const = 0;
   virtual Sited log_prob_of(const Variate& x, const Parameters& parameters) const = 0;
   virtual Sited draw_of(const Draw& draw, const Parameters& parameters) const = 0;
+  virtual std::optional<Tails> log_tails_of(In x, const Parameters& parameters) const = 0;
+
+  /// The result has no value if the family has no formula for it.
+  virtual Array inverse_of(const Tails& tails, const Parameters& parameters) const = 0;
 
  private:
   /// The parameters, rounded to the `result` type and then converted to the `working` type.
@@ -122,6 +144,7 @@ class Parametric : public Family {
   const char* name_;
   DType least_;
   OpenInterval draws_within_;
+  bool inverse_underflows_;
   std::vector<Array> parameters_;
   Site site_;
   Shape batch_;
@@ -132,7 +155,9 @@ template <class F, std::size_t... I>
 class FamilyOf : public Parametric {
  public:
   explicit FamilyOf(std::initializer_list<const Operand*> parameters)
-      : Parametric({F::name, F::least, F::own_axes, F::vectors, F::draws_within}, parameters) {}
+      : Parametric(
+            {F::name, F::least, F::own_axes, F::vectors, F::draws_within, F::inverse_underflows},
+            parameters) {}
 
  private:
   Support support_of(const Parameters& p) const override { return F::support(p[I]...); }
@@ -141,6 +166,22 @@ class FamilyOf : public Parametric {
   }
   Sited draw_of(const Draw& draw, const Parameters& p) const override {
     return F::draw(draw, p[I]...);
+  }
+  std::optional<Tails> log_tails_of([[maybe_unused]] In x,
+                                    [[maybe_unused]] const Parameters& p) const override {
+    if constexpr (requires { &F::log_tails; }) {
+      return F::log_tails(x, p[I]...);
+    } else {
+      return std::nullopt;
+    }
+  }
+  Array inverse_of([[maybe_unused]] const Tails& tails,
+                   [[maybe_unused]] const Parameters& p) const override {
+    if constexpr (requires { &F::inverse; }) {
+      return F::inverse(tails, p[I]...);
+    } else {
+      return {};
+    }
   }
 };
 

@@ -23,7 +23,12 @@ Array outer_bound(const Array& a, const Array& b, bool lower, Site site) {
 /// A support that contains all of these. They must be all discrete or all continuous, and have the
 /// same event rank.
 Support hull(const std::vector<Support>& parts, Site site) {
+  if (parts[0].event_rank() == 2) {
+    const auto is_same = [&](const Support& part) { return part.is_same_kind(parts[0]); };
+    return std::ranges::all_of(parts, is_same) ? parts[0] : Support::real_matrix();
+  }
   if (parts[0].event_rank() == 1) {
+    if (parts[0].is_discrete()) return Support::counts();
     return std::ranges::all_of(parts, &Support::is_simplex) ? Support::simplex()
                                                             : Support::real_vector();
   }
@@ -124,7 +129,28 @@ class Mixture final : public Family {
     return drawn;
   }
 
+  LogTails log_tails(const Operand& x) const override {
+    return mixed_tails(tails_at, {*x, x.site()});
+  }
+
+  LogTails log_tails_left(const Operand& x) const override {
+    return mixed_tails(tails_left_of, {*x, x.site()});
+  }
+
  private:
+  Tails mixed_tails(Tails (*tails_of)(const Family&, In), In x) const {
+    std::vector<Array> lower, upper;
+    for (const Distribution& component : components_) {
+      const Tails tails = tails_of(component.family(), x);
+      lower.push_back(tails.lower);
+      upper.push_back(tails.upper);
+    }
+    const Sited weights = as({weights_, x.site}, f64);
+    const Sited log_total = log_total_weight(weights);
+    return from_smaller({log_weighted_sum(weights, lower) - log_total,
+                         log_weighted_sum(weights, upper) - log_total});
+  }
+
   template <class LogProbOf>
   Array mixed(const LogProbOf& log_prob_of, Site site) const {
     std::vector<Array> terms(components_.size());
@@ -167,7 +193,13 @@ class Mixture final : public Family {
 class Flat final : public Family {
  public:
   Flat(Support support, const Shape& shape, Site site) : support_(std::move(support)) {
-    if (support_.event_rank() == 1 && !shape.empty()) event_ = {shape[-1]};
+    if (!shape.empty()) {
+      if (shape.rank() < support_.event_rank()) {
+        fail<ShapeError>(site, "flat", support_.describe(), " do not fit values of shape ", shape,
+                         ".");
+      }
+      for (int axis = -support_.event_rank(); axis < 0; ++axis) event_.push_back(shape[axis]);
+    }
     batch_ = leading_axes(shape, event_.rank());
     for (const Array& bound : {support_.low(), support_.high()}) {
       if (!bound.has_value()) continue;

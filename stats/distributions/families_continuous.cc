@@ -12,11 +12,23 @@ namespace {
 using namespace sited;
 
 constexpr double log_pi = 1.14472988584940017414;
-constexpr double log_two = std::numbers::ln2;
 
 /// From here up, log(1 + z^2) is split into 2 log|z| + log(1 + 1 / z^2), which cannot overflow
 /// and whose second derivatives do not cancel.
 constexpr double far_out = 4;
+
+/// A point at this distance from 0, on the side of the smaller tail.
+Sited on_side_of(const Tails& tails, In depth) { return where(tails.is_lower(), -depth, depth); }
+
+/// The z >= 0 beyond which the standard normal distribution has this log probability. Where the
+/// probability underflows, Newton's method starts from the tail's leading terms.
+Sited normal_depth(In log_tail) {
+  const Sited underflows = log_tail < -600;
+  const Sited target = where(underflows, log_tail, -600);
+  Sited z = sqrt(-2 * target - log(-4 * std::numbers::pi * target));
+  for (int i = 0; i < 3; ++i) z = z + (log_ndtr(-z) - target) / (z + 1 / z);
+  return where(underflows, z, -ndtri(exp(where(underflows, -1, log_tail))));
+}
 
 struct Normal : Formulas {
   static constexpr const char* name = "normal";
@@ -27,6 +39,13 @@ struct Normal : Formulas {
   }
   static Sited draw(const Draw& draw, In loc, In scale) {
     return if_valid(scale > 0, loc + scale * draw.normal());
+  }
+  static Tails log_tails(In x, In loc, In scale) {
+    const Sited z = (x - loc) / scale;
+    return {log_ndtr(z), log_ndtr(-z)};
+  }
+  static Sited inverse(const Tails& tails, In loc, In scale) {
+    return loc + scale * on_side_of(tails, normal_depth(tails.smaller()));
   }
 };
 
@@ -43,6 +62,34 @@ struct Cauchy : Formulas {
   static Sited draw(const Draw& draw, In loc, In scale) {
     return if_valid(scale > 0, loc + scale * tan(std::numbers::pi * (draw.uniform() - 0.5)));
   }
+  static Tails log_tails(In x, In loc, In scale) {
+    const Sited is_lower = x < loc;
+    return from_one_side(is_lower, log(atan2(scale, where(is_lower, loc - x, x - loc))) - log_pi);
+  }
+  static Sited inverse(const Tails& tails, In loc, In scale) {
+    const Sited p = exp(tails.smaller());
+    const Sited depth =
+        where(p > 0.25, tan(std::numbers::pi * (0.5 - p)), 1 / tan(std::numbers::pi * p));
+    return loc + scale * on_side_of(tails, depth);
+  }
+};
+
+struct Laplace : Formulas {
+  static constexpr const char* name = "laplace";
+  static Support support(In /*loc*/, In /*scale*/) { return Support::real(); }
+  static Sited log_prob(In x, In loc, In scale) {
+    return if_valid(scale > 0, -abs(x - loc) / scale - (log(scale) + log_two));
+  }
+  static Sited draw(const Draw& draw, In loc, In scale) {
+    return if_valid(scale > 0, loc + scale * draw(random::laplace(draw.key, draw.shape)));
+  }
+  static Tails log_tails(In x, In loc, In scale) {
+    const Sited z = (x - loc) / scale;
+    return from_one_side(z < 0, where(z < 0, z, -z) - log_two);
+  }
+  static Sited inverse(const Tails& tails, In loc, In scale) {
+    return loc + scale * on_side_of(tails, -(tails.smaller() + log_two));
+  }
 };
 
 /// The magnitude of a value from a family that is symmetric about 0.
@@ -58,10 +105,28 @@ struct Half : Formulas {
 
 struct HalfNormal : Half<Normal> {
   static constexpr const char* name = "half_normal";
+  static Tails log_tails(In x, In scale) {
+    const Sited z = x / scale;
+    return from_smaller({log(erf(z / std::numbers::sqrt2)), log_ndtr(-z) + log_two});
+  }
+  static Sited inverse(const Tails& tails, In scale) {
+    const Sited smaller = tails.smaller();
+    return scale * where(tails.is_lower(), std::numbers::sqrt2 * erfinv(exp(smaller)),
+                         normal_depth(smaller - log_two));
+  }
 };
 
 struct HalfCauchy : Half<Cauchy> {
   static constexpr const char* name = "half_cauchy";
+  static Tails log_tails(In x, In scale) {
+    const Sited is_lower = x < scale;
+    const Sited angle = atan2(where(is_lower, x, scale), where(is_lower, scale, x));
+    return from_one_side(is_lower, log(angle) + (log_two - log_pi));
+  }
+  static Sited inverse(const Tails& tails, In scale) {
+    const Sited slope = tan(0.5 * std::numbers::pi * exp(tails.smaller()));
+    return where(tails.is_lower(), scale * slope, scale / slope);
+  }
 };
 
 struct LogNormal : Formulas {
@@ -76,6 +141,10 @@ struct LogNormal : Formulas {
   }
   static Sited draw(const Draw& draw, In loc, In scale) {
     return if_valid(isfinite(loc) & isfinite(scale), exp(Normal::draw(draw, loc, scale)));
+  }
+  static Tails log_tails(In x, In loc, In scale) { return Normal::log_tails(log(x), loc, scale); }
+  static Sited inverse(const Tails& tails, In loc, In scale) {
+    return exp(Normal::inverse(tails, loc, scale));
   }
 };
 
@@ -121,35 +190,21 @@ struct StudentT : Formulas {
     return if_valid((scale > 0) & isfinite(scale) & isfinite(loc),
                     loc + scale * draw(random::t(draw.key, df, draw.shape)));
   }
-};
 
-struct Exponential : Formulas {
-  static constexpr const char* name = "exponential";
-  static Support support(In /*rate*/) { return Support::positive(); }
-  static Sited log_prob(In x, In rate) {
-    return if_valid(rate > 0, impossible_where(x < 0, log(rate) - rate * x));
-  }
-  static Sited draw(const Draw& draw, In rate) {
-    return if_valid(rate > 0, draw(random::exponential(draw.key, draw.shape)) / rate);
-  }
-};
+  /// The two tails beyond |z| make up the incomplete beta function of df / (df + z^2). Its
+  /// derivatives are singular at z = 0, so near there the density's series is integrated instead.
+  static Tails log_tails(In x, In df, In loc, In scale) {
+    const Sited z = (x - loc) / scale;
+    const Sited bend = square(z) * (1 + 1 / df);
+    const Sited is_central = bend < 1e-5;
+    const Sited series = 1 - bend * (1.0 / 6 - square(z) * (1 + 3 / df) / 40);
+    const Sited from_middle = z * series * exp(log_gamma_ratio(0.5 * df) - log_root_two_pi);
 
-struct Gamma : Formulas {
-  static constexpr const char* name = "gamma";
-  static constexpr DType least = f64;
-  static Support support(In /*shape*/, In /*rate*/) { return Support::positive(); }
-  static constexpr OpenInterval draws_within{0, infinity};
-  static Sited log_prob(const Variate& x, In shape, In rate) {
-    const Sited outside = (x.value() < 0) | (x.value() == infinity);
-    return if_valid((shape > 0) & (rate > 0),
-                    impossible_where(outside, log_gamma_density(x, shape, rate)));
-  }
-
-  /// A small rate can bring back into range a draw that underflows at a rate of 1.
-  static Sited draw(const Draw& draw, In shape, In rate) {
-    const Sited log_draw = draw(random::loggamma(draw.key, shape, draw.shape));
-    return if_valid((rate > 0) & isfinite(rate),
-                    where(log_draw < -700, exp(log_draw - log(rate)), exp(log_draw) / rate));
+    const Sited logit = where(is_central, 0, log(df) - 2 * (log(abs(x - loc)) - log(scale)));
+    const Tails both =
+        beta_tails(0.5 * df, {0.5, x.site}, outcome_of_logit(logit), outcome_of_logit(-logit));
+    return from_one_side(is_central | (z < 0),
+                         where(is_central, log(0.5 + from_middle), both.lower - log_two));
   }
 };
 
@@ -163,6 +218,13 @@ struct Uniform : Formulas {
   }
   static Sited draw(const Draw& draw, In low, In high) {
     return if_valid(valid(high - low), draw(random::uniform(draw.key, draw.shape, f64, low, high)));
+  }
+  static Tails log_tails(In x, In low, In high) {
+    return from_smaller({log((x - low) / (high - low)), log((high - x) / (high - low))});
+  }
+  static Sited inverse(const Tails& tails, In low, In high) {
+    const Sited distance = (high - low) * exp(tails.smaller());
+    return where(tails.is_lower(), low + distance, high - distance);
   }
 };
 
@@ -186,6 +248,14 @@ struct Beta : Formulas {
   static Sited draw(const Draw& draw, In a, In b) {
     return draw(random::beta(draw.key, a, b, draw.shape));
   }
+  static Tails log_tails(In x, In a, In b) {
+    return beta_tails(a, b, {x, log(x)}, {1 - x, log1p(-x)});
+  }
+  static constexpr bool inverse_underflows = true;
+  static Sited inverse(const Tails& tails, In a, In b) {
+    const Sited p = exp(tails.smaller());
+    return where(tails.is_lower(), betaincinv(a, b, p), betainccinv(a, b, p));
+  }
 };
 
 }  // namespace
@@ -198,6 +268,10 @@ Distribution cauchy(const Operand& loc, const Operand& scale) {
   return distribution_of<Cauchy>(loc, scale);
 }
 
+Distribution laplace(const Operand& loc, const Operand& scale) {
+  return distribution_of<Laplace>(loc, scale);
+}
+
 Distribution student_t(const Operand& df, const Operand& loc, const Operand& scale) {
   if (given("student_t", df).is_traced()) return distribution_of<StudentT<true>>(df, loc, scale);
   return distribution_of<StudentT<false>>(df, loc, scale);
@@ -205,11 +279,6 @@ Distribution student_t(const Operand& df, const Operand& loc, const Operand& sca
 
 Distribution half_normal(const Operand& scale) { return distribution_of<HalfNormal>(scale); }
 Distribution half_cauchy(const Operand& scale) { return distribution_of<HalfCauchy>(scale); }
-Distribution exponential(const Operand& rate) { return distribution_of<Exponential>(rate); }
-
-Distribution gamma(const Operand& shape, const Operand& rate) {
-  return distribution_of<Gamma>(shape, rate);
-}
 
 Distribution log_normal(const Operand& loc, const Operand& scale) {
   return distribution_of<LogNormal>(loc, scale);

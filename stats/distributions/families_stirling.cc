@@ -58,4 +58,35 @@ Sited log_gamma_density(const Variate& x, In shape, In rate) {
   return where(is_near_mode(shape, excess), near, textbook);
 }
 
+Sited log_gamma_kernel(In a, In x, In log_x) {
+  const Sited excess = x - a;
+  return where(is_near_mode(a, excess), poisson_saddle_point(a, excess) + 0.5 * log(a),
+               a * log_x - x - lgamma(a));
+}
+
+Sited log_beta_kernel(In a, In b, const Outcome& x, const Outcome& y) {
+  const Sited smaller = where(a < b, a, b);
+  const Sited larger = where(a < b, b, a);
+  const Sited textbook = a * x.log_chance + b * y.log_chance +
+                         (log_rising_factorial(larger, smaller) - lgamma(smaller));
+  const Sited excess = b * x.chance - a * y.chance;
+  return where(is_near_mode(smaller, excess),
+               binomial_saddle_point(a, b, excess) + log_binomial_spread(a, b), textbook);
+}
+
+Sited count_times_log(In count, In logarithm) { return where(count == 0, 0, count * logarithm); }
+
+Sited corrected_near_mode(In is_near, In near, In textbook) {
+  return where(is_near, stop_gradient(near) + (textbook - stop_gradient(textbook)), textbook);
+}
+
+Sited log_poisson_probability(In k, In mean, In log_mean) {
+  const Sited textbook = count_times_log(k, log_mean) - mean - lgamma(k + 1);
+  const Sited excess = mean - k;
+  // The deviance already holds log(mean / k), which saves a logarithm.
+  const Sited log_k = log_mean - (excess - deviance(k, excess)) * (1 / k);
+  const Sited near = poisson_saddle_point(k, excess) - 0.5 * log_k;
+  return corrected_near_mode(is_near_mode(k, excess), near, textbook);
+}
+
 }  // namespace weir::stats::sited

@@ -34,4 +34,21 @@ Sited log_rising_factorial(In a, In b);
 /// The gamma family's log density, for valid parameters and a value in the support.
 Sited log_gamma_density(const Variate& x, In shape, In rate);
 
+/// log(x^a exp(-x) / gamma(a)), which is the density of the logarithm of a gamma variable.
+Sited log_gamma_kernel(In a, In x, In log_x);
+
+/// log(x^a y^b / beta(a, b)) for y = 1 - x, which is the density of the logit of a beta variable.
+Sited log_beta_kernel(In a, In b, const Outcome& x, const Outcome& y);
+
+/// count * logarithm, defined as 0 if the count is 0, even if the logarithm is -inf.
+Sited count_times_log(In count, In logarithm);
+
+/// Near the mode, takes the value from the saddle point form and the derivatives from the textbook
+/// formula. Those derivatives, in a mean or a probability, are accurate and cost much less than the
+/// derivatives of the series.
+Sited corrected_near_mode(In is_near, In near, In textbook);
+
+/// The Poisson family's log probability, for a count and a finite mean that is not negative.
+Sited log_poisson_probability(In k, In mean, In log_mean);
+
 }  // namespace weir::stats::sited

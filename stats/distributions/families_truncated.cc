@@ -12,6 +12,18 @@ namespace {
 
 using namespace sited;
 
+/// The probability of a part of the interval is the ratio of the density to the density that is
+/// truncated to that part. log_prob_on(from, to) gives the latter at x, as a logarithm.
+template <class LogProbOn>
+Tails tails_by_truncation(In x, In low, In high, const LogProbOn& log_prob_on) {
+  const Sited whole = log_prob_on(low, high);
+  const Sited lower = whole - log_prob_on(low, x);
+  const Sited upper = whole - log_prob_on(x, high);
+  // Where the density underflows even as a logarithm, the larger tail is NaN.
+  const Sited is_lower = (lower < upper) | isnan(upper);
+  return from_one_side(is_lower, where(is_lower, lower, upper));
+}
+
 struct TruncatedNormal : Formulas {
   static constexpr const char* name = "truncated_normal";
   static constexpr DType least = f64;
@@ -117,6 +129,10 @@ struct TruncatedNormal : Formulas {
         where((width < 1e-4) | (start > 1e4), bound + direction * distance, loc + scale * z);
     return if_valid((scale > 0) & (low < high), clip(x, low, high));
   }
+  static Tails log_tails(In x, In loc, In scale, In low, In high) {
+    return tails_by_truncation(x, low, high,
+                               [&](In from, In to) { return log_prob(x, loc, scale, from, to); });
+  }
 };
 
 /// With s = index + 1, the log of x has a density proportional to exp(s log(x)). It is measured
@@ -174,6 +190,10 @@ struct PowerLaw : Formulas {
     const Sited near = log(low) + span * u * (1 + 0.5 * (1 - u) * s * span);
     const Sited x = exp(where(rate * span < 1e-7, near, far));
     return if_valid(isfinite(log(peak) + log_total(decay, low, high)), clip(x, low, high));
+  }
+  static Tails log_tails(In x, In index, In low, In high) {
+    return tails_by_truncation(
+        x, low, high, [&](In from, In to) { return log_prob(Variate(x), index, from, to); });
   }
 };
 

@@ -8,7 +8,7 @@ namespace {
 
 using namespace sited;
 
-Sited all_positive(In x) { return {all(x > 0, -1), x.site}; }
+Sited all_positive(In x) { return every(x > 0); }
 
 struct Dirichlet : Formulas {
   static constexpr const char* name = "dirichlet";
@@ -29,7 +29,7 @@ struct Dirichlet : Formulas {
            log_gamma_density(one, total, total) + total * (size - stop_gradient(size));
   }
   static Sited draw(const Draw& draw, In concentration) {
-    return draw(softmax(draw(random::loggamma(draw.key, concentration, draw.shape))));
+    return softmax(draw(random::loggamma(draw.key, concentration, draw.shape)));
   }
 };
 

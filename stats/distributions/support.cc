@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "stats/distributions/distribution_sited.h"
+#include "stats/distributions/support_matrix.h"
 #include "weir/type_info.h"
 
 namespace weir::stats {
@@ -82,7 +83,6 @@ Sited from_numbers(In x, const std::optional<Limit>& low, const std::optional<Li
 
 Sited head(In x) { return x[{ellipsis, Slice{0, 1}}]; }
 Sited tail(In x) { return x[{ellipsis, Slice{1}}]; }
-Sited concat_last_axis(In a, In b) { return {concat({a, b}, -1, a.site), a.site}; }
 
 /// The limit on a vector's first element.
 std::optional<Limit> with_axis(std::optional<Limit> low) {
@@ -130,22 +130,10 @@ Sited log_complements(In log_pieces) {
   return where(dominant, log_others, log1p(-pieces));
 }
 
-/// log(cumsum(exp(u))) along the last axis. Each round doubles the number of terms in each sum.
-Sited log_cumulative_sum(Sited u) {
-  for (std::int64_t terms = 1; terms < u.shape()[-1]; terms *= 2) {
-    u = concat_last_axis(
-        u[{ellipsis, Slice{0, terms}}],
-        logaddexp(u[{ellipsis, Slice{terms}}], u[{ellipsis, Slice{none, -terms}}]));
-  }
-  return u;
-}
-
 Sited from_simplex(In x) {
   const Sited after = flip(cumsum(flip(tail(x), -1), -1), -1);
   return log(x[{ellipsis, Slice{none, -1}}]) - log(after) + log_pieces_left(x.shape()[-1] - 1, x);
 }
-
-Sited every(In mask) { return {all(mask, -1), mask.site}; }
 
 std::string bound_text(const Array& bound) {
   if (const auto value = known(bound)) return message(*value);
@@ -175,6 +163,16 @@ Support Support::positive() { return greater_than(0.0); }
 Support Support::real_vector() { return Support(Kind::vectors); }
 Support Support::ordered() { return Support(Kind::ordered); }
 Support Support::simplex() { return Support(Kind::simplex); }
+Support Support::counts() { return Support(Kind::counts); }
+Support Support::real_matrix() { return Support(Kind::matrices); }
+Support Support::covariance() { return Support(Kind::covariance); }
+Support Support::covariance_cholesky() { return Support(Kind::covariance_cholesky); }
+Support Support::correlation() { return Support(Kind::correlation); }
+Support Support::correlation_cholesky() { return Support(Kind::correlation_cholesky); }
+
+Support Support::counts(const Operand& total) {
+  return Support(Kind::counts, {}, given("counts", total));
+}
 
 Support Support::greater_than(const Operand& low) {
   return Support(Kind::numbers, given("greater_than", low));
@@ -211,6 +209,13 @@ void Support::require_axis(const char* operation, const Shape& shape, Site site)
                      "shape is ",
                      shape, ".");
   }
+  if (event_rank() < 2) return;
+  const bool must_be_square = kind_ != Kind::matrices;
+  if (shape.rank() < 2 || (must_be_square && (shape[-1] != shape[-2] || shape[-1] == 0))) {
+    fail<ShapeError>(site, operation, describe(), " need two last axes",
+                     must_be_square ? " of the same positive size" : "", ", but the shape is ",
+                     shape, ".");
+  }
 }
 
 void Support::require_map(const char* operation, const Shape& shape, Site site) const {
@@ -234,7 +239,13 @@ Array Support::contains(const Operand& x) const {
   require_axis("contains", given("contains", x).shape(), site);
   const DType dtype = float_type({*x, low_, high_}, site);
   const Sited value = as({*x, site}, is_floating(x->dtype()) ? dtype : f64);
+  if (const auto set = MatrixSet::of(*this)) return set->contains(value);
   Sited inside = isfinite(value);
+  if (kind_ == Kind::matrices) return every(inside, Axes(-2, -1));
+  if (kind_ == Kind::counts) {
+    inside = every(inside & (value >= 0) & (floor(value) == value));
+    return high_.has_value() ? inside & (sum(as(value, f64), -1) == high_) : inside;
+  }
   if (event_rank() == 1) inside = every(inside);
   if (kind_ == Kind::integers) inside = inside & (floor(value) == value);
   if (kind_ == Kind::ordered) inside = inside & every(diff(value, -1) >= 0);
@@ -250,6 +261,9 @@ Array Support::contains(const Operand& x) const {
 
 Shape Support::free_shape(const Shape& shape, Site site) const {
   require_map("free_shape", shape, site);
+  if (const auto set = MatrixSet::of(*this)) {
+    return joined(leading_axes(shape, 2), {set->free_count(shape[-1])});
+  }
   Shape free = shape;
   if (is_simplex()) --free[-1];
   return free;
@@ -258,6 +272,10 @@ Shape Support::free_shape(const Shape& shape, Site site) const {
 Constrained Support::constrain(const Operand& free) const {
   const Site site = free.site();
   Shape shape = given("constrain", free).shape();
+  if (MatrixSet::of(*this)) {
+    const Placement placement = place(free);
+    return {placement.value, placement.log_jacobian};
+  }
   if (is_simplex() && !shape.empty()) ++shape[-1];
   require_map("constrain", shape, site);
   const DType dtype = float_type({*free, low_, high_}, site);
@@ -271,6 +289,9 @@ Constrained Support::constrain(const Operand& free) const {
 
 Placement Support::place(const Operand& free) const {
   const Site site = free.site();
+  if (const auto set = MatrixSet::of(*this)) {
+    return set->place(as({given("constrain", free), site}, float_type({*free}, site)));
+  }
   const auto [value, log_jacobian] = constrain(free);
   const Sited u = as({*free, site}, value.dtype());
   if (is_simplex()) {
@@ -314,6 +335,7 @@ Array Support::unconstrain(const Operand& x) const {
   require_map("unconstrain", given("unconstrain", x).shape(), site);
   const DType dtype = float_type({*x, low_, high_}, site);
   const Sited value = as({*x, site}, dtype);
+  if (const auto set = MatrixSet::of(*this)) return set->unconstrain(value);
   const auto low = limit(low_, Side::low, dtype, site);
   if (kind_ == Kind::ordered) return from_ordered(value, low);
   if (kind_ == Kind::simplex) {
@@ -325,6 +347,11 @@ Array Support::unconstrain(const Operand& x) const {
 std::string Support::describe() const {
   if (kind_ == Kind::simplex) return "the vectors of fractions that sum to 1";
   if (kind_ == Kind::vectors) return "the real vectors";
+  if (kind_ == Kind::matrices) return "the real matrices";
+  if (const auto set = MatrixSet::of(*this)) return set->describe();
+  if (kind_ == Kind::counts) {
+    return "the vectors of counts" + (high_.has_value() ? " that sum to " + bound_text(high_) : "");
+  }
   std::string range;
   if (low_.has_value()) range += " from " + bound_text(low_) + (high_.has_value() ? "" : " up");
   if (high_.has_value()) range += (low_.has_value() ? " to " : " up to ") + bound_text(high_);

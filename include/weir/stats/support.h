@@ -26,14 +26,19 @@ struct Placement {
   Array low{}, high{};
   Array log_above_low{}, log_below_high{};
 
+  // For a support of symmetric matrices, their Cholesky factors. For those supports and the
+  // supports of factors, the logarithms of the factors' diagonals. Otherwise they have no value.
+  Array factor{}, log_diagonal{};
+
   // log(value - bound) and log(bound - value), which stay accurate near `bound` if it is the
   // support's own bound.
   [[nodiscard]] Array log_above(const Operand& bound) const;
   [[nodiscard]] Array log_below(const Operand& bound) const;
 };
 
-/// A set of numbers, or of vectors along the last axis. Bounds may be traced, and may be arrays
-/// that broadcast to the values. An infinite element of a bound leaves that side open.
+/// A set of numbers, of vectors along the last axis, or of matrices in the last two axes. Bounds
+/// may be traced, and may be arrays that broadcast to the values. An infinite element of a bound
+/// leaves that side open.
 class Support {
  public:
   /// The same as real().
@@ -62,14 +67,31 @@ class Support {
   /// Vectors of non-negative numbers that sum to 1.
   static Support simplex();
 
-  /// One boolean for each number or vector. Finite bounds and ties count as inside.
+  /// Vectors of non-negative integers, which sum to `total` if that is given. They are discrete.
+  static Support counts();
+  static Support counts(const Operand& total);
+
+  /// All matrices.
+  static Support real_matrix();
+
+  // Symmetric positive definite matrices, and their Cholesky factors, which are lower triangular
+  // with a positive diagonal. A matrix with n rows has a vector of n (n + 1) / 2 free numbers.
+  static Support covariance();
+  static Support covariance_cholesky();
+
+  // The same for the matrices whose diagonal is 1, which have n (n - 1) / 2 free numbers.
+  static Support correlation();
+  static Support correlation_cholesky();
+
+  /// One boolean for each number, vector or matrix. Finite bounds and ties count as inside.
   [[nodiscard]] Array contains(const Operand& x) const;
 
   /// The shape of the unconstrained numbers that map to a value of this shape.
   [[nodiscard]] Shape free_shape(const Shape& shape, Site site = Site::here()) const;
 
   /// Maps unconstrained numbers onto the support. Zeros map to the middle of an interval or a
-  /// simplex, and otherwise to a distance of 1 from the bound or from the previous element.
+  /// simplex, to the identity matrix, and otherwise to a distance of 1 from the bound or from the
+  /// previous element.
   [[nodiscard]] Constrained constrain(const Operand& free) const;
 
   /// As constrain(), with the value's distances from the bounds.
@@ -78,13 +100,20 @@ class Support {
   /// The inverse of constrain(). It is infinite on the boundary, and not finite outside.
   [[nodiscard]] Array unconstrain(const Operand& x) const;
 
-  bool is_discrete() const { return kind_ == Kind::integers; }
+  bool is_discrete() const { return kind_ == Kind::integers || kind_ == Kind::counts; }
   bool is_simplex() const { return kind_ == Kind::simplex; }
 
-  /// 0 for a set of numbers, and 1 for a set of vectors.
-  int event_rank() const { return kind_ >= Kind::vectors ? 1 : 0; }
+  /// Whether two supports differ at most in their bounds.
+  bool is_same_kind(const Support& other) const { return kind_ == other.kind_; }
 
-  // A bound has no value if there is none, or if it is known to be an infinite scalar.
+  /// 0 for a set of numbers, 1 for a set of vectors, and 2 for a set of matrices.
+  int event_rank() const {
+    if (kind_ >= Kind::matrices) return 2;
+    return kind_ >= Kind::vectors ? 1 : 0;
+  }
+
+  // A bound has no value if there is none, or if it is known to be an infinite scalar. The upper
+  // bound of counts() is their total.
   const Array& low() const { return low_; }
   const Array& high() const { return high_; }
 
@@ -92,7 +121,20 @@ class Support {
   std::string describe() const;
 
  private:
-  enum class Kind : std::uint8_t { numbers, integers, vectors, ordered, simplex };
+  enum class Kind : std::uint8_t {
+    numbers,
+    integers,
+    vectors,
+    ordered,
+    simplex,
+    counts,
+    matrices,
+    covariance,
+    covariance_cholesky,
+    correlation,
+    correlation_cholesky
+  };
+  friend struct MatrixSet;
 
   explicit Support(Kind kind, const Array& low = {}, const Array& high = {});
 
