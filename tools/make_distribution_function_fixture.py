@@ -8,6 +8,7 @@ first line of each family is an ordinary point, which the tests also use for gra
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -155,13 +156,13 @@ def categorical(k: Any, *weights: Any) -> Triple:
 
 def ordered_logistic(k: Any, predictor: Any, *cutpoints: Any) -> Triple:
     with mp.workdps(1000):
-        below = [0] + [1 / (1 + exp(predictor - c)) for c in cutpoints] + [1]
-        return categorical(k, *(b - a for a, b in zip(below, below[1:])))
+        below = [0, *(1 / (1 + exp(predictor - c)) for c in cutpoints), 1]
+        return categorical(k, *(b - a for a, b in pairwise(below)))
 
 
 def mixture(x: Any, weight: Any, loc: Any, scale: Any) -> Triple:
-    first, second = normal(x, loc, scale), laplace(x, 0, 1)
-    density, lower, upper = (weight * a + (1 - weight) * b for a, b in zip(first, second))
+    pairs = zip(normal(x, loc, scale), laplace(x, 0, 1), strict=True)
+    density, lower, upper = (weight * a + (1 - weight) * b for a, b in pairs)
     return density, lower, upper
 
 

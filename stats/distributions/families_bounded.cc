@@ -1,4 +1,5 @@
 // Truncation and censoring of any distribution of numbers that has a distribution function.
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -173,7 +174,7 @@ class Truncated final : public Bounded {
     Sited log_mass;  ///< It is NaN if the interval has no probability.
   };
 
-  Sited base_log_prob(In x) const { return {base().log_prob(x), x.site}; }
+  Sited log_density(In x) const { return {base().log_prob(x), x.site}; }
 
   /// The log probability between two cuts, as a difference of the tails on the side where they are
   /// smaller. On a narrow interval those cancel, and the two-point Gauss rule takes their place if
@@ -183,14 +184,16 @@ class Truncated final : public Bounded {
     const Sited whole = where(is_lower, to.tails.lower, from.tails.upper);
     const Sited removed = where(is_lower, from.tails.lower, to.tails.upper);
     const Sited log_ratio = removed - whole;
-    Sited difference = where(removed == -infinity, whole,
-                             where(log_ratio >= 0, -infinity, whole + log1mexp(log_ratio)));
+    Sited difference =
+        where((whole == -infinity) | (log_ratio >= 0), -infinity, whole + log1mexp(log_ratio));
     if (base().support().is_discrete()) return difference;
+    // Where a tail's logarithm has overflowed, so has its derivative.
+    difference = where(removed == -infinity, whole, difference);
 
     const Sited width = to.point - from.point;
     const Sited inset = (0.5 - 0.5 / std::numbers::sqrt3) * width;
-    const Sited quadrature = log(0.5 * width) + logaddexp(base_log_prob(from.point + inset),
-                                                          base_log_prob(to.point - inset));
+    const Sited quadrature = log(0.5 * width) + logaddexp(log_density(from.point + inset),
+                                                          log_density(to.point - inset));
     const Sited error = abs(exp(quadrature - whole) - exp(difference - whole));
     const Sited agrees = isfinite(quadrature) & (error <= 1e-13 * (1 - whole));
     return where((log_ratio > -1e-3) & agrees, quadrature, difference);
@@ -214,9 +217,8 @@ class Truncated final : public Bounded {
   /// tiny beside the base's tail, their sum has lost its digits. The point then follows from the
   /// density, provided that is nearly constant, and otherwise it is `estimate`.
   Sited beside(const Cut& bound, double direction, In log_mass, In estimate) const {
-    const Sited at_bound = base_log_prob(bound.point);
-    const Sited change =
-        base_log_prob(bound.point + direction * exp(log_mass - at_bound)) - at_bound;
+    const Sited at_bound = log_density(bound.point);
+    const Sited change = log_density(bound.point + direction * exp(log_mass - at_bound)) - at_bound;
     const Sited is_near = (log_mass < bound.tails.smaller() - 12) & (abs(change) < 1e-4);
     return where(is_near, bound.point + direction * exp(log_mass - at_bound - 0.5 * change),
                  estimate);

@@ -2,6 +2,7 @@
 // cancels in the tails, so the density is integrated numerically.
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "stats/distributions/families.h"
 
@@ -44,8 +45,7 @@ Sited log_relative_density(In angle, In concentration) {
 }
 
 /// The integral of the density from `peak` to `peak + length`, over the density at `peak`. Both
-/// angles lie from 0 to pi, where the density falls. What lies beyond a fall of exp(-40) is left
-/// out.
+/// angles lie from 0 to pi, where the density falls. It stops at a fall of exp(-40).
 Sited falling_integral(In peak, In length, In concentration) {
   static const GaussRule rule = gauss_rule(28);
   const auto constant = [&](const std::vector<double>& values) {

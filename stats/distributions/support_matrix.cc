@@ -9,7 +9,7 @@ namespace {
 
 using namespace sited;
 
-/// The row and the column of each free number, as a position in the flattened matrix.
+/// The position of each free number in the flattened matrix.
 std::vector<std::int64_t> triangle_positions(std::int64_t rows, bool has_diagonal) {
   std::vector<std::int64_t> positions;
   for (std::int64_t i = 0; i < rows; ++i) {

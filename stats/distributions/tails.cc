@@ -23,7 +23,7 @@ Sited has_valid_parameters(const Family& family, const Range& range) {
 Sited log1mexp(In x) { return where(x > -log_two, log(-expm1(x)), log1p(-exp(x))); }
 
 Tails from_one_side(In is_lower, In log_tail) {
-  const Sited other = where(log_tail == -infinity, 0, log1mexp(log_tail));
+  const Sited other = log1mexp(log_tail);
   return {where(is_lower, log_tail, other), where(is_lower, other, log_tail)};
 }
 

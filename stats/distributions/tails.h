@@ -46,7 +46,7 @@ inline Tails tails_of_probability(In p) { return {log(p), log1p(-p)}; }
 /// Both tails from the logarithm of one, which is the lower one where `is_lower` holds.
 Tails from_one_side(In is_lower, In log_tail);
 
-/// Recomputes the larger tail from the smaller, which gives its logarithm full relative accuracy.
+/// Recomputes the larger tail from the smaller, so that a logarithm near 0 keeps its digits.
 Tails from_smaller(const Tails& tails);
 
 /// `tails`, except that all the probability lies above the point where `before` holds, and below it

@@ -93,7 +93,7 @@ Sited search_for_tails(const Family& family, const Tails& target, const Array& g
   Sited start = halfway(low, high, range.is_discrete);
   if (guess.has_value()) start = filled(where((guess > low) & (guess < high), guess, start));
 
-  // The steps of Newton's method must keep halving, and so must the bracket, so the loop ends.
+  // Each iteration halves either the length of the step or the bracket, so the loop ends.
   const auto goes_on = [&](const Search& state) -> Array { return any(~Sited{state.done, site}); };
   const auto advance = [&](const Search& state) { return next_search(family, target, state); };
   const Search first{start, low, high, filled({infinity, site}), ~(low <= high)};

@@ -167,9 +167,10 @@ TEST_P(ScalarFamily, QuantilesInvertTheSmallerTail) {
   const Array found = jit([&](const Columns& q) {
     return where(is_lower, make(q).quantile(level), make(q).isf(level));
   })(parameters);
-  const Array is_representable = p > 1e-300;
+  // The level must be in range, and must determine x, which it does not in a deep valley.
+  const Array is_determined = (p > 1e-300) & (log_prob + log1p(abs(x)) > log(p) - 40);
   const double tolerance = is_discrete() ? 1e-8 : 1e-10;
-  expect_relative(found[is_representable], x[is_representable], tolerance,
+  expect_relative(found[is_determined], x[is_determined], tolerance,
                   GetParam() == "von_mises" ? 1e-14 : 0);
 }
 
@@ -215,6 +216,7 @@ TEST_P(ContinuousFamily, QuantileGradientsMatchDifferences) {
 
 std::vector<std::string> scalar_family_names() {
   std::vector<std::string> names;
+  names.reserve(scalar_families().size());
   for (const auto& [name, make] : scalar_families()) names.push_back(name);
   return names;
 }
@@ -285,6 +287,37 @@ TEST(Cdf, ASearchHasHigherDerivativesAndMapsOverItsArguments) {
   const Array p = array({0.2, 0.9});
   expect_relative(vmap(searched)(p), -log1p(-p) / 2, 1e-13);
   expect_relative(jit(vmap(grad(grad(searched))))(p), 0.5 / square(1 - p), 1e-11);
+}
+
+TEST(Cdf, SecondDerivativesHoldAtTheCentreAndFarInATail) {
+  const auto expect = [](const std::function<Array(const Array&)>& f, const Array& point,
+                         Site site = Site::here()) {
+    const GradientCheck result = check_grads(jit(f), point, {.order = 2, .forward = false});
+    EXPECT_TRUE(result) << "line " << site.line << ": " << result.message;
+  };
+  const auto student = [](const Array& v) { return stats::student_t(v[0], v[1], 2).log_cdf(v[2]); };
+  expect(student, array({3.0, 1.0, 1.0}));
+  expect(student, array({300.0, 1.0, -200.0}));
+  expect([](const Array& v) { return stats::von_mises(v[0], v[1]).cdf(v[2]); },
+         array({0.0, 2.0, 0.0}));
+  expect([](const Array& v) { return stats::cauchy(v[0], v[1]).quantile(v[2]); },
+         array({0.0, 2.0, 0.5}));
+  expect(
+      [](const Array& v) {
+        return stats::truncated(stats::gamma(v[0], v[1]), v[2], inf).log_prob(901);
+      },
+      array({2.5, 2.0, 900.0}));
+}
+
+TEST(Cdf, PlansNameNoLineOfTheLibrary) {
+  const auto total = [](const Array& x) {
+    return stats::truncated(stats::gamma(2, x), 1, 5).quantile(0.3) +
+           stats::von_mises(0, x).cdf(1) + stats::negative_binomial(x, 2).sf(3) +
+           stats::lkj(2, x).log_prob(eye(2));
+  };
+  EXPECT_THAT(jit(total).plan(ones({})).json(),
+              AllOf(HasSubstr("distribution_function_test.cc"), Not(HasSubstr("families")),
+                    Not(HasSubstr("tails")), Not(HasSubstr("support")), Not(HasSubstr("sited"))));
 }
 
 /// The logistic distribution, with no more than a density.
