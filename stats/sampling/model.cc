@@ -30,6 +30,7 @@ struct Model::Pass {
   const Values* given = nullptr;
   std::optional<std::size_t> values_wanted{};  ///< By default, all.
   bool from_rounded_values = false;
+  const ModelHandlers* handlers = nullptr;
 
   std::vector<Posterior::Segment> segments{};
   std::vector<Array> used{};  ///< The unconstrained numbers of each parameter.
@@ -71,6 +72,9 @@ struct Model::Pass {
     }
     return reshape({free[{{Index(Slice{first, taken})}, site}], site}, shape);
   }
+
+  /// Adds a parameter's term to the density, and returns the parameter's value.
+  Array declare(const ParameterDeclaration& parameter);
 };
 
 namespace {
@@ -91,22 +95,8 @@ bool fits_into(const Shape& inner, const Shape& outer) {
 
 }  // namespace
 
-Array Model::parameter(const std::string& name, const Distribution& prior, Site site) {
-  return parameter(name, prior, prior.support(), site);
-}
-
-Array Model::parameter(const std::string& name, const Distribution& prior, const Shape& shape,
-                       Site site) {
-  return parameter(name, prior, prior.support(), shape, site);
-}
-
-Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
-                       Site site) {
-  return parameter(name, prior, support, own_shape(prior), site);
-}
-
-Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
-                       const Shape& shape, Site site) {
+Array Model::Pass::declare(const ParameterDeclaration& parameter) {
+  const auto& [name, prior, support, shape, truncated, site] = parameter;
   if (support.is_discrete() || prior.support().is_discrete()) {
     throw ValueError(message("parameter: \"", name, "\" is discrete, so it has no gradient to ",
                              "follow. Sum it out, with mixture() or logsumexp()."),
@@ -117,24 +107,45 @@ Array Model::parameter(const std::string& name, const Distribution& prior, const
                              ", and its prior the shape ", own_shape(prior), "."),
                      site);
   }
-  Array free = pass_->take(name, support.free_shape(shape, site), site);
-  if (pass_->given != nullptr && pass_->given->contains(name)) {
-    const Array& value = pass_->given->at(name);
+  if (handlers != nullptr && handlers->value) return handlers->value(parameter);
+  Array numbers = handlers != nullptr ? handlers->free(parameter)
+                                      : take(name, support.free_shape(shape, site), site);
+  if (given != nullptr && given->contains(name)) {
+    const Array& value = given->at(name);
     if (!fits_into(value.shape(), shape)) {
       throw ShapeError(message("\"", name, "\" has the shape ", shape,
                                ", but is given a value of shape ", value.shape(), "."),
                        site);
     }
-    free = support.unconstrain({broadcast_to(astype(value, f64), shape), site});
-    check({isfinite(free), site}, message("the value given for \"", name,
-                                          "\" is not strictly among ", support.describe(), "."));
+    numbers = support.unconstrain({broadcast_to(astype(value, f64), shape), site});
+    check({isfinite(numbers), site}, message("the value given for \"", name,
+                                             "\" is not strictly among ", support.describe(), "."));
   }
-  pass_->used.push_back(free);
-  const Placement placement = support.place({free, site});
-  pass_->placements.push_back(placement);
-  const Array log_prior = pass_->log_prob(prior, {placement.value, site});
-  pass_->add_term(name, {sum({log_prior, site}) + placement.log_jacobian, site});
-  return derived(name, {placement.value, site});
+  used.push_back(numbers);
+  const Placement placement = support.place({numbers, site});
+  placements.push_back(placement);
+  const Array log_prior = log_prob(prior, {placement.value, site});
+  add_term(name, {sum({log_prior, site}) + placement.log_jacobian, site});
+  return placement.value;
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, Site site) {
+  return parameter(name, prior, own_shape(prior), site);
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, const Shape& shape,
+                       Site site) {
+  return derived(name, {pass_->declare({name, prior, prior.support(), shape, false, site}), site});
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
+                       Site site) {
+  return parameter(name, prior, support, own_shape(prior), site);
+}
+
+Array Model::parameter(const std::string& name, const Distribution& prior, const Support& support,
+                       const Shape& shape, Site site) {
+  return derived(name, {pass_->declare({name, prior, support, shape, true, site}), site});
 }
 
 void Model::observe(const std::string& name, const Distribution& distribution,
@@ -144,6 +155,10 @@ void Model::observe(const std::string& name, const Distribution& distribution,
     throw ShapeError(message("observe: \"", name, "\" has the shape ", data->shape(),
                              ", and its distribution the shape ", own_shape(distribution), "."),
                      data.site());
+  }
+  if (pass_->handlers != nullptr && pass_->handlers->observe) {
+    pass_->handlers->observe(name, distribution, data);
+    return;
   }
   pass_->add_term(name, {pass_->log_prob(distribution, data), data.site()});
 }
@@ -223,6 +238,13 @@ Array Posterior::with(const Array& free, const Values& given, Site site) const {
   Model::Pass pass{.free = free, .given = &given};
   run(pass, site);
   return ravel(pass.used, site);
+}
+
+ModelResults ModelPasses::handled(const ModelFunction& model, const ModelHandlers& handlers) {
+  Model::Pass pass{.handlers = &handlers};
+  Model declared(pass);
+  model(declared);
+  return {pass.terms, pass.values};
 }
 
 Values ModelPasses::leading_values(const Posterior& posterior, const Array& free, const Array& key,
