@@ -59,8 +59,8 @@ std::vector<std::string> evidence_warnings(const checking::Tempered& run,
   return warnings;
 }
 
-/// Each replicate's evidence is unbiased, but its logarithm is not. So the evidences are averaged,
-/// and the relative error of their mean is the error of its logarithm.
+/// Each replicate's evidence is nearly unbiased, but its logarithm is not. So the evidences are
+/// averaged, and the relative error of their mean is the error of its logarithm.
 EvidenceEstimate combine_replicates(const checking::Tempered& run, const EvidenceOptions& options) {
   const double log_evidence = checking::log_mean_exp(run.log_ratios);
   std::vector<double> relative = run.log_ratios;

@@ -143,7 +143,8 @@ Particles Mover::mix(const Particles& particles, double power, const Array& key)
   }
   factor_ = refit_(particles.position, factor_);
 
-  // The distance levels off once the particles have forgotten where in their mode they began.
+  // The distance levels off once the particles have forgotten where in their mode they began. It
+  // says little about a small, narrow mode, whose particles are the last to move at all.
   Walk walk{particles, zeros_like(particles.position)};
   Statistics last{};
   for (std::int64_t move = 0; move < max_moves_; ++move) {
@@ -151,7 +152,7 @@ Particles Mover::mix(const Particles& particles, double power, const Array& key)
     step_size_ = std::clamp(step_size_ * std::exp(2 * (last.acceptance - target_acceptance)), 1e-12,
                             longest_step);
     const bool level = last.squared_distance < 1.05 * before.squared_distance;
-    if (move >= 2 && level && last.acceptance > 0.5) break;
+    if (level && last.acceptance > 0.5 && last.stuck < 0.001) break;
   }
   record_.stuck = std::max(record_.stuck, last.stuck);
   return walk.particles;

@@ -1,8 +1,8 @@
 // Hamiltonian Monte Carlo moves for a whole population of particles at once.
 //
 // The particles lie along one axis, in groups of options.particles. The first group is the pilot.
-// Every setting is tuned on the pilot alone, so the other groups stay independent of each other,
-// and their estimates of a normalising constant stay unbiased.
+// The moves are tuned on the pilot alone, because moves that are tuned on a group's own particles
+// bias its estimate of a normalising constant.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +40,7 @@ class Mover {
   Particles place(const Array& position) const { return place_(position); }
 
   /// Fits the mass matrix to the pilot, and then moves the particles until the pilot stops getting
-  /// farther from where it began.
+  /// farther from where it began and nearly every particle has moved.
   Particles mix(const Particles& particles, double power, const Array& key);
 
   /// Repeats one kind of move, with the settings that the last mix() left. Unlike mix(), the whole

@@ -18,8 +18,16 @@ namespace {
 
 bool is_flat(const ParameterDeclaration& parameter) { return parameter.prior.name() == "flat"; }
 
-bool needs_reference(const ParameterDeclaration& parameter) {
-  return parameter.truncated || is_flat(parameter);
+/// How the reference distribution draws a parameter.
+enum class Source : std::uint8_t { prior, logistic, either };
+
+Source source_of(const ParameterDeclaration& parameter) {
+  // A draw from the prior never lands on a support of another dimension.
+  if (is_flat(parameter) ||
+      parameter.support.is_simplex() != parameter.prior.support().is_simplex()) {
+    return Source::logistic;
+  }
+  return parameter.truncated ? Source::either : Source::prior;
 }
 
 Array total_of(const Values& terms) {
@@ -47,9 +55,12 @@ Array log_volume(const ParameterDeclaration& parameter) {
 /// A draw from the reference distribution.
 struct ReferenceDraw {
   Array position;
+  Array kept;        ///< False if a truncated parameter missed its support.
+  Array from_prior;  ///< Whether the reference is the prior, and its density here is finite.
+
   Values log_volumes;  ///< For each flat prior.
-  Values rounded;      ///< For each direct draw, whether it was rounded to fit inside its support.
-  Array from_prior;    ///< Whether it is also a valid draw from the prior.
+  Values rounded;      ///< For each draw from a prior, whether it lies at an end of that prior.
+  Values mixtures;     ///< For each truncated mixture, whether a draw from it is kept.
   Array log_density;   ///< This puts the draw on the device that holds the model's data.
 };
 
@@ -73,30 +84,41 @@ Array is_at_an_end(const Array& value, const Support& support) {
 }
 
 ReferenceDraw draw_reference(const ModelFunction& model, const Array& key, const char* operation) {
+  ReferenceDraw drawn;
+  drawn.kept = drawn.from_prior = Array(true);
   std::vector<Array> parts;
-  std::vector<std::string> names;
-  Values log_volumes, rounded;
-  bool direct = true;
+  std::vector<std::string> names, mixtures;
+  const Array tries_priors = random::bernoulli(random::fold_in(key, 0), 0.5);
   const auto draw = [&](const ParameterDeclaration& parameter) {
-    const Array own_key = random::fold_in(key, parts.size());
     names.push_back(parameter.name);
+    const auto [prior_key, logistic_key] = random::split(random::fold_in(key, names.size()));
+    const Source source = source_of(parameter);
+    if (source != Source::prior) drawn.from_prior = Array(false);
+    const Array logistic = random::logistic(
+        logistic_key, parameter.support.free_shape(parameter.shape, parameter.site));
     if (is_flat(parameter)) {
-      log_volumes.add(parameter.name, log_volume(parameter), parameter.site);
-    } else {
-      const Array value = draw_from(parameter, own_key, operation);
-      if (!parameter.truncated) {
-        rounded.add(parameter.name, is_at_an_end(value, parameter.support), parameter.site);
-        return parts.emplace_back(parameter.support.unconstrain(astype(value, f64)));
-      }
+      drawn.log_volumes.add(parameter.name, log_volume(parameter), parameter.site);
+      return parts.emplace_back(logistic);
     }
-    direct = false;
-    const Shape shape = parameter.support.free_shape(parameter.shape, parameter.site);
-    return parts.emplace_back(random::logistic(own_key, shape));
+    const Array value = draw_from(parameter, prior_key, operation);
+    if (parameter.truncated && parameter.prior.name() == "mixture")
+      mixtures.push_back(parameter.name);
+    if (source == Source::logistic) return parts.emplace_back(logistic);
+
+    const Array free = astype(parameter.support.unconstrain(value), f64);
+    const Array usable = source == Source::prior ? Array(true) : all(isfinite(free));
+    drawn.rounded.add(parameter.name, usable & is_at_an_end(value, parameter.prior.support()),
+                      parameter.site);
+    if (source == Source::prior) return parts.emplace_back(free);
+    drawn.kept = drawn.kept & (usable | ~tries_priors);
+    return parts.emplace_back(where(usable & tries_priors, free, logistic));
   };
   const Values terms = ModelPasses::handled(model, {.free = draw}).terms;
-  Array from_prior = direct;
-  for (const std::string& name : names) from_prior = from_prior & isfinite(terms[name]);
-  return {ravel(parts), log_volumes, rounded, from_prior, total_of(terms)};
+  for (const std::string& name : names) drawn.from_prior = drawn.from_prior & isfinite(terms[name]);
+  for (const std::string& name : mixtures) drawn.mixtures.add(name, drawn.kept & tries_priors);
+  drawn.position = ravel(parts);
+  drawn.log_density = total_of(terms);
+  return drawn;
 }
 
 /// The mass of the prior is at most the mean volume of its flat parts. That mean can be infinite
@@ -142,6 +164,19 @@ void require_few_rounded(const Values& rounded, const char* operation, Site site
   }
 }
 
+/// The logistic draws may miss a mode of a mixture, so each group needs some of its own draws.
+void require_every_mode(const Values& mixtures, std::int64_t particles, const char* operation,
+                        Site site) {
+  for (const auto& [name, kept] : mixtures) {
+    if (mean(astype(kept, f64)).item<double>() * static_cast<double>(particles) < 10) {
+      throw ValueError(message(operation, ": too few draws from the truncated priors lie in their ",
+                               "supports to weigh the modes of the mixture \"", name, "\". Use ",
+                               "priors that need no truncating, such as truncated_normal()."),
+                       site);
+    }
+  }
+}
+
 }  // namespace
 
 SplitModel::SplitModel(const ModelFunction& model, const char* operation, Site site)
@@ -154,8 +189,9 @@ SplitModel::Terms SplitModel::terms_at(const Array& position) const {
     const Shape shape = parameter.support.free_shape(parameter.shape, parameter.site);
     const std::int64_t first = std::exchange(taken, taken + shape.elements());
     Array free = reshape(position[Slice{first, taken}], shape);
-    if (needs_reference(parameter)) {
-      terms.reference.add(parameter.name, sum(log_sigmoid(free) + log_sigmoid(-free)));
+    if (const Source source = source_of(parameter); source != Source::prior) {
+      Values& kind = source == Source::either ? terms.truncated : terms.flat;
+      kind.add(parameter.name, sum(log_sigmoid(free) + log_sigmoid(-free)));
     }
     return free;
   };
@@ -172,12 +208,15 @@ SplitModel::Terms SplitModel::terms_at(const Array& position) const {
 Tempering SplitModel::to_prior() const {
   const auto path = [this](const Array& position) {
     const Terms terms = terms_at(position);
-    PathTerms split{total_of(terms.reference), -total_of(terms.reference)};
+    Array direct = zeros({}), flat = direct, truncated = direct;
     for (const auto& [name, term] : terms.prior) {
-      Array& part = terms.reference.contains(name) ? split.tilt : split.base;
+      Array& part = terms.flat.contains(name)        ? flat
+                    : terms.truncated.contains(name) ? truncated
+                                                     : direct;
       part = part + term;
     }
-    return split;
+    const Array reference = total_of(terms.flat) + logaddexp(truncated, total_of(terms.truncated));
+    return PathTerms{direct + reference, flat + truncated - reference};
   };
   // The prior may have wider tails than the reference, and the extra moves fill them.
   return {.path = path,
@@ -207,13 +246,16 @@ SplitModel::PriorSample SplitModel::draw_prior(const Array& key, Use use,
   const auto [drawing_key, tempering_key] = random::split(key);
   const ReferenceDraw drawn = jit(draw_all, options.jit, site_)(drawing_key);
   require_finite_volume(drawn.log_volumes, operation_, site_);
+  require_every_mode(drawn.mixtures, options.particles, operation_, site_);
   const bool finished = all(drawn.from_prior).item<bool>();
   if (!finished || use == Use::tempering) require_few_rounded(drawn.rounded, operation_, site_);
   if (finished) return {drawn.position, {}};
 
   EvidenceOptions quiet = options;
   quiet.progress = nullptr;
-  const Tempered tempered = temper(to_prior(), drawn.position, tempering_key, quiet, site_);
+  Tempering tempering = to_prior();
+  tempering.kept = drawn.kept;
+  const Tempered tempered = temper(tempering, drawn.position, tempering_key, quiet, site_);
   return {tempered.position, tempered.moves};
 }
 

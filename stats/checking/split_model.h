@@ -1,9 +1,14 @@
 // A model taken apart into its prior and its likelihood, and draws from that prior.
 //
 // A parameter is drawn directly from its prior, given the parameters before it, unless the prior is
-// flat or truncated. Such a parameter is drawn from a reference distribution instead, under which
-// its unconstrained numbers are standard logistic. Tempering then takes the draws from the
-// reference to the prior. No step needs the prior's normalising constant.
+// flat or truncated. If any is, the draws come from a reference distribution, and tempering takes
+// them from there to the prior. No step needs the prior's normalising constant.
+//
+// Under the reference, a flat parameter has standard logistic unconstrained numbers. In half of the
+// draws the truncated parameters do too, which reaches a support that holds little of the prior. In
+// the other half they come from their priors, which reaches every mode, and a draw is discarded if
+// one of them misses its support. On the supports, the density of the reference is therefore
+// proportional to the sum of the two halves' densities.
 #pragma once
 
 #include <cstdint>
@@ -42,7 +47,7 @@ class SplitModel {
   /// The terms of the log density at one position.
   struct Terms {
     Values prior, likelihood;
-    Values reference;  ///< For each parameter that is not drawn directly.
+    Values flat, truncated;  ///< The logistic log densities of the parameters of these two kinds.
   };
 
   Terms terms_at(const Array& position) const;

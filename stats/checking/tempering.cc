@@ -38,8 +38,10 @@ std::vector<double> first_tilts(const Tempering& tempering, const Particles& par
                                 const EvidenceOptions& options, Site site) {
   std::vector<double> tilts = particles.tilt.to_vector<double>();
   std::vector<double> totals = particles.base.to_vector<double>();
+  const std::vector<bool> kept = tempering.kept.has_value() ? tempering.kept.to_vector<bool>()
+                                                            : std::vector<bool>(tilts.size(), true);
   for (std::size_t i = 0; i < tilts.size(); ++i) {
-    totals[i] += tilts[i];
+    totals[i] = kept[i] ? totals[i] + tilts[i] : -infinity;
     if (!std::isfinite(totals[i])) tilts[i] = -infinity;
   }
   const auto refuse_any = [&](bool (*faulty)(double), const char* fault, const char* advice) {
@@ -139,7 +141,9 @@ Tempered temper(const Tempering& tempering, const Array& position, const Array& 
                                "that its integral is finite, and then allow more stages."),
                        site);
     }
-    const double rise = next_rise(Tilts(tilts).first(size), 1 - power, options.target_ess);
+    // The rise is chosen from all the groups, because the pilot alone may lack a small mode. The
+    // bias that this causes is of the order of one over the number of all the particles.
+    const double rise = next_rise(tilts, 1 - power, options.target_ess);
     power = rise == 1 - power ? 1 : power + rise;
     powers.push_back(power);
 

@@ -20,6 +20,7 @@ struct Tempering {
   /// The terms of that density at a position, by name, if they have names.
   std::function<Values(const Array& position)> terms{};
 
+  Array kept{};         ///< Which of the starting points count. By default, all of them.
   int extra_mixes = 0;  ///< How many more times to move the particles at the end of the path.
 };
 

@@ -125,6 +125,33 @@ TEST(Evidence, NormalisesATruncatedPrior) {
   expect_evidence(st::evidence(ordered, {.particles = 200}), log_normal_density(5, 26), 0.06);
 }
 
+TEST(Evidence, FindsEveryModeOfATruncatedMixtureOrRefuses) {
+  const auto above = [](double low) {
+    return [low](st::Model& m) {
+      const st::Distribution prior =
+          st::mixture(ones({2}), {st::normal(0, 1), st::normal(3000, 30)});
+      m.observe("y", st::normal(m.parameter("x", prior, st::Support::greater_than(low)), 1), 0.0);
+    };
+  };
+  // The mode at 0 loses half of its mass, and so has a third of what is left.
+  expect_evidence(st::evidence(above(0)), log_normal_density(0, 2) - std::log(3.0), 0.04);
+  EXPECT_THAT(refusal_of(above(3100)), HasSubstr("the modes of the mixture \"x\""));
+}
+
+TEST(Evidence, TakesPriorsInSinglePrecisionAndOnTheSimplex) {
+  const auto counts = [](st::Model& m) {
+    const Array w = m.parameter("w", st::dirichlet(full({3}, 0.5, f32)));
+    m.observe("y", st::categorical(w), array({0, 0, 1}));
+  };
+  expect_evidence(st::evidence(counts), std::log(1.0 / 35), 0.03);
+
+  // These densities have a constant product on the simplex.
+  const auto constant = [](st::Model& m) {
+    m.factor("first", log(m.parameter("w", st::exponential(1), st::Support::simplex(), {3})[0]));
+  };
+  expect_evidence(st::evidence(constant), std::log(1.0 / 3), 0.03);
+}
+
 TEST(Evidence, NormalisesFlatPriorsOnABoundedRegionTogether) {
   const auto model = [](st::Model& m) {
     const Array a = m.parameter("a", st::flat(st::Support::interval(0, 1)));
