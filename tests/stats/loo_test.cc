@@ -24,13 +24,13 @@ st::Values synthetic(std::int64_t draws, double scale) {
 }
 
 TEST(Loo, AgreesWithArviz) {
-  struct Reference {
+  struct ArvizLoo {
     std::int64_t draws;
     double efficiency, elpd, error, p_loo;
     std::vector<double> shapes;
   };
   // From tools/loo_reference.py, with ArviZ 0.23.4.
-  const std::vector<Reference> cases = {
+  const std::vector<ArvizLoo> cases = {
       {1000,
        1.0,
        -75.5819538684,
@@ -49,7 +49,7 @@ TEST(Loo, AgreesWithArviz) {
        39.6506824103,
        14.7649510355,
        {0.2068612871, 0.3118710482, 0.3372019073, 0.4707626893, 0.8079557602, 1.0882905309}}};
-  for (const Reference& c : cases) {
+  for (const ArvizLoo& c : cases) {
     const st::Loo found = st::loo(synthetic(c.draws, 1), {.relative_efficiency = c.efficiency});
     EXPECT_THAT((std::vector{found.elpd, found.standard_error, found.p_loo}),
                 near({c.elpd, c.error, c.p_loo}, 1e-8));
