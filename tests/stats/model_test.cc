@@ -172,7 +172,7 @@ TEST_F(Resume, RefusesAnotherRunAndLeavesItsFiles) {
   EXPECT_THAT(why(more_data, same), HasSubstr("other data"));
 
   auto state = load_npz(folder() / "run/state/chains.npz");
-  state["format_version"] = 3;
+  state["format_version"] = 4;
   save_npz(folder() / "run/state/chains.npz", state);
   EXPECT_THAT(why(beta_binomial, same), HasSubstr("later version"));
   EXPECT_EQ(table("run"), before);
