@@ -7,6 +7,7 @@ parameters. It needs NumPy and SciPy.
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -42,7 +43,7 @@ def solved(problem: Problem, parameters: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for problem in (problem for problem in PROBLEMS if problem.is_stiff):
         p, step = problem.parameters, 1e-4
 

@@ -2,8 +2,8 @@
 """Samples posteriordb's models with weir and with stanli, each by its defaults.
 
 The score is the least bulk effective sample size of any quantity, for each second from the model's
-source to its draws. weir's time covers tracing and planning, but not the C++ compiler. The gradients
-for each effective draw, warm-up included, are also counted for nutpie, on stanli's density.
+source to its draws. weir's time covers tracing and planning, but not the C++ compiler. The
+gradients for each effective draw, warm-up included, are also counted for nutpie, on stanli's density.
 """
 
 import argparse

@@ -3,7 +3,8 @@
 
 Each side runs at the loosest tolerance, in steps of half a decade, that brings its result within
 the target of a reference. The reference is weir's result at a much tighter tolerance. Diffrax must
-reach it too, so each side checks the other. Diffrax uses Tsit5 or Kvaerno5, and its default adjoint.
+reach it too, so each side checks the other. Diffrax uses Tsit5 or Kvaerno5, and its default
+adjoint.
 """
 
 import argparse
@@ -60,7 +61,9 @@ class Case:
         return float(np.median(apart / size))
 
 
-def weir_side(executable: Path, case: Case, rtol: float, seconds: float) -> tuple[float, np.ndarray]:
+def weir_side(
+    executable: Path, case: Case, rtol: float, seconds: float
+) -> tuple[float, np.ndarray]:
     problem = case.problem
     inputs = {
         "problem": problem.name,
@@ -155,7 +158,9 @@ def main() -> None:
         cases = [case for case in cases if {case.name, case.problem.name} & set(options.names)]
     if not cases:
         parser.error("no problem has any of those names")
-    print(f"| {'case':30} |   weir ms |  rtol | error | Diffrax ms |  rtol | error | Diffrax/weir |")
+    print(
+        f"| {'case':30} |   weir ms |  rtol | error | Diffrax ms |  rtol | error | Diffrax/weir |"
+    )
     print("|---|" + "---:|" * 7)
     found: dict[str, float | None] = {}
     for case in cases:

@@ -97,7 +97,9 @@ def bump(cells: int) -> np.ndarray:
 
 
 PROBLEMS = [
-    Problem(lotka_volterra, np.array([1.5, 1, 3, 1]), np.ones(2), np.linspace(0, 10, 21), batch=4096),
+    Problem(
+        lotka_volterra, np.array([1.5, 1, 3, 1]), np.ones(2), np.linspace(0, 10, 21), batch=4096
+    ),
     Problem(lorenz, np.array([10, 28, 8 / 3]), np.ones(3), np.linspace(0, 5, 11), batch=4096),
     Problem(pleiades, np.arange(1.0, 8), pleiades_start(), np.linspace(0, 3, 7)),
     Problem(

@@ -20,7 +20,8 @@ def matrix(name: str, function: Callable[..., Any], inputs: list[Input], **field
             raise ValueError("A scalar is no matrix.")
         return function(*(x.astype(np.result_type(x, np.float64)) for x in arrays))
 
-    return Row(name, of_wide, inputs, **{"edges": False, "skips": "b", "units": 64} | fields)
+    usual: dict[str, Any] = {"edges": False, "skips": "b", "units": 64}
+    return Row(name, of_wide, inputs, **usual | fields)
 
 
 def joined(*parts: Any) -> Array:
