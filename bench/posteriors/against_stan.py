@@ -3,7 +3,8 @@
 
 The score is the least bulk effective sample size of any quantity, for each second from the model's
 source to its draws. weir's time covers tracing and planning, but not the C++ compiler. The
-gradients for each effective draw, warm-up included, are also counted for nutpie, on stanli's density.
+gradients for each effective draw, warm-up included, are also counted for nutpie, on stanli's
+density.
 """
 
 import argparse

@@ -127,6 +127,7 @@ std::vector<TransformAxis> transform_axes(const Array& x, const Shape& lengths, 
   if (!lengths.empty() && lengths.rank() != listed.rank())
     core::fail<ShapeError>("there are ", lengths.rank(), " lengths for ", listed.rank(), " axes.");
   std::vector<TransformAxis> resolved;
+  resolved.reserve(listed.rank());
   for (int k = 0; k < listed.rank(); ++k)
     resolved.push_back(
         {static_cast<int>(listed[k]), lengths.empty() ? std::nullopt : std::optional(lengths[k])});

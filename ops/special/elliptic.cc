@@ -116,7 +116,8 @@ Array carlson_rj(const Leaves& at) {
 /// range.
 Array carlson_rg(const Leaves& at) {
   const Leaves v = in_order(at);
-  const Array scale = v[2], x = v[0] / scale, z = v[1] / scale, y = v[2] / scale;
+  const Array& scale = v[2];
+  const Array x = v[0] / scale, z = v[1] / scale, y = v[2] / scale;
   const Carlson parts({x, y, z});
   const Array sum = z * parts.rf + (z - x) * (y - z) * parts.rj / 3 + sqrt(x) * sqrt(y / z);
   return 0.5 * sqrt(scale) * where(z > 1e-300, sum, 1) *

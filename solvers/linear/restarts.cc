@@ -37,7 +37,7 @@ struct ScaledSolve {
 
   /// A start that is worse than zero would leave rounding errors larger than the solution.
   Approximation first() const {
-    const Approximation zero{zeros_of(problem.b), squared_norm(problem.b), 0, true};
+    Approximation zero{zeros_of(problem.b), squared_norm(problem.b), 0, true};
     if (!problem.start.has_value()) return zero;
     const Array squared = squared_norm(residual_at(problem.start));
     return either(squared < zero.squared, Approximation{problem.start, squared, 0, true}, zero);

@@ -11,7 +11,7 @@ using stats::LbfgsStatus;
 /// A function whose root is the minimum. Each element on a bound equals it, and the gradient in the
 /// others is zero. Its Jacobian is symmetric and positive definite.
 ArrayFunction optimality(const ArrayFunction& f, const Array& minimum, const Box& box) {
-  const ArrayFunction gradient = gradient_of(f);
+  ArrayFunction gradient = gradient_of(f);
   if (!box.lower.has_value()) return gradient;
   const Array is_held =
       without_derivatives([&] { return box.blocks(minimum, -gradient(minimum)); });

@@ -116,7 +116,7 @@ Crossing Events::locate(const EventLog& log, const Progress& from, const Array& 
   };
   using Limits = std::numeric_limits<double>;
   const Array first = maximum(least_of(conditions(from.y, from.t)), Limits::min());
-  const Array resolution = 4 * Limits::epsilon() * maximum(abs(from.t), abs(end));
+  Array resolution = 4 * Limits::epsilon() * maximum(abs(from.t), abs(end));
   const Bracket last =
       narrowed([&](const Array& t) { return least_of(conditions(state_at(t), t)); },
                {{from.t, first}, {end, least_of(values)}},

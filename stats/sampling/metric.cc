@@ -96,8 +96,8 @@ LearntMetric learnt_dense(const Metric& old, const Window& window, bool may_deco
   const Whitening found = best_whitening(x / both, g * both, ridge);
   const Array is_found = all(isfinite(found.factor));
   const Array inverse = where(is_found, found.inverse, eye(size)) / scales;
-  const LearntMetric dense{{matmul(old.scale * scales, where(is_found, found.factor, eye(size)))},
-                           sqrt(max(sum(square(inverse), 1)))};
+  LearntMetric dense{{matmul(old.scale * scales, where(is_found, found.factor, eye(size)))},
+                     sqrt(max(sum(square(inverse), 1)))};
   if (!may_decouple) return dense;
 
   const Array apart = best_scales(diagonal(positions), diagonal(gradients), window.count,

@@ -164,9 +164,16 @@ TEST(ManualDistributions, Mixture) {
 }
 
 TEST(ManualDistributions, AFamilyOfYourOwn) {
-#include "distributions/families.inc"
-  EXPECT_EQ(laplace.name(), "laplace");
-  EXPECT_THAT(values(exp(laplace.log_prob(w::array({0.0, -1.0})))), near({0.5, std::exp(-1) / 2}));
+#include "distributions/adding_a_family.inc"
+  EXPECT_EQ(logistic.name(), "logistic");
+  EXPECT_THAT(values(exp(logistic.log_prob(w::array({0.0, std::log(3)})))), near({0.25, 3.0 / 16}));
+  EXPECT_THAT(values(logistic.quantile(0.75)), near({std::log(3)}, 1e-10));
+}
+
+TEST(ManualDistributions, TruncationAndCensoring) {
+#include "distributions/truncation_and_censoring.inc"
+  EXPECT_NEAR(number(log_terms[1]), -std::pow(2.5, 1.5), 1e-12);
+  EXPECT_NEAR(number(exp(positive_count.log_prob(1))), 0.3 / std::expm1(0.3), 1e-12);
 }
 
 TEST(ManualInference, EightSchools) {

@@ -429,6 +429,6 @@ ROWS = refusing_complex(
     unique_all_indices unique_all_inverse unique_all_counts unique_counts_values
     unique_counts_counts unique_inverse_values unique_inverse_inverse segment_max
     segment_max_full segment_min segment_min_clamp segment_logsumexp segment_logsumexp_full
-    interp_period interp_period_whole fori_loop_traced custom_root
+    interp_period interp_period_whole fori_loop_traced
     """,
 )

@@ -408,7 +408,7 @@ ROWS = refusing_complex(
     gradient_moving histogram histogram_edges histogram_weights histogram_range
     histogram_density histogram2d histogram2d_density ptp average_weights cov_weights cummax
     cummin nanmax nanmin nanargmax nanargmin nanmedian lexsort partition argpartition top_k
-    top_k_indices unique_axis union1d intersect1d setdiff1d setxor1d pad_linear_ramp pad_maximum
+    top_k_indices unique_axis union1d intersect1d setdiff1d setxor1d pad_maximum
     pad_minimum pad_median update_min update_max_drop
     cubic_spline cubic_spline_knots cubic_spline_natural cubic_spline_given
     cubic_spline_periodic interpn interpn_nearest interpn_moving map_coordinates
