@@ -20,8 +20,6 @@ HWY_BEFORE_NAMESPACE();
 namespace weir::cpu_backend::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 
 template <class T>
@@ -33,10 +31,12 @@ void sort_keys(T* keys, std::size_t count) {
 
 template <class T>
 void sort_keys(T* keys, std::size_t count) {
-  hn::VQSortStatic(keys, count, hwy::SortAscending());
+  hwy::HWY_NAMESPACE::VQSortStatic(keys, count, hwy::SortAscending());
 }
 
 #else
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 /// The order of Highway 1.0.3 leaves out the infinities, and takes x - epsilon for the double
 /// before x.
