@@ -26,7 +26,7 @@ bool agree(const Array& now, const Array& then) {
 
 template <class C>
 auto members_of_chains(C& c) {
-  auto& [tuning, averaging, window] = c.warmup;
+  auto& [tuning, averaging, window, late_divergences] = c.warmup;
   std::map<std::string, decltype(&c.key)> members{
       {"position", &c.point.position},
       {"log_density", &c.point.log_density},
@@ -42,6 +42,7 @@ auto members_of_chains(C& c) {
       {"window_spread", &window.positions.spread},
       {"window_gradient_mean", &window.gradients.mean},
       {"window_gradient_spread", &window.gradients.spread},
+      {"late_divergences", &late_divergences},
       {"key", &c.key},
       {"iteration", &c.iteration},
       {"steps", &c.steps},
@@ -177,7 +178,8 @@ void RunFolder::restore(Run& run, Seconds& seconds) {
   };
   for (const auto& [name, array] : members_of_chains(run.chains)) {
     // An earlier format has no gradients in its window, so that window starts again.
-    if (number("format_version") < 3 && name.starts_with("window_")) continue;
+    if (number("format_version") < 3 && (name.starts_with("window_") || name == "late_divergences"))
+      continue;
     Array theirs = load_like(saved, name, *array);
     check_shape(name, theirs.shape(), array->shape());
     *array = std::move(theirs);

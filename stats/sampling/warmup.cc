@@ -16,7 +16,10 @@ Averaging restarted(const Array& step_size) {
           .mean_log_step = log(step_size)};
 }
 
-Warmup with_step_size(Warmup warmup, const Array& acceptance, double target) {
+/// Divergences at the usual step size show a region that needs shorter steps than the mean
+/// acceptance asks for. They cut the rate of rejections that is aimed at by up to a half.
+Warmup with_step_size(Warmup warmup, const Array& acceptance, double asked) {
+  const Array target = 1 - (1 - asked) / minimum(1 + warmup.late_divergences / 2, 2);
   constexpr double gamma = 0.05, delay = 10;
   Averaging& a = warmup.averaging;
   a.count = a.count + 1;
@@ -38,7 +41,8 @@ Warmup with_new_metric(const Warmup& warmup, Mass asked) {
   };
   return {{pick(step_size, warmup.tuning.step_size), metric},
           tree_map(pick, restarted(step_size), warmup.averaging),
-          empty_window(metric)};
+          empty_window(metric),
+          warmup.late_divergences};
 }
 
 }  // namespace
@@ -57,7 +61,7 @@ std::vector<std::int64_t> window_edges(std::int64_t warmup) {
 
 Warmup first_warmup(Mass form, std::int64_t size, const NutsOptions& options) {
   const Metric metric = unit_metric(form, size);
-  return {{options.step_size, metric}, restarted(options.step_size), empty_window(metric)};
+  return {{options.step_size, metric}, restarted(options.step_size), empty_window(metric), 0.0};
 }
 
 Array depth_limit(const Array& iteration, const NutsOptions& options) {
@@ -68,6 +72,11 @@ Array depth_limit(const Array& iteration, const NutsOptions& options) {
 
 Warmup adapted(Warmup warmup, const Array& iteration, const Transition& transition,
                const NutsOptions& options) {
+  // After a restart, the averaging first tries steps that are far too long.
+  const Array is_usual = (warmup.averaging.count >= 25) &
+                         (log(warmup.tuning.step_size) <= warmup.averaging.mean_log_step + 0.2);
+  warmup.late_divergences = warmup.late_divergences + (transition.statistics.divergent & is_usual &
+                                                       (2 * iteration >= options.warmup));
   warmup = with_step_size(std::move(warmup), transition.statistics.acceptance,
                           options.target_acceptance);
   if (const auto edges = window_edges(options.warmup); !edges.empty()) {

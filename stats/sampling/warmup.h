@@ -18,6 +18,7 @@ struct Warmup {
   Tuning tuning;
   Averaging averaging;
   Window window;
+  Array late_divergences;  ///< Those in the second half of warm-up that no overlong step explains.
 };
 
 /// The edges of the windows from which the metric is learnt. They grow from the very start, and

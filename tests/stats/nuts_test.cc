@@ -190,6 +190,7 @@ TEST(Nuts, ReportsDivergencesAndTheDepthLimit) {
   const auto fit = nuts(walled, Array(1.0), {.draws = 4000});
   EXPECT_GT(fit.summary().divergences, 100);
   EXPECT_GT(min(fit.draws).item<double>(), 0);
+  EXPECT_GT(mean(fit.transitions.acceptance).item<double>(), 0.88);
   expect_mean(square(fit.draws), 1.0);
 
   const auto slow = nuts(standard_normal, Array(0.0),

@@ -196,7 +196,9 @@ TEST_F(StoppedInWarmup, GoesOnWithItsOwnFormOfMass) {
 TEST_F(StoppedInWarmup, GoesOnFromFormat1WithoutTheGradientsOfItsWindow) {
   const st::NutsOptions options = stopped(st::Mass::dense);
   auto state = load_npz(folder() / "state/chains.npz");
-  EXPECT_EQ(state.erase("window_gradient_mean") + state.erase("window_gradient_spread"), 2);
+  EXPECT_EQ(state.erase("window_gradient_mean") + state.erase("window_gradient_spread") +
+                state.erase("late_divergences"),
+            3);
   state["format_version"] = 1;
   save_npz(folder() / "state/chains.npz", state);
   const auto fit = st::nuts(density, ones({3}), options);
