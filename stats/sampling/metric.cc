@@ -1,5 +1,5 @@
 // The metric minimises the Fisher divergence between the whitened posterior and a standard normal
-// (Seyboldt, Carlson and Carpenter, arXiv:2603.18845). With X and G the covariances of the
+// as in nutpie (arXiv:2603.18845). With X and G the covariances of the
 // positions and of their gradients, the best inverse mass S solves
 //
 //   S G S = X
@@ -19,6 +19,9 @@ namespace {
 
 /// Up to this many parameters, a dense metric costs little beside a gradient.
 constexpr std::int64_t most_dense_parameters = 64;
+
+/// A correction takes the memory of hundreds of positions, which only a moderate model can spare.
+constexpr std::int64_t most_corrected_parameters = 1024;
 
 /// The draws that a correction of low rank is learnt from, and the most directions that it has.
 constexpr std::int64_t sample_count = 32, most_directions = 32;
@@ -167,7 +170,8 @@ Array Metric::inverse_mass(bool is_whole) const {
 
 Mass form_of(Mass mass, std::int64_t size) {
   if (mass != Mass::automatic) return mass;
-  return size <= most_dense_parameters ? Mass::dense : Mass::low_rank;
+  if (size <= most_dense_parameters) return Mass::dense;
+  return size <= most_corrected_parameters ? Mass::low_rank : Mass::diagonal;
 }
 
 Metric unit_metric(Mass form, std::int64_t size) {

@@ -233,6 +233,13 @@ TEST(Nuts, RefusesWhatItCannotSample) {
       HasSubstr("must be a scalar"));
 }
 
+TEST(Nuts, TakesLittleMemoryForManyParametersByDefault) {
+  const Array start = zeros({20'000});
+  const Room room(150 * start.nbytes());
+  EXPECT_EQ(nuts(standard_normal, start, {.chains = 1, .warmup = 20, .draws = 2}).draws.shape(),
+            Shape(1, 2, 20'000));
+}
+
 TEST(Nuts, WarmsUpInGrowingWindows) {
   EXPECT_THAT(stats::window_edges(1000),
               ElementsAre(0, 10, 24, 43, 69, 105, 155, 225, 323, 460, 651, 917));

@@ -27,7 +27,7 @@ enum class Mass : std::uint8_t {
   diagonal,   ///< A scale for each parameter.
   dense,      ///< Any correlations too, at n^2 operations for each step.
   low_rank,   ///< The scales, and a correction in up to 32 directions.
-  automatic,  ///< Dense for up to 64 parameters, and otherwise of low rank.
+  automatic,  ///< Dense for up to 64 parameters, of low rank up to 1024, and then diagonal.
 };
 
 /// How far a run has come, in each chain.
