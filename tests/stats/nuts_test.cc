@@ -190,7 +190,6 @@ TEST(Nuts, ReportsDivergencesAndTheDepthLimit) {
   const auto fit = nuts(walled, Array(1.0), {.draws = 4000});
   EXPECT_GT(fit.summary().divergences, 100);
   EXPECT_GT(min(fit.draws).item<double>(), 0);
-  EXPECT_GT(mean(fit.transitions.acceptance).item<double>(), 0.88);
   expect_mean(square(fit.draws), 1.0);
 
   const auto slow = nuts(standard_normal, Array(0.0),
@@ -238,6 +237,23 @@ TEST(Nuts, TakesLittleMemoryForManyParametersByDefault) {
   const Room room(150 * start.nbytes());
   EXPECT_EQ(nuts(standard_normal, start, {.chains = 1, .warmup = 20, .draws = 2}).draws.shape(),
             Shape(1, 2, 20'000));
+}
+
+TEST(Nuts, AimsAtAHigherAcceptanceAfterLateDivergences) {
+  const auto final_step = [](std::int64_t diverging_from) {
+    const stats::NutsOptions options;
+    const auto learn = [&](const Array& i, const stats::Warmup& warmup) {
+      const Array diverges = (i >= diverging_from) & (i < diverging_from + 40);
+      const Array acceptance = 1 / (1 + warmup.tuning.step_size);
+      const stats::Transition seen{{zeros({1}), 0.0, zeros({1})},
+                                   {0.0, acceptance, 0.0, 0, 0, diverges, 0.0}};
+      return adapted(warmup, i, seen, options);
+    };
+    return fori_loop(0, 1000, learn, first_warmup(Mass::diagonal, 1, options))
+        .tuning.step_size.item<double>();
+  };
+  EXPECT_NEAR(1 / (1 + final_step(100)), 0.8, 0.02);
+  EXPECT_NEAR(1 / (1 + final_step(700)), 0.9, 0.02);
 }
 
 TEST(Nuts, WarmsUpInGrowingWindows) {

@@ -68,7 +68,7 @@ def check_fit_and_sample(folder):
     assert_same(*fits, ["estimate", "standard_error", "log_likelihood"], 1e-5)
 
     sample = ["sample", *files, "--warmup=30", "--max-depth=3"]
-    assert run(folder, 2, *sample, "--draws=60", "--out=whole").stdout.count("rate_z02 ") == 1
+    assert run(folder, 2, *sample, "--draws=60", "--out=whole").stdout.count("\nrate_z02 ") == 1
     run(folder, 2, *sample, "--draws=20", "--out=parts")
     run(folder, 2, *sample, "--draws=60", "--out=parts", "--resume")
     assert len(draws_in(folder / "whole")) == 61
