@@ -113,7 +113,7 @@ Array poisson_log_likelihood(const Array& x, const std::vector<Bucket>& buckets,
 
   // The sum of the weights along the last axis. Samples outside the model are masked too.
   const auto total = [&](const Table& table, const Array& mask) {
-    const auto& [m1, q, z, prior] = table;
+    const auto& [m1, q, z, prior, spins] = table;
     const Array p_m1 = primary(m1) / trapezoid(primary(grid.m), grid.m);
     const Array p_q = m1 * secondary(q * m1) / interp(m1, grid.m, q_norm);
     const Array dvc_dz = 4 * std::numbers::pi * square(comoving_distance(z)) * comoving_slope(z);

@@ -165,7 +165,7 @@ TEST_F(Text, EventsComeFromAFolderOrAList) {
 }
 
 TEST_F(Meaning, MassesAreTakenInTheRightFrame) {
-  const auto& [m1, q, z, prior] = event;
+  const auto& [m1, q, z, prior, spins] = event;
   const Array seen = m1 * (1 + z);
   const auto with = [&](NamedColumns columns) {
     columns.insert(columns.end(), {{"redshift", event.redshift}, {"ln_prior", log(event.prior)}});

@@ -173,7 +173,7 @@ std::string Variables::text() const {
 }
 
 /// Each rank reads and checks every file, so that all meet the same errors.
-Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
+Tables read_tables(const Inputs& inputs, bool /*with_spins*/, const Repeats& repeats) {
   Notes notes;
   std::vector<Table> events;
   std::vector<std::string> event_names;
@@ -213,11 +213,21 @@ Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
                           std::min(census.events, found.mass_1.size())));
   }
   found = tile(share_of(std::move(found), ranks().rank()), repeats.injections_times);
-  Catalogue catalogue =
-      make_catalogue(std::move(events), std::move(found),
-                     generated * static_cast<double>(repeats.injections_times), years);
-  catalogue.census = census;
-  return {std::move(catalogue), std::move(event_names), {notes.begin(), notes.end()}};
+  return {.events = std::move(events),
+          .injections = std::move(found),
+          .generated = generated * static_cast<double>(repeats.injections_times),
+          .analysis_time = years,
+          .census = census,
+          .event_names = std::move(event_names),
+          .notes = {notes.begin(), notes.end()}};
+}
+
+Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
+  Tables read = read_tables(inputs, false, repeats);
+  Catalogue catalogue = make_catalogue(std::move(read.events), std::move(read.injections),
+                                       read.generated, read.analysis_time);
+  catalogue.census = read.census;
+  return {std::move(catalogue), std::move(read.event_names), std::move(read.notes)};
 }
 
 Catalogue load_catalogue(const fs::path& events, const fs::path& injections,

@@ -64,6 +64,19 @@ struct Loaded {
   std::vector<std::string> notes;        ///< How the files were understood, in sentences.
 };
 
+/// The files' content on this rank, before anything is derived from it for a model.
+struct Tables {
+  std::vector<Table> events;
+  Table injections;
+  double generated = 0;
+  std::optional<double> analysis_time;
+  Census census;
+  std::vector<std::string> event_names, notes;
+};
+
+/// Reads and checks the files, and their spins too if `with_spins` is set. Throws as load_inputs().
+Tables read_tables(const Inputs& inputs, bool with_spins, const Repeats& repeats = {});
+
 /// Reads and checks the files. Throws InputError, or weir::FileError for an unreadable .npz.
 Loaded load_inputs(const Inputs& inputs, const Repeats& repeats = {});
 

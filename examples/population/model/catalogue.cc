@@ -102,7 +102,7 @@ Grid make_grid() {
 
 Samples prepare(Table table) {
   static const auto columns = w::jit([](const Table& given) {
-    const auto& [m1, q, z, prior] = given;
+    const auto& [m1, q, z, prior, spins] = given;
     const Array m2 = m1 * q, log_m1 = log(m1);
     const Array position = (m1 - lowest_mass) / ((highest_mass - lowest_mass) / (mass_nodes - 1));
     const Array cell = clip(astype(position, w::i32), 0, mass_nodes - 2);

@@ -28,10 +28,16 @@ struct InputError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The magnitudes of the two spins, and the cosines of their tilts from the orbit's axis.
+struct ComponentSpins {
+  Array a_1, a_2, cos_tilt_1, cos_tilt_2;
+};
+
 /// The columns of a file, in f64 and all of one shape.
 struct Table {
   Array mass_1, mass_ratio, redshift;
   Array prior;  ///< The density in (m1, q, z) under which the samples were drawn.
+  std::optional<ComponentSpins> spins{};  ///< Present only if the model needs them.
 };
 
 /// What the model reads for each sample.

@@ -71,7 +71,7 @@ Table propose(const Array& key, std::int64_t count) {
 
 Measurement measure(const Array& key, const Table& sources) {
   const auto [k_chirp, k_q, k_z] = split<3>(key);
-  const auto& [m1, q, z, prior] = sources;
+  const auto& [m1, q, z, prior, spins] = sources;
   return {log(m1 * chirp_factor(q, z)) + chirp_noise * normal(k_chirp, m1.shape()),
           log(q) + q_noise * normal(k_q, m1.shape()), log(z) + z_noise * normal(k_z, m1.shape())};
 }
