@@ -14,7 +14,7 @@
 #include "hand_loops.h"
 #include "measure.h"
 #include "population/inputs/inputs.h"
-#include "population/model/model.h"
+#include "population/parts/parts.h"
 #include "weir/weir.h"
 #include "workloads.h"
 
@@ -83,8 +83,10 @@ void gwtc3(const Bench& bench) {
   const auto log_dvc_dz = data.grid.log_dvc_dz.to_vector<double>();
   const auto count = static_cast<std::size_t>(event_count(data)), length = events.m1.size() / count;
   const auto generated = data.generated.item<double>();
+  std::array<double, 9> published{};
+  std::ranges::copy(population::default_model().typical(), published.begin());
   bench.measure_plain("value", [&] {
-    const hand::Population model(population::published, m, z, log_dvc_dz);
+    const hand::Population model(published, m, z, log_dvc_dz);
     std::atomic<double> detected = 0;
     const double logs = in_parallel(count, [&](std::size_t first, std::size_t last) {
       double total = 0;

@@ -155,7 +155,7 @@ double Population::weigh(const Samples& s, std::size_t first, std::size_t last) 
   for (std::size_t i = first; i < last; ++i) {
     const double mass = model.primary(m1[i], log_m1[i]) * model.taper(m2[i]);
     const double low = table[cell[i]], norm = low + fraction[i] * (table[cell[i] + 1] - low);
-    const double rest = std::exp(beta_ * log_m2[i] + (kappa_ - 1) * log1p_z[i] + base[i]);
+    const double rest = std::exp(beta_ * log_m2[i] + kappa_ * log1p_z[i] + base[i]);
     const double weight = valid[i] * mass / std::max(norm, 1e-60) * rest;
     total += std::min(mass, norm) > 1e-60 ? weight : 0;
   }

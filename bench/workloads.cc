@@ -13,7 +13,8 @@
 #include <vector>
 
 #include "population/inputs/inputs.h"
-#include "population/model/model.h"
+#include "population/model/likelihood.h"
+#include "population/parts/parts.h"
 #include "reaction.h"
 #include "weir/stats.h"
 #include "weir/weir.h"
@@ -37,10 +38,11 @@ population::Catalogue load_gwtc3(const population::Repeats& repeats) {
 
 void gwtc3(const Bench& bench, const population::Repeats& repeats) {
   const auto data = load_gwtc3(repeats);
-  const auto log_likelihood = [](const Array& p, const population::Catalogue& catalogue) {
-    return population::log_likelihood(p, catalogue, {});
+  const population::Model model = population::default_model();
+  const auto log_likelihood = [&](const Array& p, const population::Catalogue& catalogue) {
+    return population::log_likelihood(model, p, catalogue);
   };
-  const Array published = w::array(std::span(population::published));
+  const Array published = w::array(model.typical());
   bench.measure("value", log_likelihood, published, data);
   bench.measure("grad", w::value_and_grad(log_likelihood), published, data);
 }
@@ -55,15 +57,20 @@ void population_large(const Bench& bench) {
 /// A short run with short trajectories, since one that converges takes minutes.
 void population_nuts(const Bench& bench) {
   const auto data = load_gwtc3({});
+  const population::Model binaries = population::default_model({.edge = 1});
   const auto log_likelihood = [&](const Array& p) {
-    return population::log_likelihood(p, data, {.edge = 1});
+    return population::log_likelihood(binaries, p, data);
   };
+  population::Point low, high;
+  for (const population::Parameter& parameter : binaries.parameters) {
+    low.push_back(parameter.prior.low);
+    high.push_back(parameter.prior.high);
+  }
   const auto model = [&](st::Model& m) {
-    const auto prior = st::uniform(w::array(std::span(population::prior_low)),
-                                   w::array(std::span(population::prior_high)));
+    const auto prior = st::uniform(w::array(low), w::array(high));
     m.factor("likelihood", log_likelihood(m.parameter("p", prior)));
   };
-  const Array published = w::array(std::span(population::published));
+  const Array published = w::array(binaries.typical());
   const Array at_start = w::jit(log_likelihood)(published);
   const auto run = [&](const st::NutsOptions& options) {
     (void)st::nuts(model, st::Values{{"p", published}}, options);

@@ -2,11 +2,13 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 # Everything but the command line, for tests and benchmarks to link.
-file(GLOB sources CONFIGURE_DEPENDS inputs/*.cc model/*.cc report/*.cc tables/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS analysis/*.cc inputs/*.cc model/*.cc parts/*.cc report/*.cc tables/*.cc)
 list(FILTER sources EXCLUDE REGEX "hdf5.cc$")
 add_library(weir_population_model STATIC ${sources})
-target_include_directories(weir_population_model PUBLIC ..)
-target_link_libraries(weir_population_model PUBLIC weir::weir PRIVATE nlohmann_json::nlohmann_json)
+target_include_directories(weir_population_model PUBLIC
+                           $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/..>)
+target_link_libraries(weir_population_model PUBLIC weir::weir
+                      PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 
 # CMake's FindHDF5 would need a C compiler as well.
 option(WEIR_USE_HDF5 "Let weir-population read HDF5, if the library is installed" ON)
@@ -17,7 +19,8 @@ if(WEIR_USE_HDF5 AND WEIR_HDF5_INCLUDE_DIR AND WEIR_HDF5_LIBRARY)
   target_include_directories(weir_hdf5 SYSTEM INTERFACE ${WEIR_HDF5_INCLUDE_DIR})
   target_link_libraries(weir_hdf5 INTERFACE ${WEIR_HDF5_LIBRARY})
   target_compile_definitions(weir_hdf5 INTERFACE WEIR_HAS_HDF5)
-  target_link_libraries(weir_population_model PRIVATE weir_hdf5)
+  target_link_libraries(weir_population_model PRIVATE $<BUILD_INTERFACE:weir_hdf5>
+                                                      $<INSTALL_INTERFACE:${WEIR_HDF5_LIBRARY}>)
   target_sources(weir_population_model PRIVATE tables/sheet_hdf5.cc)
 elseif(WEIR_USE_HDF5 AND WEIR_REQUIRE_DEPENDENCIES)
   message(FATAL_ERROR "HDF5 was not found. Install it, or set WEIR_USE_HDF5=OFF.")
@@ -30,19 +33,35 @@ weir_build_in_batches(weir_population_model)
 set_source_files_properties(tables/sheet_hdf5.cc tables/sheet_no_hdf5.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(weir-population cli/commands.cc cli/main.cc cli/notes.cc cli/sample_command.cc)
-target_link_libraries(weir-population PRIVATE weir_population_model CLI11::CLI11
-                                              nlohmann_json::nlohmann_json)
+# weir::population adds the command line, so that a user's program can be all of weir-population.
+add_library(weir_population STATIC cli/commands.cc cli/comparison.cc cli/notes.cc cli/program.cc
+                                   cli/sample_command.cc)
+add_library(weir::population ALIAS weir_population)
+target_link_libraries(weir_population PUBLIC weir_population_model
+                      PRIVATE $<BUILD_INTERFACE:CLI11::CLI11>
+                              $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(TARGET weir::mpi)
-  target_sources(weir-population PRIVATE cli/launch_mpi.cc)
-  target_link_libraries(weir-population PRIVATE weir::mpi)
+  target_sources(weir_population PRIVATE cli/launch_mpi.cc)
+  target_link_libraries(weir_population PRIVATE weir::mpi)
 else()
-  target_sources(weir-population PRIVATE cli/launch_alone.cc)
+  target_sources(weir_population PRIVATE cli/launch_alone.cc)
 endif()
-weir_build_in_batches(weir-population)
+weir_build_in_batches(weir_population)
+
+add_executable(weir-population main.cc)
+target_link_libraries(weir-population PRIVATE weir::population)
 add_dependencies(weir_examples weir-population)
+
 if(WEIR_INSTALL)
+  set_target_properties(weir_population PROPERTIES EXPORT_NAME population)
+  set_target_properties(weir_population_model PROPERTIES EXPORT_NAME population_model)
+  set(headers ${CMAKE_INSTALL_INCLUDEDIR}/weir-population)
   install(TARGETS weir-population)
+  install(TARGETS weir_population weir_population_model EXPORT weirPopulationTargets
+          INCLUDES DESTINATION ${headers})
+  install(EXPORT weirPopulationTargets NAMESPACE weir:: DESTINATION ${package_dir})
+  install(DIRECTORY ./ DESTINATION ${headers}/population FILES_MATCHING PATTERN *.h
+          PATTERN cli EXCLUDE PATTERN tables EXCLUDE)
 endif()
 
 if(BUILD_TESTING AND NOT WEIR_SANITIZE)

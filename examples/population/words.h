@@ -31,8 +31,7 @@ inline std::string excerpt(std::string_view text) {
 }
 
 /// "a, b, c", or the start of that.
-inline std::string listing(const std::vector<std::string>& items) {
-  constexpr std::size_t most = 12;
+inline std::string listing(const std::vector<std::string>& items, std::size_t most = 12) {
   std::string text;
   for (std::size_t i = 0; i < items.size() && i < most; ++i) {
     text += (i == 0 ? "" : ", ") + excerpt(items[i]);

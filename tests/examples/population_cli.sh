@@ -51,7 +51,7 @@ prints 'Peak' evaluate "${files[@]}" $at --plan --threads 1 --memory-budget 64Mi
 prints '"plan":\{' evaluate "${files[@]}" $at --plan --json
 prints 'outside the prior' evaluate "${files[@]}" --at -5,1,5,5,80,0.1,35,4,3
 prints '"log_likelihood":null.*no weight' evaluate "${files[@]}" --at=3,1,20,5,80,0.1,35,4,3 --json
-prints '"log_likelihood":null.*alpha = 1' evaluate "${files[@]}" --at=1,1,5,5,80,0.1,35,4,3 --json
+prints "\"log_likelihood\":$number" evaluate "${files[@]}" --at=1,1,5,5,80,0.1,35,4,3 --json
 prints "^kappa +$number +$number +2.9$" fit "${files[@]}"
 prints '^mmax +[0-9.]+ +- +86.9$' fit "${files[@]}" --edge 0
 prints '"status":"converged"' fit "${files[@]}" --json
@@ -113,6 +113,23 @@ refuses 1 'other data' "${sample[@]}" --out whole --resume --edge 9
 refuses 1 'analysis time was .* and it is now 7 years' "${sample[@]}" --out whole --resume \
   --analysis-time 7
 
+# Another model is listed, simulated, sampled, and compared with the first by its evidence.
+echo '{"mass": "power_law", "spin": "chi_eff", "priors": {"mmin": 4, "delta_m": 4.8, "mmax": 87}}' >model.json
+prints '^sigma_chi_eff +0.3 +0.12 +uniform from 0.05 to 1$' model --model model.json
+prints 'Wrote 40 events' simulate --out spun --model model.json --detections 40 --generated 40000
+prints "^mu_chi_eff +$number +$number +0.06$" fit --events spun/events.npz \
+  --injections spun/injections.npz --model model.json
+refuses 2 'needs the 8 numbers alpha,.*,sigma_chi_eff, but has 9' evaluate "${files[@]}" $at --model model.json
+prints 'cut off where its variance passes 1' evaluate "${files[@]}" $at --maximum-variance 1
+other=(sample --injections few/injections.npz --model model.json --warmup 50 --max-depth 3 --draws 150)
+"$program" "${other[@]}" --events few/events.npz --out other --compare whole >out 2>err ||
+  fail 'expected a run with another model'
+grep -qE "^Log Bayes factor [+-][0-9.]+ \+- [0-9.]+ .* of whole" out || fail 'expected a Bayes factor'
+grep -q 'Effective spin' other/report.html || fail "expected the model's own curves"
+grep -q 'power_law_peak, power_law, uniform' other/report.html || fail 'expected the other model'
+refuses 1 'whole: holds a run on other data' "${other[@]}" "${events[@]}" --out third --compare whole
+refuses 1 'few: has no evidence.json' "${other[@]}" "${events[@]}" --out third --compare few
+
 # Commit 4bc9838 wrote this catalogue and ten draws of each chain, and printed these values.
 cp -r "$stored" old
 old=(--events old/events.npz --injections old/injections.npz)
@@ -140,8 +157,8 @@ for flag in --edge=-1 --edge=nan --repeat=0 --threads=0 --q-norm=exact --memory-
   --event-prior=flat --far-threshold=0 --analysis-time=nan; do
   refuses 2 "${flag%=*}" evaluate "${files[@]}" $at $flag
 done
-refuses 2 'lam = 2 is outside the prior' simulate --out other --truth 3,1,5,5,80,2,35,4,3
-refuses 2 '--seed' simulate --out other --seed -1
+refuses 2 'lam = 2 is outside the prior' simulate --out none --truth 3,1,5,5,80,2,35,4,3
+refuses 2 '--seed' simulate --out none --seed -1
 
 if "$program" evaluate "${files[@]}" $at --memory-budget 10KiB >out 2>err || [[ ! -s err ]]; then
   fail 'expected a budget smaller than the data to be refused'

@@ -316,7 +316,7 @@ TEST_F(TextColumns, HoldWordsForFlagsAndRuns) {
 
 TEST_F(TextColumns, ASimulationOfManyYearsIsReadBack) {
   const Simulation slow =
-      simulate({.truth = {.rate = 1e-8}, .events = 3, .samples = 40, .generated = 2000});
+      simulate(smooth, {.rate = 1e-8, .events = 3, .samples = 40, .generated = 2000});
   ASSERT_GT(slow.analysis_time, 1e5);
   save(slow, folder);
   const Catalogue read = load_catalogue(folder / "events.npz", folder / "injections.npz");

@@ -6,18 +6,16 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <span>
+#include <optional>
 #include <sstream>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "population/inputs/inputs.h"
-#include "population/model/model.h"
-#include "population/model/simulate.h"
-#include "weir/weir.h"
+#include "population/population.h"
 
 namespace population::fixture {
 
@@ -25,9 +23,38 @@ using NamedColumns = std::vector<std::pair<std::string, Array>>;
 
 inline constexpr double generated = 2000;
 
+/// The default model, with a sharp cutoff and with the rounded one that simulations have.
+inline const Model sharp = default_model(), smooth = default_model({.edge = 1});
+inline const Point published = {3.4, 1.1, 5.08, 4.8, 86.9, 0.039, 33.7, 3.6, 2.9};
+
+/// A function of a model, the parameters and a catalogue, as a function of the last two.
+template <class F>
+auto of_model(F* f, const Model& model) {
+  return [f, model](const Array& p, const Catalogue& data) { return f(model, p, data); };
+}
+
+template <class F>
+double evaluate(F* f, const Point& at, const Catalogue& catalogue, const Model& model = sharp) {
+  return weir::jit(of_model(f, model))(weir::array(at), catalogue).template item<double>();
+}
+
+inline Catalogue simulated(const SimulationOptions& options, const Model& model = smooth) {
+  const Simulation made = simulate(model, options);
+  return make_catalogue({made.events}, made.injections, static_cast<double>(options.generated), {},
+                        model.preparation());
+}
+
+/// The files of GWTC-3, if they are at hand.
+inline std::optional<Inputs> gwtc3_files() {
+  const char* root = std::getenv("WEIR_DATA_DIR");
+  const auto folder = std::filesystem::path(root != nullptr ? root : "") / "gwtc3";
+  if (root == nullptr || !exists(folder)) return std::nullopt;
+  return Inputs{.events = {folder / "posteriors.npz"}, .injections = folder / "injections.npz"};
+}
+
 /// Three events of 40 samples.
 inline const Simulation& small() {
-  static const Simulation made = simulate({.events = 3, .samples = 40, .generated = 2000});
+  static const Simulation made = simulate(smooth, {.events = 3, .samples = 40, .generated = 2000});
   return made;
 }
 
@@ -44,10 +71,10 @@ inline NamedColumns columns_of(const Table& table) {
           {"prior", table.prior}};
 }
 
-inline Array published_point() { return weir::array(std::span(published)); }
+inline Array published_point() { return weir::array(published); }
 
 inline double likelihood_of(const Catalogue& catalogue) {
-  return weir::jit(&log_likelihood)(published_point(), catalogue, Options{}).item<double>();
+  return evaluate(log_likelihood, published, catalogue);
 }
 
 /// A bare header and the rows, with every digit.

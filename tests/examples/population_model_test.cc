@@ -11,8 +11,6 @@ namespace {
 
 namespace w = weir;
 
-const Options smooth{.edge = 1};
-
 class Ragged : public testing::Test {
  protected:
   Ragged() {
@@ -24,18 +22,20 @@ class Ragged : public testing::Test {
     catalogue = make_catalogue(events, made.injections, 20'000, 1.5);
   }
 
-  const Simulation made = simulate({.events = 8, .samples = 400, .generated = 20'000});
+  const Simulation made = simulate(smooth, {.events = 8, .samples = 400, .generated = 20'000});
   std::vector<Table> events;
   Catalogue catalogue;
 };
 
 TEST_F(Ragged, IsTheSumOfItsEvents) {
   const auto measures = w::jit([](const Array& p, const Catalogue& data) {
-    const auto slope = [&](const Array& at) { return w::grad(&log_likelihood)(at, data, smooth); };
+    const auto slope = [&](const Array& at) {
+      return w::grad(of_model(log_likelihood, smooth))(at, data);
+    };
     const Array own_variance =
-        variance(p, data, smooth) -
-        event_count(data) * event_count(data) / effective_injections(p, data, smooth);
-    return w::ravel(std::tuple(log_likelihood(p, data, smooth), own_variance,
+        variance(smooth, p, data) -
+        event_count(data) * event_count(data) / effective_injections(smooth, p, data);
+    return w::ravel(std::tuple(log_likelihood(smooth, p, data), own_variance,
                                w::jvp(slope, p, w::ones_like(p))));
   });
   Array total = 0.0;
@@ -52,8 +52,8 @@ TEST_F(Ragged, TakesNoMoreKernelsForMoreEvents) {
     std::vector<Table> many;
     for (int i = 0; i < copies; ++i) many.insert(many.end(), events.begin(), events.end());
     const Catalogue data = make_catalogue(many, made.injections, 20'000);
-    return w::jit(w::value_and_grad(&log_likelihood))
-        .plan(published_point(), data, smooth)
+    return w::jit(w::value_and_grad(of_model(log_likelihood, smooth)))
+        .plan(published_point(), data)
         .kernel_count();
   };
   EXPECT_EQ(kernels(100), kernels(10));
@@ -101,7 +101,7 @@ Array poisson_log_likelihood(const Array& x, const std::vector<Bucket>& buckets,
   const auto primary = [&](const Array& m) {
     const Array power =
         pow(m, -alpha) * (1 - alpha) / (pow(mmax, 1 - alpha) - pow(mmin, 1 - alpha));
-    const Array area = ndtr((highest_mass - mu) / sigma) - ndtr((mmin - mu) / sigma);
+    const Array area = ndtr((grid.range.highest_mass - mu) / sigma) - ndtr((mmin - mu) / sigma);
     const Array peak =
         exp(-square((m - mu) / sigma) / 2) / (std::sqrt(2 * std::numbers::pi) * sigma * area);
     return ((1 - lam) * power * sigmoid(mmax - m) + lam * peak) * taper(m);
@@ -118,7 +118,8 @@ Array poisson_log_likelihood(const Array& x, const std::vector<Bucket>& buckets,
     const Array p_q = m1 * secondary(q * m1) / interp(m1, grid.m, q_norm);
     const Array dvc_dz = 4 * std::numbers::pi * square(comoving_distance(z)) * comoving_slope(z);
     const Array weight = p_m1 * p_q * dvc_dz * pow(1 + z, kappa - 1) / volume / (4 * prior);
-    const Array inside = (m1 > mmin) & (m1 <= highest_mass) & (z <= highest_redshift);
+    const Array inside =
+        (m1 > mmin) & (m1 <= grid.range.highest_mass) & (z <= grid.range.highest_redshift);
     return sum(where(mask & inside, weight, 0.0), -1);
   };
   const Array mergers = rate * rest.analysis_time.value_or(0) * volume / 1e9;
@@ -133,8 +134,8 @@ TEST_F(Ragged, EqualsPaddedBucketsWithAPoissonTerm) {
   const Array x = w::concatenate({published_point(), w::array({2.5})});
   const auto ragged = [&](const Array& at) {
     const Array p = at[w::Slice{0, 9}];
-    const Array detections = at[9] * expected_per_rate(p, catalogue, smooth);
-    return log_likelihood(p, catalogue, smooth) + event_count(catalogue) * log(detections) -
+    const Array detections = at[9] * expected_per_rate(smooth, p, catalogue);
+    return log_likelihood(smooth, p, catalogue) + event_count(catalogue) * log(detections) -
            detections;
   };
   const auto [wanted, wanted_slope] = w::jit(w::value_and_grad(ragged))(x);
@@ -152,10 +153,11 @@ TEST_F(Ragged, EqualsPaddedBucketsWithAPoissonTerm) {
 TEST_F(Ragged, SummariesWorkUnderVmap) {
   const Array m = w::linspace(0.0, 120.0, 25), q = w::linspace(0.0, 1.2, 13);
   const auto summaries = [&](const Array& p) {
-    return w::ravel(std::tuple(
-        log_likelihood(p, catalogue, smooth), variance(p, catalogue, smooth),
-        expected_per_rate(p, catalogue, smooth), effective_injections(p, catalogue, smooth),
-        mass_density(p, m, catalogue.grid, smooth), ratio_density(p, q, catalogue.grid, smooth)));
+    return w::ravel(std::tuple(log_likelihood(smooth, p, catalogue), variance(smooth, p, catalogue),
+                               expected_per_rate(smooth, p, catalogue),
+                               effective_injections(smooth, p, catalogue),
+                               curves(smooth, p, catalogue.grid).at(Variable::primary_mass)(m),
+                               curves(smooth, p, catalogue.grid).at(Variable::mass_ratio)(q)));
   };
   const Array points = w::stack({published_point(), 0.9 * published_point()});
   const Array together = w::jit(w::vmap(summaries))(points);
@@ -166,12 +168,12 @@ TEST_F(Ragged, SummariesWorkUnderVmap) {
 /// An event's samples are visited three times: to compute their weights, to add the weights up, and
 /// in the backward pass. The injections are visited twice.
 TEST(Gradient, VisitsEachSampleAFewTimesAndCopiesNone) {
-  const Simulation made = simulate({.events = 100, .samples = 1000, .generated = 200'000});
+  const Simulation made = simulate(smooth, {.events = 100, .samples = 1000, .generated = 200'000});
   const Catalogue catalogue = make_catalogue({made.events}, made.injections, 200'000);
-  const auto f = w::jit(w::value_and_grad(&log_likelihood));
-  const Array at = w::array(std::span(published));
+  const auto f = w::jit(w::value_and_grad(of_model(log_likelihood, sharp)));
+  const Array at = w::array(published);
   const w::Counters before = w::default_device().counters();
-  (void)f(at, catalogue, Options{});
+  (void)f(at, catalogue);
   const w::Counters after = w::default_device().counters();
   const std::int64_t samples = 3 * catalogue.events.m1.size() + 2 * catalogue.injections.m1.size();
   EXPECT_LE(after.elements - before.elements, 1.9 * static_cast<double>(samples));
@@ -181,11 +183,10 @@ TEST(Gradient, VisitsEachSampleAFewTimesAndCopiesNone) {
 TEST(Densities, IntegrateToOne) {
   const Array m = w::linspace(0.0, 120.0, 2401), q = w::linspace(0.0, 1.0, 501);
   const Grid grid = make_grid();
-  for (const Options& options : {smooth, Options{.q_norm = QNorm::grid}}) {
-    EXPECT_NEAR(trapezoid(mass_density(published_point(), m, grid, options), m).item<double>(), 1,
-                1e-4);
-    EXPECT_NEAR(trapezoid(ratio_density(published_point(), q, grid, options), q).item<double>(), 1,
-                2e-3);
+  for (const Model& model : {smooth, default_model({.q_norm = QNorm::grid})}) {
+    const auto density = curves(model, published_point(), grid);
+    EXPECT_NEAR(trapezoid(density.at(Variable::primary_mass)(m), m).item<double>(), 1, 1e-4);
+    EXPECT_NEAR(trapezoid(density.at(Variable::mass_ratio)(q), q).item<double>(), 1, 2e-3);
   }
 }
 
@@ -193,17 +194,17 @@ using Rate = Folder;
 
 TEST_F(Rate, NeedsAnAnalysisTime) {
   const Catalogue timeless = load_inputs(inputs).catalogue;
-  EXPECT_THAT(refusal_of([&] { expected_per_rate(published_point(), timeless, smooth); }),
+  EXPECT_THAT(refusal_of([&] { expected_per_rate(smooth, published_point(), timeless); }),
               testing::HasSubstr("--analysis-time"));
 }
 
 TEST_F(Rate, OfASimulationIsItsTruth) {
-  save(simulate({.truth = {.rate = 30}, .events = 12, .samples = 5, .generated = 5000}), folder);
+  save(simulate(smooth, {.rate = 30, .events = 12, .samples = 5, .generated = 5000}), folder);
   inputs = {.events = {folder / "events.npz"}, .injections = folder / "injections.npz"};
   const Array per_rate =
-      expected_per_rate(published_point(), load_inputs(inputs).catalogue, smooth);
+      expected_per_rate(smooth, published_point(), load_inputs(inputs).catalogue);
   EXPECT_NEAR(12 / per_rate.item<double>(), 30, 1e-9);
-  EXPECT_EQ(load_truth(inputs).value_or(Truth{}).rate, 30);
+  EXPECT_EQ(load_truth(smooth, inputs).value_or(Truth{}).rate, 30);
 }
 
 }  // namespace

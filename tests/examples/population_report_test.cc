@@ -1,7 +1,12 @@
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <numbers>
+#include <regex>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,10 +45,10 @@ Band falling() {
 
 /// A report whose parameters are named "p0", "p1", ..., and are all in the corner plot.
 Report report_of(const std::vector<Array>& parameters) {
-  Report report = {.title = "A run", .bands = {falling()}};
+  Report report = {.title = "A run", .corners = {{}}, .bands = {falling()}};
   for (const Array& draws : parameters) {
-    report.corner.push_back("p" + std::to_string(report.corner.size()));
-    report.draws.add(report.corner.back(), draws);
+    report.corners[0].push_back("p" + std::to_string(report.draws.size()));
+    report.draws.add(report.corners[0].back(), draws);
   }
   report.summary = w::stats::summarise(report.draws);
   return report;
@@ -147,7 +152,7 @@ TEST(Report, MarksTheTruthOnlyWhereItIsKnown) {
 
 TEST(Report, EscapesAllText) {
   const std::string text = "<i a=\"b\">&'_{<i>}";
-  Report report = {.title = text, .facts = {{text, text}}, .notes = {text}, .corner = {text}};
+  Report report = {.title = text, .facts = {{text, text}}, .notes = {text}, .corners = {{text}}};
   report.draws.add(text, normal(1, {2, 20}));
   report.summary = w::stats::summarise(report.draws);
   report.bands = {{.title = text, .x_label = text, .y_label = text}};
@@ -159,7 +164,7 @@ TEST(Report, EscapesAllText) {
 
 TEST(Report, ShowsANameThatLooksLikeAFormulaAsItIs) {
   for (const std::string name : {"=1+1", "+1", "-1", "@SUM(A1)"}) {
-    Report report = {.corner = {name}};
+    Report report = {.corners = {{name}}};
     report.draws.add(name, normal(1, {2, 20}));
     report.summary = w::stats::summarise(report.draws);
     EXPECT_THAT(report_html(report),
@@ -198,11 +203,11 @@ TEST(Report, ShowsFiveDecadesOfABandThatFallsToZero) {
 
 TEST(Report, RefusesPartsThatDoNotFit) {
   Report report = report_of({normal(1, {2, 20})});
-  report.corner = {"absent"};
+  report.corners = {{"absent"}};
   EXPECT_THROW(report_html(report), w::ValueError);
-  report.corner.assign(11, "p0");
+  report.corners[0].assign(11, "p0");
   EXPECT_THROW(report_html(report), w::ValueError);
-  report.corner = {};
+  report.corners = {};
   report.bands[0].low.pop_back();
   EXPECT_THROW(report_html(report), w::ShapeError);
   report.bands = {};
@@ -252,6 +257,78 @@ TEST(ReportDensity, SeparatesModesAndReachesAnEdge) {
   const double half_disc = std::numbers::pi * 0.15 * 0.15 * std::log(10);
   EXPECT_NEAR(area(Density(points_of(0.15 * abs(a), 0.5 + 0.15 * b)).region(0.9)), half_disc,
               0.05 * half_disc);
+}
+
+/// The corners of a label on the page.
+struct Outline {
+  std::string text;
+  std::array<std::complex<double>, 4> corners;
+};
+
+/// Takes each character to be as wide as a digit of Helvetica, and a full stop as half of that.
+std::vector<Outline> labels_in(const std::string& figure) {
+  static const std::regex item(
+      R"re(<g transform="translate\((\S+) (\S+)\)">|</g>|<text class="([^"]*)" transform="translate\((\S+) ([^)]+)\))re"
+      R"re((?:rotate\(([^)]+)\))?(?:scale\(([^)]+)\))?">([^<]*))re");
+  std::vector<Outline> outlines;
+  std::complex<double> origin;
+  for (std::sregex_iterator next(figure.begin(), figure.end(), item), end; next != end; ++next) {
+    const std::smatch& match = *next;
+    const auto number = [&](int k, double otherwise = 0) {
+      return match[k].matched ? std::stod(match[k]) : otherwise;
+    };
+    if (!match[3].matched) {
+      origin = {number(1), number(2)};
+      continue;
+    }
+    const std::string style = match[3], text = match[8];
+    const double size = style.starts_with("label") ? 16 : style == "error" ? 10.5 : 13;
+    double width = 0;
+    for (const unsigned char c : text) width += (c & 0xc0) == 0x80 ? 0 : c == '.' ? 0.278 : 0.556;
+    const double left = style.ends_with("end")      ? -width
+                        : style.ends_with("middle") ? -width / 2
+                                                    : 0;
+    Outline outline{text, {{{left, 0}, {left + width, 0}, {left + width, -0.75}, {left, -0.75}}}};
+    for (std::complex<double>& corner : outline.corners) {
+      corner = origin + std::complex(number(4), number(5)) +
+               corner * std::polar(size * number(7, 1), number(6) * std::numbers::pi / 180);
+    }
+    outlines.push_back(outline);
+  }
+  return outlines;
+}
+
+/// Two rectangles are apart if one of them has a side with all of the other beyond it.
+bool lies_beyond_a_side(const Outline& a, const Outline& b) {
+  for (int side = 0; side < 4; ++side) {
+    const std::complex<double> from = a.corners[side], along = a.corners[(side + 1) % 4] - from;
+    const auto is_beyond = [&](std::complex<double> p) { return ((p - from) / along).imag() >= 0; };
+    if (std::ranges::all_of(b.corners, is_beyond)) return true;
+  }
+  return false;
+}
+
+TEST(Report, HasNoLabelsThatOverlap) {
+  for (const int parameters : {4, 7, 10}) {
+    // The ticks of uniform draws fall at the very ends of their axes.
+    Report report = {.corners = {{}}};
+    for (int i = 0; i < parameters; ++i) {
+      const Array draws = w::random::uniform(w::random::key(i), {2, 200}, w::f64, -0.02, 1.02);
+      report.corners[0].push_back("a_long_parameter_" + std::to_string(i));
+      report.draws.add(report.corners[0].back(), draws * std::pow(10.0, i % 5 - 2));
+    }
+    const std::string page = report_html(report), start = R"(<svg class="figure")";
+    for (auto at = page.find(start); at != std::string::npos; at = page.find(start, at + 1)) {
+      const auto labels = labels_in(page.substr(at, page.find(start, at + 1) - at));
+      ASSERT_GT(std::ssize(labels), 3 * parameters);
+      for (std::size_t i = 0; i < labels.size(); ++i) {
+        for (const Outline& other : std::span(labels).first(i)) {
+          EXPECT_TRUE(lies_beyond_a_side(labels[i], other) || lies_beyond_a_side(other, labels[i]))
+              << parameters << ": " << labels[i].text << " and " << other.text;
+        }
+      }
+    }
+  }
 }
 
 }  // namespace

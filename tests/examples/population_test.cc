@@ -3,53 +3,33 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstdlib>
 #include <filesystem>
 #include <limits>
 #include <map>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "population/inputs/inputs.h"
-#include "population/model/catalogue.h"
-#include "population/model/fit.h"
-#include "population/model/model.h"
-#include "population/model/simulate.h"
-#include "weir/weir.h"
+#include "population/analysis/fit.h"
+#include "population/analysis/simulate.h"
+#include "tests/examples/population_fixture.h"
 
-namespace population {
+namespace population::fixture {
 namespace {
 
 namespace w = weir;
 namespace fs = std::filesystem;
 
-Array array_of(const Point& point) { return w::array(std::span(point)); }
-
-template <class F>
-double evaluate(F* f, const Point& at, const Catalogue& catalogue, const Options& options = {}) {
-  return w::jit(f)(array_of(at), catalogue, options).template item<double>();
-}
-
 class Gwtc3 : public testing::Test {
  protected:
   void SetUp() override {
-    const char* root = std::getenv("WEIR_DATA_DIR");
-    if (root != nullptr) folder_ = fs::path(root) / "gwtc3";
-    if (!fs::exists(folder_)) GTEST_SKIP() << "Set WEIR_DATA_DIR to the folder that holds gwtc3/.";
+    if (!gwtc3_files()) GTEST_SKIP() << "Set WEIR_DATA_DIR to the folder that holds gwtc3/.";
   }
 
-  Inputs files() const {
-    return {.events = {folder_ / "posteriors.npz"}, .injections = folder_ / "injections.npz"};
+  static Inputs files() { return gwtc3_files().value_or(Inputs{}); }
+  static Catalogue load(const Repeats& repeats = {}) {
+    return load_inputs(files(), {}, repeats).catalogue;
   }
-
-  Catalogue load(const Repeats& repeats = {}) const {
-    return load_inputs(files(), repeats).catalogue;
-  }
-
- private:
-  fs::path folder_;
 };
 
 struct Reference {
@@ -97,13 +77,14 @@ const std::vector<Reference> jax_results = {
 
 TEST_F(Gwtc3, AgreesWithJaxAcrossThePrior) {
   const Catalogue catalogue = load();
-  const auto f = w::jit(w::value_and_grad(&log_likelihood));
   for (const Reference& jax : jax_results) {
     SCOPED_TRACE(testing::Message() << "alpha " << jax.at[0] << ", edge " << jax.edge);
-    const auto [value, gradient] = f(array_of(jax.at), catalogue, Options{.edge = jax.edge});
+    const auto [value, gradient] =
+        w::jit(w::value_and_grad(of_model(log_likelihood, default_model({.edge = jax.edge}))))(
+            w::array(jax.at), catalogue);
     EXPECT_NEAR(value.item<double>(), jax.value, 1e-8);
-    for (std::size_t i = 0; i < parameter_count; ++i) {
-      EXPECT_NEAR(gradient[i].item<double>(), jax.gradient[i], 1e-8) << names[i];
+    for (std::size_t i = 0; i < published.size(); ++i) {
+      EXPECT_NEAR(gradient[i].item<double>(), jax.gradient[i], 1e-8) << sharp.names()[i];
     }
   }
 }
@@ -111,12 +92,13 @@ TEST_F(Gwtc3, AgreesWithJaxAcrossThePrior) {
 // The lower edge of the masses moves through the samples, so that some lie far down its taper.
 TEST_F(Gwtc3, HasAFiniteGradientWithDensitiesNearUnderflow) {
   const Catalogue catalogue = load();
-  const auto f = w::jit(w::grad(&log_likelihood));
+  const auto f = w::jit(w::grad(of_model(log_likelihood, sharp)));
+  const auto g = w::jit(w::grad(of_model(log_likelihood, default_model({.negligible = 1e-300}))));
   for (int i = 0; i < 100; ++i) {
     Point at = published;
     at[2] = 4 + 0.015 * i;
-    const Array gradient = f(array_of(at), catalogue, Options{.negligible = 1e-300});
-    EXPECT_TRUE(w::allclose(gradient, f(array_of(at), catalogue, Options{})).item<bool>()) << at[2];
+    const Array gradient = g(w::array(at), catalogue);
+    EXPECT_TRUE(w::allclose(gradient, f(w::array(at), catalogue)).item<bool>()) << at[2];
   }
 }
 
@@ -124,7 +106,7 @@ TEST_F(Gwtc3, HasAFiniteGradientWithDensitiesNearUnderflow) {
 TEST_F(Gwtc3, AgreesWithGwpopulationOnItsGrid) {
   const Catalogue catalogue = load();
   const auto expect = [&](const Point& at, double value, double spread, double xi) {
-    const Options grid{.q_norm = QNorm::grid};
+    const Model grid = default_model({.q_norm = QNorm::grid});
     EXPECT_NEAR(evaluate(log_likelihood, at, catalogue, grid), value, 1e-6);
     EXPECT_NEAR(evaluate(variance, at, catalogue, grid), spread, 1e-6);
     EXPECT_NEAR(evaluate(detected_fraction, at, catalogue, grid) / xi, 1, 1e-6);
@@ -153,11 +135,6 @@ TEST_F(Gwtc3, HasTheEuclideanPriorAndThePublishedRate) {
   EXPECT_LT(rate, 44);
 }
 
-Catalogue simulated(const SimulationOptions& options) {
-  const Simulation made = simulate(options);
-  return make_catalogue({made.events}, made.injections, static_cast<double>(options.generated));
-}
-
 /// The catalogue's shapes alone, with this many samples.
 Catalogue shapes_of(std::int64_t events, std::int64_t samples, std::int64_t injections) {
   const auto columns = [](const w::Shape& shape) {
@@ -176,15 +153,16 @@ TEST(Population, TemporariesDoNotGrowWithTheData) {
   const int threads = w::num_threads();
   w::set_num_threads(2);
   const auto bytes = [](const auto& f, const Catalogue& catalogue) {
-    return w::jit(f).plan(array_of(published), catalogue, Options{}).temporary_bytes();
+    return w::jit(f).plan(w::array(published), catalogue).temporary_bytes();
   };
-  const auto gradient = w::value_and_grad(log_likelihood);
+  const auto value = of_model(log_likelihood, sharp);
+  const auto gradient = w::value_and_grad(value);
   const Catalogue small = shapes_of(69, 1000, 40'969);
-  EXPECT_LE(bytes(log_likelihood, small), 2 * w::MiB);
+  EXPECT_LE(bytes(value, small), 2 * w::MiB);
   EXPECT_LE(bytes(gradient, small), 4 * w::MiB);
   for (const Catalogue& large : {shapes_of(69, 10'000, 1'065'194), shapes_of(690, 1000, 409'690)}) {
     // Only a few numbers for each event are added.
-    EXPECT_LE(bytes(log_likelihood, large), bytes(log_likelihood, small) + 16 * w::KiB);
+    EXPECT_LE(bytes(value, large), bytes(value, small) + 16 * w::KiB);
     EXPECT_LE(bytes(gradient, large), bytes(gradient, small) + 16 * w::KiB);
   }
   w::set_num_threads(threads);
@@ -192,16 +170,16 @@ TEST(Population, TemporariesDoNotGrowWithTheData) {
 
 TEST(Population, GradientMatchesDifferences) {
   const Catalogue catalogue = simulated({.events = 20, .samples = 100, .generated = 20'000});
-  const auto f = w::jit(&log_likelihood);
   for (const QNorm q_norm : {QNorm::integral, QNorm::grid}) {
-    const Options options{.edge = 1, .q_norm = q_norm};
-    const Array at = array_of(published);
-    const Array gradient = w::grad(&log_likelihood)(at, catalogue, options);
-    for (std::size_t i = 0; i < parameter_count; ++i) {
+    const auto f = w::jit(of_model(log_likelihood, default_model({.edge = 1, .q_norm = q_norm})));
+    const Array at = w::array(published);
+    const Array gradient = w::grad(f)(at, catalogue);
+    for (std::size_t i = 0; i < published.size(); ++i) {
       const double step = 1e-6;
-      const Array rise = f(update_add(at, i, step), catalogue, options) -
-                         f(update_add(at, i, -step), catalogue, options);
-      EXPECT_NEAR(gradient[i].item<double>(), rise.item<double>() / (2 * step), 1e-5) << names[i];
+      const Array rise =
+          f(update_add(at, i, step), catalogue) - f(update_add(at, i, -step), catalogue);
+      EXPECT_NEAR(gradient[i].item<double>(), rise.item<double>() / (2 * step), 1e-5)
+          << sharp.names()[i];
     }
   }
 }
@@ -218,11 +196,11 @@ TEST(Population, SimulationDependsOnTheSeedAlone) {
 // The gradient at the truth has mean zero only if the simulation and the likelihood agree.
 TEST(Population, GradientAtTheTruthAveragesToZero) {
   constexpr int seeds = 25;
-  const auto score = w::jit(w::grad(&log_likelihood));
+  const auto score = w::jit(w::grad(of_model(log_likelihood, smooth)));
   std::vector<Array> scores;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
     const Catalogue catalogue = simulated({.seed = seed, .samples = 250, .generated = 200'000});
-    scores.push_back(score(array_of(published), catalogue, Options{.edge = 1}));
+    scores.push_back(score(w::array(published), catalogue));
   }
   const Array all = w::stack(scores), average = mean(all, 0);
   const Array sigmas = average / sqrt(mean(square(all - average), 0) / (seeds - 1));
@@ -234,16 +212,15 @@ TEST(Population, GradientAtTheTruthAveragesToZero) {
 TEST(Population, FitRecoversTheTruth) {
   const Catalogue catalogue =
       simulated({.seed = 1, .events = 400, .samples = 250, .generated = 600'000});
-  const Options options{.edge = 1};
-  const Fit found = fit(catalogue, options);
+  const Fit found = fit(smooth, catalogue, smooth.start());
   ASSERT_EQ(found.status, w::stats::LbfgsStatus::converged);
-  const double rise =
-      found.log_likelihood - evaluate(log_likelihood, published, catalogue, options);
+  const double rise = found.log_likelihood - evaluate(log_likelihood, published, catalogue, smooth);
   EXPECT_GT(rise, 0);
   EXPECT_LT(2 * rise, 28);
-  for (std::size_t i = 0; i < parameter_count; ++i) {
-    if (names[i] == "mmax") continue;  // Few events lie near it, so its error is not Gaussian.
-    EXPECT_NEAR(found.estimate[i], published[i], 3.5 * found.standard_error[i]) << names[i];
+  for (std::size_t i = 0; i < published.size(); ++i) {
+    if (sharp.names()[i] == "mmax")
+      continue;  // Few events lie near it, so its error is not Gaussian.
+    EXPECT_NEAR(found.estimate[i], published[i], 3.5 * found.standard_error[i]) << sharp.names()[i];
   }
 }
 
@@ -332,17 +309,19 @@ TEST_F(Files, AreRefusedInTheWrongLayout) {
 }
 
 TEST_F(Files, CarryASimulationAndItsTruth) {
-  const SimulationOptions options{
-      .truth = {.parameters = default_start, .edge = 2}, .events = 5, .generated = 5000};
-  save(simulate(options), folder);
+  const Model model = default_model({.edge = 2});
+  const SimulationOptions options{.truth = model.start(), .events = 5, .generated = 5000};
+  save(simulate(model, options), folder);
   const Catalogue read = load_catalogue(folder / "events.npz", folder / "injections.npz");
-  EXPECT_EQ(evaluate(log_likelihood, default_start, read),
-            evaluate(log_likelihood, default_start, simulated(options)));
-  const Truth truth = load_truth({.events = {folder / "events.npz"}}).value_or(Truth{});
-  EXPECT_EQ(truth.parameters, default_start);
+  EXPECT_EQ(evaluate(log_likelihood, model.start(), read),
+            evaluate(log_likelihood, model.start(), simulated(options, model)));
+  const Truth truth = load_truth(model, {.events = {folder / "events.npz"}}).value_or(Truth{});
+  EXPECT_EQ(truth.parameters, model.start());
   EXPECT_EQ(truth.edge, 2);
-  EXPECT_FALSE(load_truth({.events = {folder / "injections.npz"}}).has_value());
+  EXPECT_FALSE(load_truth(model, {.events = {folder / "injections.npz"}}).has_value());
+  const Model other(power_law_masses(1), power_law_redshift(), default_spins());
+  EXPECT_FALSE(load_truth(other, {.events = {folder / "events.npz"}}).has_value());
 }
 
 }  // namespace
-}  // namespace population
+}  // namespace population::fixture

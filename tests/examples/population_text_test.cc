@@ -1,10 +1,8 @@
-// Text tables and bounds, as people and their programs write them.
+// Text tables, as people and their programs write them.
 #include <map>
 #include <regex>
 
-#include "population/inputs/bounds.h"
 #include "population/inputs/input_limits.h"
-#include "population/model/fit.h"
 #include "population/tables/text_lines.h"
 #include "tests/examples/population_fixture.h"
 
@@ -17,7 +15,6 @@ using testing::HasSubstr;
 
 using Text = Folder;
 using Meaning = Folder;
-using BoundsFile = Folder;
 
 std::string replaced(const std::string& text, const char* pattern, const char* by) {
   return std::regex_replace(text, std::regex(pattern), by);
@@ -232,52 +229,6 @@ TEST_F(Meaning, SpinsCountAlikeInEveryFormOfInjections) {
   EXPECT_EQ(loaded(), expected());
   inputs.far_threshold = 1;
   EXPECT_THAT(refusal(), HasSubstr("has no column far_*"));
-}
-
-TEST_F(BoundsFile, ChangesOnlyWhatItNames) {
-  const Bounds read = read_bounds(
-      write("b.json",
-            "\xEF\xBB\xBF"
-            R"({"alpha": [0, 8], /* fixed */ "mmax": 87, "kappa": {"low": -1, "high": 1e1}})"));
-  EXPECT_EQ(read.low, (Point{0, -2, 2, 0, 87, 0, 20, 1, -1}));
-  EXPECT_EQ(read.high, (Point{8, 7, 10, 10, 87, 1, 50, 10, 10}));
-}
-
-TEST_F(BoundsFile, IsRefusedWithItsLineAndCause) {
-  const std::vector<std::pair<std::string, std::string>> faults = {
-      {"", "line 1: is not JSON"},
-      {"{\n\"mu\": 30,\n}", "line 3: is not JSON"},
-      {R"({"mu": 1e999})", "line 1: is not JSON"},
-      {"[1, 2]", "must hold an object"},
-      {"{\n\"gamma\": 1}", "line 2: 'gamma' is not a parameter"},
-      {"{\"mu\": 30,\n\"mu\": 31}", "line 2: 'mu' is given twice"},
-      {"{\n\n\"mu\": \"30\"}", "line 3: mu must be a number"},
-      {R"({"mu": [30, 31, 32]})", "line 1: mu must be a number"},
-      {R"({"mu": [40, 30]})", "line 1: mu has its low bound, 40, above"},
-      {R"({"lam": [0, 2]})", "line 1: lam reaches 2, but the model needs 1 or less"},
-      {R"({"sigma": 0})", "line 1: sigma cannot be fixed at 0"},
-      {R"({"mmin": [2, 40]})", "line 1: mmin may reach 40"},
-      {std::string(1000, '['), "line 1: is nested more than 2 deep"},
-      {std::string(limits::json_bytes + 1, ' '), "has more than 65536 bytes"},
-  };
-  for (const auto& fault : faults) {
-    EXPECT_THAT(refusal_of([&] { read_bounds(write("b.json", fault.first)); }),
-                HasSubstr("b.json: " + fault.second));
-  }
-}
-
-TEST_F(BoundsFile, IsHonouredByAFit) {
-  const Simulation made = simulate({.events = 50, .samples = 50, .generated = 20'000});
-  Bounds bounds{published, published};
-  bounds.low[0] = -4, bounds.high[0] = 12;
-  bounds.low[8] = 8, bounds.high[8] = 9;
-  const Fit result = fit(make_catalogue({made.events}, made.injections, 20'000), {.edge = 1},
-                         moved_within(default_start, bounds), bounds);
-  EXPECT_EQ(result.status, w::stats::LbfgsStatus::converged);
-  EXPECT_GT(result.standard_error[0], 0);
-  for (std::size_t i = 1; i < 8; ++i) EXPECT_EQ(result.estimate[i], published[i]);
-  EXPECT_NEAR(result.estimate[8], 8, 1e-4);
-  EXPECT_TRUE(result.at_bound[8]);
 }
 
 }  // namespace

@@ -108,6 +108,18 @@ check_examples() {
   prefix/bin/weir-population --help | grep evaluate
 }
 
+# The manual's model of one's own finds the truth of a catalogue that it has simulated.
+check_population() {
+  local source=$weir_build/tests/manual/blocks/population_models/a_part_of_your_own.cc
+  (($(wc -l <"$source") < 40))
+  build "$here/population" population -DSOURCE="$source"
+  echo '{"mass": "schechter", "priors": {"knee": 40, "mmin": 5, "delta_m": 4}}' >own.json
+  population/schechter simulate --model own.json --out own --samples 100 --generated 100000 \
+    --truth 2,40,34,1,1,5,4,3
+  population/schechter fit --model own.json --events own/events.npz --injections own/injections.npz |
+    awk '/^(alpha|mu|height|kappa) / { print; near += ($2 - $4)^2 < 16 * $3^2 } END { exit near != 4 }'
+}
+
 check_manual() {
   build "$root/tests/manual/callers" callers -DBLOCKS="$weir_build/tests/manual/blocks"
   callers/from_c
@@ -135,5 +147,6 @@ else
   echo "Skipping the Debian package: weir's dependencies were not installed with dpkg."
 fi
 check_examples
+check_population
 check_manual
 if [[ -f $lib/libweir_mpi.a ]]; then check_ranks; fi

@@ -38,6 +38,8 @@ else()
 endif()
 
 list(FILTER written INCLUDE REGEX "\\.cc$")
+# That page's program needs weir::population and arguments. The test "install" builds and runs it.
+list(FILTER written EXCLUDE REGEX "/population_models/")
 foreach(source IN LISTS written)
   string(REGEX REPLACE "\\.cc$" "" path ${source})
   string(REGEX REPLACE "^.*/([^/]+)/([^/]+)$" "manual_\\1_\\2" name ${path})

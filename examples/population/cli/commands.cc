@@ -47,29 +47,29 @@ std::size_t peak_resident_bytes() {
 }
 
 /// `samples` is the number that each event has, or null if they differ.
-Json start_report(const Loaded& loaded) {
+Json start_report(const Model& model, const Loaded& loaded) {
   const auto [events, fewest, most, injections] = loaded.catalogue.census;
   return {{"events", events},         {"samples", fewest == most ? Json(most) : Json()},
           {"fewest_samples", fewest}, {"most_samples", most},
-          {"injections", injections}, {"names", names}};
+          {"injections", injections}, {"model", model.text()},
+          {"names", model.names()}};
 }
 
 /// Adds the variance, xi and the rate at `at`, and the notes that they and the options call for.
-void add_accuracy(Json& report, const Point& at, const Loaded& loaded, const Options& options) {
+void add_accuracy(Json& report, const Model& model, const Point& at, const Loaded& loaded) {
   const auto measure = w::jit([&](const Array& p, const Catalogue& data) {
     std::map<std::string, Array> values = {
-        {"variance", variance(p, data, options)},
-        {"xi", detected_fraction(p, data, options)},
-        {"effective_injections", effective_injections(p, data, options)}};
-    if (data.analysis_time)
-      values["rate"] = event_count(data) / expected_per_rate(p, data, options);
+        {"variance", variance(model, p, data)},
+        {"xi", detected_fraction(model, p, data)},
+        {"effective_injections", effective_injections(model, p, data)}};
+    if (data.analysis_time) values["rate"] = event_count(data) / expected_per_rate(model, p, data);
     return values;
   });
-  for (const auto& [name, value] : measure(w::array(std::span(at)), loaded.catalogue)) {
+  for (const auto& [name, value] : measure(w::array(at), loaded.catalogue)) {
     report[name] = value.item<double>();
   }
   report["notes"] = loaded.notes;
-  for (const std::string& note : caveats(options, report["variance"].get<double>())) {
+  for (const std::string& note : caveats(model, report["variance"].get<double>())) {
     report["notes"].push_back(note);
   }
 }
@@ -82,8 +82,8 @@ void print_table(const Json& report, const std::vector<const char*>& columns, in
               report["events"] == 1 ? "event" : "events", samples.c_str(),
               report["injections"].get<int>(), "");
   for (const char* column : columns) std::printf("%17s", column);
-  for (std::size_t i = 0; i < parameter_count; ++i) {
-    std::printf("\n%-15s", std::string(names[i]).c_str());
+  for (std::size_t i = 0; i < report["names"].size(); ++i) {
+    std::printf("\n%-15s", report["names"][i].get<std::string>().c_str());
     for (const char* column : columns) {
       const auto value = report[column][i].get<double>();
       std::isnan(value) ? std::printf("%17s", "-") : std::printf("%17.*g", digits, value);
@@ -107,23 +107,29 @@ void print_json(const Json& report) {
   std::printf("%s\n", report.dump(-1, ' ', false, Json::error_handler_t::replace).c_str());
 }
 
-void add_fit_notes(Json& notes, const Fit& found, const Bounds& bounds, const Options& options,
+void add_fit_notes(Json& notes, const Model& model, const Fit& found,
                    const std::optional<Truth>& truth) {
-  bool has_errors = false;
-  for (std::size_t i = 0; i < parameter_count; ++i) {
-    if (bounds.is_fixed(i)) {
-      notes.push_back(std::string(names[i]) + " is fixed.");
+  const Options& options = model.options;
+  bool has_errors = false, all_fixed = true, all_uniform = true;
+  for (std::size_t i = 0; i < model.size(); ++i) {
+    const Parameter& parameter = model.parameters[i];
+    all_fixed = all_fixed && parameter.prior.is_fixed();
+    all_uniform = all_uniform && parameter.prior.shape == Prior::Shape::uniform;
+    if (parameter.prior.is_fixed()) {
+      notes.push_back(parameter.name + " is fixed.");
     } else if (found.at_bound[i]) {
-      notes.push_back(std::string(names[i]) + " is at a bound of the prior, so it has no error.");
+      notes.push_back(parameter.name + " is at a bound of the prior, so it has no error.");
     } else if (!std::isnan(found.standard_error[i])) {
       has_errors = true;
     }
   }
-  if (!has_errors && bounds.low != bounds.high) {
+  if (!all_uniform) notes.push_back("The estimate maximises the likelihood times the priors.");
+  if (!has_errors && !all_fixed) {
     notes.push_back("There are no errors: the likelihood does not curve down in every direction.");
   }
-  if (options.edge == 0) {
-    notes.push_back("The gradient cannot see a hard step, so mmax is not fitted. Try --edge 1.");
+  if (const auto cutoff = cutoff_of(model); cutoff && options.edge == 0) {
+    notes.push_back("The gradient cannot see a hard step, so " + *cutoff +
+                    " is not fitted. Try --edge 1.");
   }
   if (truth && truth->edge != options.edge) {
     notes.push_back("The truth was simulated with --edge " + Json(truth->edge).dump() + ".");
@@ -133,39 +139,39 @@ void add_fit_notes(Json& notes, const Fit& found, const Bounds& bounds, const Op
 }  // namespace
 
 void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool with_plan) {
-  const Options& options = analysis.options;
-  const Bounds bounds = analysis.bounds();
-  const Loaded loaded = load_inputs(analysis.inputs);
+  const Model& model = analysis.model;
+  const Loaded loaded = analysis.load();
   const Catalogue& catalogue = loaded.catalogue;
   const std::size_t data_bytes = w::default_device().memory().in_use;
-  const Array parameters = w::array(std::span(at));
-  const auto f = w::jit(w::value_and_grad(&log_likelihood));
+  const Array parameters = w::array(at);
+  const auto f = w::jit(w::value_and_grad(
+      [&](const Array& p, const Catalogue& data) { return log_likelihood(model, p, data); }));
   double value = 0;
-  Point gradient{};
+  Point gradient(model.size());
   const auto call = [&] {
-    const auto result = f(parameters, catalogue, options);
+    const auto result = f(parameters, catalogue);
     value = result.first.item<double>();
     result.second.copy_to(std::span(gradient));
   };
   const double first = median_seconds(1, call), seconds = median_seconds(repeat, call);
 
-  Json report = start_report(loaded);
+  Json report = start_report(model, loaded);
   report["at"] = at;
   report["log_likelihood"] = value;
   report["gradient"] = gradient;
   report["seconds"] = seconds;
   report["first_call_seconds"] = first;
   report["data_bytes"] = data_bytes;
-  add_accuracy(report, at, loaded, options);
-  if (const auto outside = outside_prior(at, bounds)) report["notes"].push_back(*outside + ".");
+  add_accuracy(report, model, at, loaded);
+  if (const auto outside = outside_prior(model, at)) report["notes"].push_back(*outside + ".");
   const auto is_finite = [](double x) { return std::isfinite(x); };
   if (!is_finite(value) || !std::all_of(gradient.begin(), gradient.end(), is_finite)) {
-    report["notes"].push_back("The result is not finite: " + why_not_finite(at, loaded, options) +
+    report["notes"].push_back("The result is not finite: " + why_not_finite(model, at, loaded) +
                               ".");
   }
 
   if (analysis.json) {
-    if (with_plan) report["plan"] = Json::parse(f.plan(parameters, catalogue, options).json());
+    if (with_plan) report["plan"] = Json::parse(f.plan(parameters, catalogue).json());
     print_json(report);
     return;
   }
@@ -173,11 +179,12 @@ void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool wi
   std::printf("%-15s %.3g (the median of %d; the first call took %.3g)\n", "seconds", seconds,
               repeat, first);
   print_notes(report);
-  if (with_plan) std::printf("\n%s\n", f.plan(parameters, catalogue, options).text().c_str());
+  if (with_plan) std::printf("\n%s\n", f.plan(parameters, catalogue).text().c_str());
 }
 
-void run_simulate(const SimulationOptions& options, const std::filesystem::path& folder) {
-  const Simulation simulation = simulate(options);
+void run_simulate(const Model& model, const SimulationOptions& options,
+                  const std::filesystem::path& folder) {
+  const Simulation simulation = simulate(model, options);
   save(simulation, folder);
   std::printf("Wrote %d events of %d samples to %s\n", static_cast<int>(options.events),
               static_cast<int>(options.samples), (folder / "events.npz").c_str());
@@ -186,29 +193,40 @@ void run_simulate(const SimulationOptions& options, const std::filesystem::path&
               static_cast<int>(options.generated), (folder / "injections.npz").c_str());
 }
 
-bool run_fit(const Analysis& analysis, const std::optional<Point>& given_start) {
-  const Bounds bounds = analysis.bounds();
-  const Point start = given_start.value_or(moved_within(default_start, bounds));
-  if (const auto outside = outside_prior(start, bounds)) throw InputError("--start: " + *outside);
-  const Loaded loaded = load_inputs(analysis.inputs);
+void run_describe(const Model& model) {
+  std::printf("Masses from %g to %g: %s\nRedshifts up to %g: %s\nSpins: %s\n\n%-15s %9s %9s  %s\n",
+              model.range.lowest_mass, model.range.highest_mass, model.mass.name.c_str(),
+              model.range.highest_redshift, model.redshift.name.c_str(), model.spin.name.c_str(),
+              "", "start", "typical", "prior");
+  const Point start = model.start(), typical = model.typical();
+  for (std::size_t i = 0; i < model.size(); ++i) {
+    std::printf("%-15s %9.4g %9.4g  %s\n", model.parameters[i].name.c_str(), start[i], typical[i],
+                model.parameters[i].prior.text().c_str());
+  }
+}
+
+bool run_fit(const Analysis& analysis, const Point& start) {
+  const Model& model = analysis.model;
+  if (const auto outside = outside_prior(model, start)) throw InputError("--start: " + *outside);
+  const Loaded loaded = analysis.load();
   const Catalogue& catalogue = loaded.catalogue;
-  const std::optional<Truth> truth = load_truth(analysis.inputs);
+  const std::optional<Truth> truth = load_truth(model, analysis.inputs);
   const auto began = Clock::now();
-  const Fit found = fit(catalogue, analysis.options, start, bounds);
+  const Fit found = fit(model, catalogue, start);
   const double seconds = seconds_since(began);
   if (found.status == w::stats::LbfgsStatus::start_not_finite) {
     throw InputError("the likelihood is not finite at the start (see --start): " +
-                     why_not_finite(start, loaded, analysis.options));
+                     why_not_finite(model, start, loaded));
   }
 
-  Json report = start_report(loaded);
+  Json report = start_report(model, loaded);
   report["estimate"] = found.estimate;
   report["standard_error"] = found.standard_error;
   if (truth) report["truth"] = truth->parameters;
   if (truth && truth->rate) report["truth_rate"] = *truth->rate;
   report["log_likelihood"] = found.log_likelihood;
-  add_accuracy(report, found.estimate, loaded, analysis.options);
-  add_fit_notes(report["notes"], found, bounds, analysis.options, truth);
+  add_accuracy(report, model, found.estimate, loaded);
+  add_fit_notes(report["notes"], model, found, truth);
   const std::string status(describe(found.status));
   const std::size_t peak = w::default_device().memory().peak, resident = peak_resident_bytes();
   report.update({{"status", status},

@@ -2,33 +2,33 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <vector>
 
-#include "population/inputs/bounds.h"
-#include "population/inputs/inputs.h"
-#include "population/model/fit.h"
-#include "population/model/model.h"
-#include "population/model/simulate.h"
+#include "population/population.h"
 
 namespace population {
 
 /// What every analysis of a catalogue takes.
 struct Analysis {
+  Model model;
   Inputs inputs{};
-  std::optional<std::filesystem::path> bounds_file{};
-  Options options{};
   bool json = false;
 
-  Bounds bounds() const { return bounds_file ? read_bounds(*bounds_file) : default_bounds(); }
+  Loaded load() const { return load_inputs(inputs, model.preparation()); }
 };
 
 void run_evaluate(const Analysis& analysis, const Point& at, int repeat, bool with_plan);
-void run_simulate(const SimulationOptions& options, const std::filesystem::path& folder);
+void run_simulate(const Model& model, const SimulationOptions& options,
+                  const std::filesystem::path& folder);
+
+/// Lists the model's parameters in order, with their priors.
+void run_describe(const Model& model);
 
 /// Returns whether it converged.
-bool run_fit(const Analysis& analysis, const std::optional<Point>& start);
+bool run_fit(const Analysis& analysis, const Point& start);
 
-/// Returns whether it finished, and was not interrupted.
-bool run_sample(const Analysis& analysis, weir::stats::NutsOptions options);
+/// Returns whether it finished, and was not interrupted. `compared` are the folders of other runs.
+bool run_sample(const Analysis& analysis, weir::stats::NutsOptions options,
+                const std::vector<std::filesystem::path>& compared);
 
 }  // namespace population

@@ -3,6 +3,8 @@
 
 namespace population {
 
-int launch(int (*main)(int, char**), int argc, char** argv) { return main(argc, argv); }
+int launch(const std::function<int(int, char**)>& main, int argc, char** argv) {
+  return main(argc, argv);
+}
 
 }  // namespace population

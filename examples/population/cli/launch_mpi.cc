@@ -50,7 +50,7 @@ bool has_launcher() {
 
 }  // namespace
 
-int launch(int (*main)(int, char**), int argc, char** argv) {
+int launch(const std::function<int(int, char**)>& main, int argc, char** argv) {
   if (!has_launcher()) return main(argc, argv);
   int provided = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <limits>
-#include <span>
 
+#include "population/model/likelihood.h"
 #include "population/model/ranks.h"
 #include "population/words.h"
 #include "weir/weir.h"
@@ -13,27 +13,11 @@ namespace population {
 
 namespace w = weir;
 
-std::optional<std::string> outside_prior(const Point& point, const Bounds& bounds) {
-  for (std::size_t i = 0; i < parameter_count; ++i) {
-    if (point[i] >= bounds.low[i] && point[i] <= bounds.high[i]) continue;
-    if (bounds.is_fixed(i))
-      return join(names[i], " = ", point[i], ", but is fixed at ", bounds.low[i]);
-    return join(names[i], " = ", point[i], " is outside the prior, which runs from ", bounds.low[i],
-                " to ", bounds.high[i]);
-  }
-  return std::nullopt;
-}
-
-std::string why_not_finite(const Point& point, const Loaded& loaded, const Options& options) {
-  const double alpha = point[0], beta = point[1];
-  if (alpha == 1) return "the power law's normalisation is 0 / 0 at alpha = 1 exactly";
-  if (beta == -1 && options.q_norm == QNorm::grid) {
-    return "the grid's normalisation of q is 0 / 0 at beta = -1 exactly";
-  }
+std::string why_not_finite(const Model& model, const Point& point, const Loaded& loaded) {
   const auto have_weight = w::jit([&](const Array& at, const Catalogue& data) {
     constexpr double infinity = std::numeric_limits<double>::infinity();
     const auto weighs = [&](const Samples& samples) {
-      return log_weights(at, samples, data.grid, options) > -infinity;
+      return log_weights(model, at, samples, data.grid) != -infinity;
     };
     const Array by_event = logsumexp_by_event(where(weighs(data.events), 0.0, -infinity), data);
     const Array own =
@@ -41,8 +25,7 @@ std::string why_not_finite(const Point& point, const Loaded& loaded, const Optio
                w::Slice{ranks().rank(), w::none, ranks().size()}, by_event > -infinity);
     return std::pair(ranks().sum(any(weighs(data.injections))), ranks().sum(own));
   });
-  const auto [any_injection, each_event] =
-      have_weight(w::array(std::span(point)), loaded.catalogue);
+  const auto [any_injection, each_event] = have_weight(w::array(point), loaded.catalogue);
   if (!any_injection.item<bool>()) return "no found injection lies within this population";
   const auto events = each_event.to_vector<bool>();
   const auto excluded = std::count(events.begin(), events.end(), false);
@@ -52,11 +35,22 @@ std::string why_not_finite(const Point& point, const Loaded& loaded, const Optio
               loaded.event_names[std::find(events.begin(), events.end(), false) - events.begin()]);
 }
 
-std::vector<std::string> caveats(const Options& options, double variance) {
+std::optional<std::string> cutoff_of(const Model& model) {
+  const auto found = std::ranges::find(model.parameters, Domain::cutoff, &Parameter::domain);
+  return found == model.parameters.end() ? std::nullopt : std::optional(found->name);
+}
+
+std::vector<std::string> caveats(const Model& model, double variance) {
+  const Options& options = model.options;
   std::vector<std::string> notes;
-  if (options.edge > 0) {
-    notes.push_back(join("The step at mmax is rounded off (--edge ", options.edge,
-                         "), which is a slightly different model from Power-Law + Peak."));
+  if (const auto cutoff = cutoff_of(model); cutoff && options.edge > 0) {
+    notes.push_back(join("The step at ", *cutoff, " is rounded off (--edge ", options.edge,
+                         "), which is a slightly different model from one with a sharp cutoff."));
+  }
+  if (options.maximum_variance) {
+    notes.push_back(join("The likelihood is cut off where its variance passes ",
+                         *options.maximum_variance, " (--maximum-variance), which excludes ",
+                         "populations that these samples cannot judge."));
   }
   if (variance > 1) {
     notes.emplace_back("The variance is above 1: there are too few samples or injections here.");

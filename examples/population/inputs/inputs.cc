@@ -222,17 +222,17 @@ Tables read_tables(const Inputs& inputs, bool /*with_spins*/, const Repeats& rep
           .notes = {notes.begin(), notes.end()}};
 }
 
-Loaded load_inputs(const Inputs& inputs, const Repeats& repeats) {
-  Tables read = read_tables(inputs, false, repeats);
+Loaded load_inputs(const Inputs& inputs, const Preparation& preparation, const Repeats& repeats) {
+  Tables read = read_tables(inputs, preparation.spin_columns != nullptr, repeats);
   Catalogue catalogue = make_catalogue(std::move(read.events), std::move(read.injections),
-                                       read.generated, read.analysis_time);
+                                       read.generated, read.analysis_time, preparation);
   catalogue.census = read.census;
   return {std::move(catalogue), std::move(read.event_names), std::move(read.notes)};
 }
 
 Catalogue load_catalogue(const fs::path& events, const fs::path& injections,
                          const Repeats& repeats) {
-  return load_inputs({.events = {events}, .injections = injections}, repeats).catalogue;
+  return load_inputs({.events = {events}, .injections = injections}, {}, repeats).catalogue;
 }
 
 }  // namespace population

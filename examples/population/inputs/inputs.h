@@ -78,7 +78,8 @@ struct Tables {
 Tables read_tables(const Inputs& inputs, bool with_spins, const Repeats& repeats = {});
 
 /// Reads and checks the files. Throws InputError, or weir::FileError for an unreadable .npz.
-Loaded load_inputs(const Inputs& inputs, const Repeats& repeats = {});
+Loaded load_inputs(const Inputs& inputs, const Preparation& preparation = {},
+                   const Repeats& repeats = {});
 
 /// The same, for two files that need no options.
 Catalogue load_catalogue(const std::filesystem::path& events,

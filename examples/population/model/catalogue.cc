@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numbers>
 #include <span>
 #include <utility>
@@ -14,7 +15,6 @@ namespace {
 
 namespace w = weir;
 
-constexpr int mass_nodes = 1000;
 constexpr int redshift_nodes = 2500;
 constexpr double hubble_distance = 299792.458 / 67.74;
 
@@ -29,6 +29,12 @@ constexpr std::array<std::pair<double, double>, 8> legendre = {{
     {0.9445750230732326, 0.062253523938647456},
     {0.9894009349916499, 0.027152459411754176},
 }};
+
+/// The default range has 1000 nodes, as in gwpopulation. A wider one has them as closely spaced.
+std::int64_t mass_nodes(const Range& range) {
+  const auto width = [](const Range& of) { return of.highest_mass - of.lowest_mass; };
+  return 1 + std::llround(999 * std::max(width(range) / width(Range{}), 1.0));
+}
 
 /// H(z) / H0.
 Array hubble(const Array& z) { return sqrt(0.3075 * pow(1 + z, 3) + 0.6925); }
@@ -56,12 +62,12 @@ std::int64_t row_width(const std::vector<std::int64_t>& lengths) {
 
 /// The events' samples in order, with each event starting a row.
 Table pack(const std::vector<Table>& events, const w::Shape& shape) {
-  const auto column = [&](Array Table::*member, double filler) {
+  const auto column = [&](const auto& member, double filler) {
     std::vector<double> packed(shape.elements(), filler);
     auto next = packed.begin();
     for (const Table& table : events) {
-      const std::vector<double> values = (table.*member).to_vector<double>();
-      const std::int64_t length = (table.*member).shape()[-1];
+      const std::vector<double> values = std::invoke(member, table).template to_vector<double>();
+      const std::int64_t length = table.mass_1.shape()[-1];
       for (auto event = values.begin(); event != values.end(); event += length) {
         std::copy_n(event, length, next);
         next += rows_for(length, shape[1]) * shape[1];
@@ -69,8 +75,16 @@ Table pack(const std::vector<Table>& events, const w::Shape& shape) {
     }
     return w::array(std::span<const double>(packed), shape);
   };
-  return {column(&Table::mass_1, highest_mass / 2), column(&Table::mass_ratio, 1),
-          column(&Table::redshift, 2 * highest_redshift), column(&Table::prior, 1)};
+  Table rows{column(&Table::mass_1, 50), column(&Table::mass_ratio, 1),
+             column(&Table::redshift, padding_redshift), column(&Table::prior, 1)};
+  if (events.front().spins) {
+    const auto spin = [&](Array ComponentSpins::*member) {
+      return column([&](const Table& table) { return spins_of(table).*member; }, 0.5);
+    };
+    rows.spins = {spin(&ComponentSpins::a_1), spin(&ComponentSpins::a_2),
+                  spin(&ComponentSpins::cos_tilt_1), spin(&ComponentSpins::cos_tilt_2)};
+  }
+  return rows;
 }
 
 }  // namespace
@@ -91,39 +105,51 @@ Array luminosity_slope(const Array& z) {
   return comoving_distance(z) + (1 + z) * comoving_slope(z);
 }
 
-Grid make_grid() {
-  static const auto nodes = w::jit([] {
-    const Array m = w::linspace(lowest_mass, highest_mass, mass_nodes);
-    const Array z = w::linspace(1e-6, highest_redshift, redshift_nodes);
-    return Grid{m, log(m), z, log1p(z), log_dvc_dz(z)};
-  });
-  return nodes();
+const ComponentSpins& spins_of(const Table& table) {
+  if (!table.spins) throw InputError("the model needs spins, but the catalogue has none");
+  return *table.spins;
 }
 
-Samples prepare(Table table) {
-  static const auto columns = w::jit([](const Table& given) {
+Grid make_grid(const Range& range) {
+  static const auto nodes = w::jit([](const Range& of) {
+    const Array m = w::linspace(of.lowest_mass, of.highest_mass, mass_nodes(of));
+    const Array z = w::linspace(1e-6, of.highest_redshift, redshift_nodes);
+    return Grid{m, log(m), z, log1p(z), log_dvc_dz(z), of};
+  });
+  return nodes(range);
+}
+
+Samples prepare(Table table, const Preparation& preparation) {
+  static const auto columns = w::jit([](const Table& given, const Range& range) {
     const auto& [m1, q, z, prior, spins] = given;
-    const Array m2 = m1 * q, log_m1 = log(m1);
-    const Array position = (m1 - lowest_mass) / ((highest_mass - lowest_mass) / (mass_nodes - 1));
-    const Array cell = clip(astype(position, w::i32), 0, mass_nodes - 2);
+    const Array m2 = m1 * q, log_m1 = log(m1), log1p_z = log1p(z);
+    const std::int64_t cells = mass_nodes(range) - 1;
+    const double spacing = (range.highest_mass - range.lowest_mass) / static_cast<double>(cells);
+    const Array position = (m1 - range.lowest_mass) / spacing;
+    const Array cell = clip(astype(position, w::i32), 0, cells - 1);
     return Samples{
         .m1 = m1,
         .m2 = m2,
         .log_m1 = log_m1,
         .log_m2 = log(m2),
-        .log1p_z = log1p(z),
-        // m1 is dm2/dq. The 1/4 is the density of uniform, isotropic spins, which `prior` covers.
-        .base = log_m1 + log_dvc_dz(z) - log(4 * prior),
-        .valid = (z <= highest_redshift) & (m1 <= highest_mass),
+        .log1p_z = log1p_z,
+        // The measures of the three parts, over the prior: m1 is dm2/dq, and 1/4 is the density of
+        // uniform, isotropic spins, which `prior` covers.
+        .base = log_m1 + log_dvc_dz(z) - log1p_z - log(4 * prior),
+        .valid = (z <= range.highest_redshift) & (m1 <= range.highest_mass),
         .cell = cell,
         .fraction = position - cell,
     };
   });
-  return columns(std::move(table));
+  Columns spin = preparation.spin_columns ? w::jit(preparation.spin_columns)(table) : Columns{};
+  table.spins.reset();
+  Samples samples = columns(std::move(table), preparation.range);
+  samples.spin = std::move(spin);
+  return samples;
 }
 
 Catalogue make_catalogue(std::vector<Table> events, Table injections, double generated,
-                         std::optional<double> analysis_time) {
+                         std::optional<double> analysis_time, const Preparation& preparation) {
   std::vector<std::int64_t> lengths;
   for (const Table& table : events) {
     if (table.mass_1.size() == 0) throw InputError("an event needs at least one sample");
@@ -143,8 +169,9 @@ Catalogue make_catalogue(std::vector<Table> events, Table injections, double gen
   Table rows = is_packed ? std::move(events[0]) : pack(events, shape);
   events.clear();
 
-  Catalogue catalogue{prepare(std::move(rows)), prepare(std::move(injections)), generated,
-                      make_grid(), astype(w::array(lengths), w::f64)};
+  Catalogue catalogue{prepare(std::move(rows), preparation),
+                      prepare(std::move(injections), preparation), generated,
+                      make_grid(preparation.range), astype(w::array(lengths), w::f64)};
   catalogue.census = {std::ssize(lengths), std::ranges::min(lengths), std::ranges::max(lengths),
                       catalogue.injections.m1.size()};
   if (event_of_row.size() != lengths.size()) catalogue.event_of_row = w::array(event_of_row);

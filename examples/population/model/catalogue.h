@@ -2,20 +2,29 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include "weir/array.h"
+#include "weir/stats/draws.h"
 
 namespace population {
 
 using weir::Array;
 
-// The model has no sources outside these limits. Masses are in solar masses, in the source frame.
-inline constexpr double lowest_mass = 2;
-inline constexpr double highest_mass = 100;
-inline constexpr double highest_redshift = 1.9;
+/// A model has no sources outside its range. Masses are in solar masses, in the source frame.
+struct Range {
+  double lowest_mass = 2;
+  double highest_mass = 100;
+  double highest_redshift = 1.9;
+
+  bool operator==(const Range&) const = default;
+};
+
+/// No range goes beyond the first of these. Samples that only pad a row lie at the second.
+inline constexpr double greatest_redshift = 20, padding_redshift = 1000;
 
 /// The version of the files that `simulate` writes. Files without one are read as version 1.
 inline constexpr int format_version = 1;
@@ -40,18 +49,32 @@ struct Table {
   std::optional<ComponentSpins> spins{};  ///< Present only if the model needs them.
 };
 
+/// Throws InputError if the table has no spins.
+const ComponentSpins& spins_of(const Table& table);
+
+/// Arrays by name, as in columns["chi_eff"].
+using Columns = weir::stats::Values;
+
+/// How a model wants its catalogue.
+struct Preparation {
+  Range range{};
+  std::function<Columns(const Table&)> spin_columns{};  ///< Empty if the model reads no spins.
+};
+
 /// What the model reads for each sample.
 struct Samples {
   Array m1, m2, log_m1, log_m2, log1p_z;
   Array base;            ///< The terms of the log weight that hold no parameter.
-  Array valid;           ///< Whether the sample is within the model's limits.
+  Array valid;           ///< Whether the sample is within the model's range.
   Array cell, fraction;  ///< Where m1 lies on the grid of masses.
+  Columns spin{};        ///< What Preparation::spin_columns gave.
 };
 
 /// The nodes on which the model is normalised.
 struct Grid {
   Array m, log_m;
   Array z, log1p_z, log_dvc_dz;
+  Range range;
 };
 
 /// The size of a whole catalogue, of which a rank may have only a share.
@@ -89,11 +112,12 @@ Array luminosity_distance(const Array& z);
 /// The derivative of luminosity_distance() with respect to z.
 Array luminosity_slope(const Array& z);
 
-Grid make_grid();
-Samples prepare(Table table);
+Grid make_grid(const Range& range = {});
+Samples prepare(Table table, const Preparation& preparation = {});
 
 /// Each table of `events` is one event, or several as [event, sample].
 Catalogue make_catalogue(std::vector<Table> events, Table injections, double generated,
-                         std::optional<double> analysis_time = {});
+                         std::optional<double> analysis_time = {},
+                         const Preparation& preparation = {});
 
 }  // namespace population

@@ -1,67 +1,54 @@
-// The Power-Law + Peak population of binary black holes, and its likelihood.
+// A population model: its three parts, and the priors of their parameters.
 #pragma once
 
-#include <array>
 #include <cstddef>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "population/model/catalogue.h"
+#include "population/model/part.h"
 
 namespace population {
 
-/// The functions below take the parameters as one f64[9] array, in the order of `names`.
-inline constexpr std::size_t parameter_count = 9;
-using Point = std::array<double, parameter_count>;
+/// Functions that take a model's parameters as one f64 vector take them in the order of
+/// `parameters`, which is that of the masses, the redshift and then the spins.
+struct Model {
+  /// Throws InputError if a part has the wrong role, or two parameters have one name.
+  Model(Part mass_part, Part redshift_part, Part spin_part);
 
-inline constexpr std::array<std::string_view, parameter_count> names = {
-    "alpha", "beta", "mmin", "delta_m", "mmax", "lam", "mu", "sigma", "kappa"};
-inline constexpr Point prior_low = {-4, -2, 2, 0, 30, 0, 20, 1, -6};
-inline constexpr Point prior_high = {12, 7, 10, 10, 100, 1, 50, 10, 10};
+  Part mass, redshift, spin;
+  std::vector<Parameter> parameters;  ///< Change the priors here.
+  Range range{};
+  Options options{};
 
-/// The medians that the LIGO, Virgo and KAGRA Collaborations found for GWTC-3.
-inline constexpr Point published = {3.4, 1.1, 5.08, 4.8, 86.9, 0.039, 33.7, 3.6, 2.9};
+  std::size_t size() const { return parameters.size(); }
+  std::vector<std::string> names() const;
 
-/// How the mass ratio is normalised: by a running integral in m2, or on gwpopulation's grid in q.
-enum class QNorm { integral, grid };
+  /// The position of a parameter, or size() if there is none of this name.
+  std::size_t position_of(std::string_view name) const;
 
-struct Options {
-  double edge = 0;  ///< If positive, rounds the step at mmax off over this many solar masses.
-  QNorm q_norm = QNorm::integral;
-  double negligible = 1e-60;  ///< Smaller densities count as zero.
+  /// The names of the parts, such as "power_law_peak, power_law, uniform".
+  std::string text() const;
+
+  /// The point at which fits and chains start, and the default truth of a simulation.
+  Point start() const;
+  Point typical() const;
+
+  /// The elements of a vector of parameters, by name. Throws InputError if its length is wrong.
+  Parameters by_name(const Array& values) const;
+
+  /// What a catalogue needs to know of the model.
+  Preparation preparation() const { return {range, spin.spin_columns}; }
 };
 
-/// The log-likelihood, marginalised over the merger rate.
-Array log_likelihood(const Array& parameters, const Catalogue& catalogue, const Options& options);
+/// The bounds of a domain. They may be infinite.
+std::pair<double, double> bounds_of(Domain domain, const Range& range);
 
-/// The Monte Carlo variance of log_likelihood(). Above about 1, the samples are too few.
-Array variance(const Array& parameters, const Catalogue& catalogue, const Options& options);
+/// Says why the prior of the parameter at this position does not suit the model, if it does not.
+std::optional<std::string> fault_in_prior(const Model& model, std::size_t position);
 
-/// The fraction of the population that is detected, xi.
-Array detected_fraction(const Array& parameters, const Catalogue& catalogue,
-                        const Options& options);
-
-/// How many injections of equal weight would measure xi as well. It should exceed 4 N.
-Array effective_injections(const Array& parameters, const Catalogue& catalogue,
-                           const Options& options);
-
-/// The detections expected from a local merger rate of 1 / Gpc^3 / yr: xi T V. Given N events, the
-/// rate is Gamma(N, 1) over this. Throws InputError if the catalogue has no analysis time.
-Array expected_per_rate(const Array& parameters, const Catalogue& catalogue,
-                        const Options& options);
-
-/// p(m1) at each element of `m`, per solar mass.
-Array mass_density(const Array& parameters, const Array& m, const Grid& grid,
-                   const Options& options);
-
-/// p(q) at each element of `q`, marginalised over m1.
-Array ratio_density(const Array& parameters, const Array& q, const Grid& grid,
-                    const Options& options);
-
-/// For each event, the log of the sum of exp(x) over its samples. `x` is [row, sample].
-Array logsumexp_by_event(const Array& x, const Catalogue& catalogue);
-
-/// For each sample, the log of the population's density over the prior's, up to a constant.
-Array log_weights(const Array& parameters, const Samples& samples, const Grid& grid,
-                  const Options& options);
+/// Names the first parameter that lies outside its prior, if any does.
+std::optional<std::string> outside_prior(const Model& model, const Point& point);
 
 }  // namespace population

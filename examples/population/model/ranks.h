@@ -1,6 +1,7 @@
 // The processes among which a catalogue is shared out. Without mpirun there is one.
 #pragma once
 
+#include <functional>
 #include <utility>
 
 #include "weir/array.h"
@@ -40,6 +41,6 @@ void on_first_rank_alone(const Work& work) {
 }
 
 /// Runs a program's main function, as one of several ranks if an MPI launcher has started it.
-int launch(int (*main)(int, char**), int argc, char** argv);
+int launch(const std::function<int(int, char**)>& main, int argc, char** argv);
 
 }  // namespace population

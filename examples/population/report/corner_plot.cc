@@ -136,7 +136,7 @@ std::string corner_plot(const std::vector<Quantity>& quantities, const Run& run)
   const double left = label_width + 38;
   const double pitch = std::floor(std::min(240.0, (page_width - left - right) / count));
   const bool slanted = std::ranges::any_of(marginals, [&](const Marginal& x) {
-    return (x.axis.label_width() + 2) * real(x.axis.ticks().size()) > pitch;
+    return (x.axis.label_width() + 4) * real(x.axis.ticks().size() + 1) > pitch;
   });
   const double title_distance = slanted ? 0.7 * label_width + 36 : 42;
 
@@ -147,6 +147,7 @@ std::string corner_plot(const std::vector<Quantity>& quantities, const Run& run)
       const svg::Box box = {left + real(column) * pitch, top + real(row) * pitch, pitch - gap,
                             pitch - gap};
       Panel panel = column == row ? histogram(box, x) : joint(box, x, y, run);
+      panel.set_gap(gap);
       if (row + 1 == marginals.size())
         panel.label_x(axis_title(x.quantity), title_distance, slanted);
       if (column == 0 && row > 0) panel.label_y(axis_title(y.quantity), label_width + 18);

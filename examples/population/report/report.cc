@@ -16,8 +16,6 @@ using markup::escaped;
 using weir::Array;
 using weir::stats::Summary;
 
-constexpr std::size_t most_in_corner = 10;
-
 constexpr std::string_view page_styles = R"(
 body { margin: 0 auto; padding: 32px 24px 56px; max-width: 1080px; background: #fff; color: #1c2430;
        font: 15px/1.5 "Helvetica Neue", Helvetica, Arial, sans-serif; overflow-wrap: break-word }
@@ -43,27 +41,14 @@ tbody tr:nth-child(odd) { background: #f5f7f9 }
 section { break-inside: avoid }
 )";
 
-struct Symbol {
-  std::string_view name, symbol, unit;
-};
-
-constexpr Symbol symbols[] = {{"alpha", "α", ""},
-                              {"beta", "β_{q}", ""},
-                              {"mmin", "m_{min}", "M_{⊙}"},
-                              {"delta_m", "δ_{m}", "M_{⊙}"},
-                              {"mmax", "m_{max}", "M_{⊙}"},
-                              {"lam", "λ_{peak}", ""},
-                              {"mu", "μ_{m}", "M_{⊙}"},
-                              {"sigma", "σ_{m}", "M_{⊙}"},
-                              {"kappa", "κ", ""}};
+Label label_of(const Report& report, const std::string& name) {
+  return report.labels.contains(name) ? report.labels.at(name) : Label{};
+}
 
 Quantity quantity_of(const Report& report, const std::string& name) {
-  Quantity quantity = {name, "", report.draws[name].to_vector<double>()};
-  if (const auto* known = std::ranges::find(symbols, name, &Symbol::name);
-      known != std::end(symbols)) {
-    quantity.symbol = known->symbol;
-    quantity.unit = known->unit;
-  }
+  const Label label = label_of(report, name);
+  Quantity quantity = {label.symbol.empty() ? name : label.symbol, label.unit,
+                       report.draws[name].to_vector<double>()};
   if (report.truth.contains(name)) quantity.truth = report.truth.at(name);
   return quantity;
 }
@@ -124,13 +109,24 @@ std::string verdict(const Summary& summary) {
   return remarks("warnings", "Warnings", summary.warnings);
 }
 
-std::string table_row(const Summary::Row& row, const std::map<std::string, double>& truth) {
-  const auto cell = [](const std::string& content) { return element("td", {}, content); };
+std::string cell(const std::string& content) { return element("td", {}, content); }
+
+std::string table(const std::vector<std::string_view>& headings, const std::string& rows) {
+  std::string head;
+  for (const std::string_view heading : headings) head += element("th", {}, heading);
+  const std::string content =
+      element("thead", {}, element("tr", {}, head)) + element("tbody", {}, rows);
+  return element("div", {{"class", "table"}}, element("table", {}, content));
+}
+
+std::string table_row(const Summary::Row& row, const Report& report) {
+  const std::map<std::string, double>& truth = report.truth;
   const auto to_match = [&](double value, double spread) {
     const bool varies = spread > 0 && std::isfinite(spread);
     return cell(varies ? markup::rounded(value, markup::place_for(spread)) : markup::plain(value));
   };
   std::string html = cell(escaped(row.name));
+  if (!report.labels.empty()) html += cell(escaped(label_of(report, row.name).prior));
   if (!truth.empty()) {
     html += cell(truth.contains(row.name) ? markup::plain(truth.at(row.name)) : "");
   }
@@ -148,18 +144,37 @@ std::string table_row(const Summary::Row& row, const std::map<std::string, doubl
 
 std::string summary_section(const Report& report) {
   if (report.summary.rows.empty()) return {};
-  std::string headings = element("th", {}, "parameter"), rows;
-  if (!report.truth.empty()) headings += element("th", {}, "true value");
-  for (const char* heading :
-       {"mean", "sd", "5%", "median", "95%", "MCSE", "bulk ESS", "tail ESS", "R-hat"}) {
-    headings += element("th", {}, heading);
-  }
-  for (const Summary::Row& row : report.summary.rows) rows += table_row(row, report.truth);
-  const std::string table = element(
-      "table", {}, element("thead", {}, element("tr", {}, headings)) + element("tbody", {}, rows));
-  return section("Summary", element("div", {{"class", "table"}}, table),
+  std::vector<std::string_view> headings = {"parameter", "prior",    "true value", "mean",
+                                            "sd",        "5%",       "median",     "95%",
+                                            "MCSE",      "bulk ESS", "tail ESS",   "R-hat"};
+  if (report.labels.empty()) std::erase(headings, "prior");
+  if (report.truth.empty()) std::erase(headings, "true value");
+  std::string rows;
+  for (const Summary::Row& row : report.summary.rows) rows += table_row(row, report);
+  return section("Summary", table(headings, rows),
                  "MCSE is the Monte Carlo standard error of the mean, and ESS the effective number "
                  "of draws. R-hat compares the chains, and should be under 1.01.");
+}
+
+std::string evidence_section(const std::vector<ComparedModel>& models) {
+  if (models.empty()) return {};
+  const auto with_error = [](double value, double error) {
+    return cell(markup::rounded(value, -2) + " ± " + markup::rounded(error, -2));
+  };
+  const ComparedModel& own = models.front();
+  std::string rows;
+  for (const ComparedModel& one : models) {
+    const std::string factor = &one == &own
+                                   ? cell("this run")
+                                   : with_error(one.log_evidence - own.log_evidence,
+                                                std::hypot(one.standard_error, own.standard_error));
+    rows += element("tr", {},
+                    cell(escaped(one.run)) + cell(escaped(one.model)) +
+                        with_error(one.log_evidence, one.standard_error) + factor);
+  }
+  return section("Evidence", table({"run", "model", "log evidence", "log Bayes factor"}, rows),
+                 "A positive log Bayes factor favours that model over this run's. The errors are "
+                 "those of bridge sampling, and leave out the likelihood's Monte Carlo variance.");
 }
 
 std::string bands_section(const std::vector<Band>& bands) {
@@ -186,15 +201,19 @@ std::string note_on_marks(const Run& run) {
 }
 
 std::string corner_section(const Report& report, const Run& run) {
-  if (report.corner.empty()) return {};
-  if (report.corner.size() > most_in_corner) {
-    throw weir::ValueError("A corner plot takes at most " + std::to_string(most_in_corner) +
-                           " parameters, not " + std::to_string(report.corner.size()) + ".");
+  std::string figures;
+  for (const std::vector<std::string>& names : report.corners) {
+    if (names.size() > most_in_corner) {
+      throw weir::ValueError("A corner plot takes at most " + std::to_string(most_in_corner) +
+                             " parameters, not " + std::to_string(names.size()) + ".");
+    }
+    std::vector<Quantity> quantities;
+    quantities.reserve(names.size());
+    for (const std::string& name : names) quantities.push_back(quantity_of(report, name));
+    if (!names.empty()) figures += corner_plot(quantities, run);
   }
-  std::vector<Quantity> quantities;
-  quantities.reserve(report.corner.size());
-  for (const std::string& name : report.corner) quantities.push_back(quantity_of(report, name));
-  return section("Posterior", corner_plot(quantities, run),
+  if (figures.empty()) return {};
+  return section("Posterior", figures,
                  "Above each histogram are the median and the central 90% interval. The contours "
                  "enclose the densest 50% and 90% of the draws." +
                      note_on_marks(run));
@@ -232,6 +251,7 @@ std::string report_html(const Report& report) {
   body += verdict(report.summary);
   body += remarks("notes", "Notes", report.notes);
   body += summary_section(report);
+  body += evidence_section(report.models);
   body += bands_section(report.bands);
   body += corner_section(report, run);
   body += traces_section(report, run);

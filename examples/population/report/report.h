@@ -1,6 +1,7 @@
 // A posterior as one HTML page that needs no other file.
 #pragma once
 
+#include <cstddef>
 #include <map>
 #include <string>
 #include <utility>
@@ -20,17 +21,32 @@ struct Band {
   std::vector<double> truth{};  ///< May be empty.
 };
 
+/// How a parameter is shown. Its symbol and unit may have subscripts, as a Band's labels may.
+struct Label {
+  std::string symbol{}, unit{}, prior{};
+};
+
+/// The evidence that one run found for its model.
+struct ComparedModel {
+  std::string run{}, model{};
+  double log_evidence = 0, standard_error = 0;
+};
+
+inline constexpr std::size_t most_in_corner = 10;
+
 /// All text is plain, and is escaped on its way into the page.
 struct Report {
   std::string title{};
   std::vector<std::pair<std::string, std::string>> facts{};
   std::vector<std::string> notes{};
-  weir::stats::Values draws{};        ///< Each is [chain, draw].
-  std::vector<std::string> corner{};  ///< The names of the draws in the corner plot.
+  weir::stats::Values draws{};                      ///< Each is [chain, draw].
+  std::vector<std::vector<std::string>> corners{};  ///< The names in each corner plot.
   weir::stats::Transitions transitions{};
   weir::stats::Summary summary{};
   std::map<std::string, double> truth{};  ///< Values to mark, by name.
   std::vector<Band> bands{};
+  std::map<std::string, Label> labels{};
+  std::vector<ComparedModel> models{};  ///< This run's model, and then any others.
 };
 
 /// Draws or curves of unequal sizes are a ShapeError. A corner plot of an unknown name, or of more

@@ -28,10 +28,31 @@ std::string path(std::string_view steps, std::string_view style) {
 
 /// Estimates the width of a label. It cannot be exact, since the reader's browser chooses the font.
 double width_of(std::string_view label) {
-  const auto is_seen = [](unsigned char c) {
-    return (c & 0xc0) != 0x80 && c != '^' && c != '_' && c != '{' && c != '}';
-  };
-  return 7.2 * static_cast<double>(std::ranges::count_if(label, is_seen));
+  const auto starts_a_character = [](unsigned char c) { return (c & 0xc0) != 0x80; };
+  // Each subscript or superscript has three characters of markup.
+  const auto seen =
+      std::ranges::count_if(label, starts_a_character) - 3 * std::ranges::count(label, '{');
+  return 7.2 * static_cast<double>(std::max<std::ptrdiff_t>(seen, 1));
+}
+
+/// Hands out room for labels along one side of a panel, from its start to its end.
+class LabelRoom {
+ public:
+  LabelRoom(double length, double overhang) : first_(-overhang), last_(length + overhang) {}
+
+  bool take(double centre, double extent) {
+    if (centre - extent / 2 < first_ || centre + extent / 2 > last_) return false;
+    first_ = centre + extent / 2;
+    return true;
+  }
+
+ private:
+  double first_, last_;
+};
+
+/// The scale at which a title fits a length. Titles are set a quarter larger than ticks' labels.
+double scale_to_fit(std::string_view title, double length) {
+  return std::min(1.0, length / (1.25 * width_of(title)));
 }
 
 /// The multiples of 1, 2 or 5 times a power of ten that come nearest to `count` in number.
@@ -166,20 +187,25 @@ void Panel::grid() {
 }
 
 void Panel::label_x(std::string_view title, double distance, bool slanted) {
+  LabelRoom room(box_.width, overhang_);
   for (const Tick& tick : x_.ticks()) {
-    if (tick.label.empty()) continue;
     const double x = across(tick.value);
+    if (tick.label.empty() || !room.take(x, slanted ? 18 : width_of(tick.label) + 4)) continue;
     outside_ += slanted ? text({x + 4, box_.height + 12}, tick.label, "tick end", -45)
                         : text({x, box_.height + 17}, tick.label, "tick middle");
   }
-  outside_ += text({box_.width / 2, box_.height + distance}, title, "label middle");
+  outside_ += text({box_.width / 2, box_.height + distance}, title, "label middle", 0,
+                   scale_to_fit(title, box_.width));
 }
 
 void Panel::label_y(std::string_view title, double distance) {
+  LabelRoom room(box_.height, overhang_);
   for (const Tick& tick : y_.ticks()) {
-    if (!tick.label.empty()) outside_ += text({-5, down(tick.value) + 4.5}, tick.label, "tick end");
+    if (tick.label.empty() || !room.take(box_.height - down(tick.value), 13)) continue;
+    outside_ += text({-5, down(tick.value) + 4.5}, tick.label, "tick end");
   }
-  outside_ += text({-distance, box_.height / 2}, title, "label middle", -90);
+  outside_ += text({-distance, box_.height / 2}, title, "label middle", -90,
+                   scale_to_fit(title, box_.height));
 }
 
 std::string Panel::markup() const {
@@ -198,10 +224,12 @@ std::string Panel::markup() const {
          '\n';
 }
 
-std::string text(Point at, std::string_view label, std::string_view style, double degrees) {
+std::string text(Point at, std::string_view label, std::string_view style, double degrees,
+                 double scale) {
   if (label.empty()) return {};
   std::string transform = "translate(" + pair(at.x, at.y) + ")";
   if (degrees != 0) transform += "rotate(" + coordinate(degrees) + ")";
+  if (scale < 1) transform += "scale(" + markup::rounded(scale, -2) + ")";
   return element("text", {{"class", style}, {"transform", transform}}, markup::typeset(label));
 }
 

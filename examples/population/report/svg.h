@@ -52,6 +52,9 @@ class Panel {
  public:
   Panel(const Box& box, Axis x, Axis y);
 
+  /// Says that other panels stand this near, so that no label may reach half way to them.
+  void set_gap(double gap) { overhang_ = gap / 2; }
+
   /// A point that has a NaN breaks the line.
   void line(std::span<const Point> points, std::string_view style);
 
@@ -65,7 +68,8 @@ class Panel {
   void horizontal(double y, std::string_view style);
   void grid();
 
-  /// These write the ticks' labels, and the title at a `distance` from the box.
+  /// These write the ticks' labels, and the title at a `distance` from the box. A tick's label is
+  /// left out if it has no room, and a long title is set smaller.
   void label_x(std::string_view title, double distance, bool slanted = false);
   void label_y(std::string_view title, double distance);
 
@@ -78,11 +82,13 @@ class Panel {
 
   Box box_;
   Axis x_, y_;
+  double overhang_ = 40;
   std::string inside_, outside_;
 };
 
 /// The `style` may name the classes "middle" and "end", which align the text.
-std::string text(Point at, std::string_view label, std::string_view style, double degrees = 0);
+std::string text(Point at, std::string_view label, std::string_view style, double degrees = 0,
+                 double scale = 1);
 
 /// A label with two small ones after it, one above the other. It starts near `at`.
 std::string text_with_errors(Point at, std::string_view label, std::string_view above,

@@ -50,8 +50,9 @@ std::string trace_plot(const std::vector<Quantity>& quantities, const Run& run) 
     const svg::Box box = {left + real(column) * column_width, top + real(row) * pitch,
                           column_width - left - 20, pitch - gap};
     Panel panel = traces(box, axes[i], quantities[i], run);
-    panel.label_y(quantities[i].symbol, label_width + 18);
     if (i + 2 >= quantities.size()) panel.label_x("draw", 40);
+    panel.set_gap(gap + 2);
+    panel.label_y(quantities[i].symbol, label_width + 18);
     content += panel.markup();
   }
 

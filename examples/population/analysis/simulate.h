@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "population/inputs/inputs.h"
 #include "population/model/catalogue.h"
@@ -13,13 +14,14 @@ namespace population {
 
 /// The population that a catalogue was drawn from.
 struct Truth {
-  Point parameters = published;
+  Point parameters{};
   double edge = 1;
-  std::optional<double> rate = 17;  ///< Mergers per Gpc^3 and year at z = 0.
+  std::optional<double> rate{};  ///< Mergers per Gpc^3 and year at z = 0.
 };
 
 struct SimulationOptions {
-  Truth truth{};
+  std::optional<Point> truth{};  ///< By default, the model's typical point.
+  std::optional<double> rate = 17;
   std::uint64_t seed = 0;
   std::int64_t events = 200;
   std::int64_t samples = 1000;       ///< For each event.
@@ -28,17 +30,19 @@ struct SimulationOptions {
 
 struct Simulation {
   SimulationOptions options;
+  std::string model;  ///< The names of its parts.
+  Truth truth;
   Table events, injections;
   /// The years in which the true rate is expected to give this many events.
   std::optional<double> analysis_time;
 };
 
-Simulation simulate(const SimulationOptions& options);
+Simulation simulate(const Model& model, const SimulationOptions& options);
 
 /// Writes events.npz and injections.npz, making the folder if need be.
 void save(const Simulation& simulation, const std::filesystem::path& folder);
 
-/// The truth of the events, if they are one simulated file.
-std::optional<Truth> load_truth(const Inputs& inputs);
+/// The truth of the events, if they are one file that was simulated from the same parts.
+std::optional<Truth> load_truth(const Model& model, const Inputs& inputs);
 
 }  // namespace population

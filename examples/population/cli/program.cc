@@ -14,6 +14,7 @@
 #include "population/cli/commands.h"
 #include "population/cli/notes.h"
 #include "population/model/ranks.h"
+#include "population/words.h"
 #include "weir/device.h"
 
 namespace population {
@@ -21,14 +22,21 @@ namespace {
 
 enum ExitCode { success = 0, failure = 1, bad_usage = 2, not_converged = 3, interrupted = 130 };
 
-const char* const parameter_list = "alpha,beta,mmin,delta_m,mmax,lam,mu,sigma,kappa";
+/// The flags that choose a model.
+struct ModelFlags {
+  std::optional<std::filesystem::path> file{}, bounds{};
+  Options options{};
+};
 
+/// Only one command is parsed, so the commands share these.
 struct Flags {
-  Analysis evaluate, fit{.options = {.edge = 1}}, sample{.options = {.edge = 1}};
+  ModelFlags model;
+  Inputs inputs;
+  bool json = false;
   weir::stats::NutsOptions sampler{
       .chains = 2, .warmup = 500, .mass = weir::stats::Mass::dense, .block = 50};
-  Point at{};
-  std::optional<Point> start;
+  std::vector<std::filesystem::path> compared;
+  std::optional<Point> point;  ///< The value of --at, --start or --truth.
   int repeat = 10;
   bool plan = false;
   SimulationOptions simulation;
@@ -52,28 +60,26 @@ Point parse_point(const std::string& flag, const std::string& text) {
       parts.back() += c;
     }
   }
-  if (parts.size() != parameter_count) {
-    throw CLI::ValidationError(flag, std::string("needs the 9 numbers ") + parameter_list +
-                                         ", but has " + std::to_string(parts.size()));
-  }
-  Point point{};
-  for (std::size_t i = 0; i < parameter_count; ++i) point[i] = parse_number(flag, parts[i]);
+  Point point(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) point[i] = parse_number(flag, parts[i]);
   return point;
 }
 
-enum class Within { anywhere, prior };
-
-template <class Target>
-CLI::Option* add_point(CLI::App& command, const std::string& flag, Target& target, Within within,
+CLI::Option* add_point(CLI::App& command, const std::string& flag, std::optional<Point>& target,
                        const std::string& help) {
-  const auto read = [&target, flag, within](const std::string& text) {
-    const Point point = parse_point(flag, text);
-    target = point;
-    const auto outside = outside_prior(point, default_bounds());
-    if (outside && within == Within::prior) throw CLI::ValidationError(flag, *outside);
-  };
-  return command.add_option_function<std::string>(flag, read, help + ": " + parameter_list)
+  const auto read = [&target, flag](const std::string& text) { target = parse_point(flag, text); };
+  return command
+      .add_option_function<std::string>(flag, read, help + ", in the order that `model` lists")
       ->type_name("LIST");
+}
+
+/// The point that `flag` gave, if it has a value for each parameter.
+Point checked_point(const std::string& flag, Point point, const Model& model) {
+  if (point.size() == model.size()) return point;
+  std::string names;
+  for (const std::string& name : model.names()) names += (names.empty() ? "" : ",") + name;
+  throw CLI::ValidationError(
+      flag, join("needs the ", model.size(), " numbers ", names, ", but has ", point.size()));
 }
 
 template <class Integer>
@@ -82,7 +88,8 @@ void add_count(CLI::App& command, const std::string& flag, Integer& count, int m
   command.add_option(flag, count, help)->check(CLI::Range(1, most))->capture_default_str();
 }
 
-void add_edge(CLI::App& command, double& edge) {
+void add_edge(CLI::App& command, double& edge, int by_default) {
+  command.preparse_callback([&edge, by_default](std::size_t) { edge = by_default; });
   const auto read = [&edge](const std::string& text) {
     edge = parse_number("--edge", text);
     if (edge < 0) throw CLI::ValidationError("--edge", "must not be negative");
@@ -91,7 +98,7 @@ void add_edge(CLI::App& command, double& edge) {
       .add_option_function<std::string>("--edge", read,
                                         "Round the step at mmax off over this many solar masses")
       ->type_name("FLOAT")
-      ->default_str(std::to_string(static_cast<int>(edge)));
+      ->default_str(std::to_string(by_default));
 }
 
 /// Adds the flags for memory and threads. They take effect as they are parsed, so the budget covers
@@ -192,23 +199,33 @@ void add_inputs(CLI::App& command, Inputs& inputs) {
       ->type_name("NAME");
 }
 
-void add_analysis(CLI::App& command, Analysis& analysis) {
-  add_inputs(command, analysis.inputs);
-  const auto set_bounds = [&analysis](const std::string& path) { analysis.bounds_file = path; };
-  command
-      .add_option_function<std::string>("--bounds", set_bounds,
-                                        R"(Bounds or fixed values: {"alpha": [0, 8], "mmax": 87})")
-      ->type_name("FILE.json");
-  add_edge(command, analysis.options.edge);
-  add_choice<QNorm>(command, "--q-norm", analysis.options.q_norm,
+void add_model(CLI::App& command, ModelFlags& model) {
+  const auto add_file = [&](const char* flag, std::optional<std::filesystem::path>& target,
+                            const char* help) {
+    const auto read = [&target](const std::string& path) { target = path; };
+    command.add_option_function<std::string>(flag, read, help)->type_name("FILE.json");
+  };
+  add_file("--model", model.file, R"(Parts and priors: {"mass": "spline", "spin": "default"})");
+  add_file("--bounds", model.bounds,
+           R"(Other priors or fixed values: {"beta": [0, 4], "mmax": 87})");
+}
+
+void add_analysis(CLI::App& command, Flags& flags, int default_edge) {
+  Options& options = flags.model.options;
+  add_inputs(command, flags.inputs);
+  add_model(command, flags.model);
+  add_edge(command, options.edge, default_edge);
+  add_choice<QNorm>(command, "--q-norm", options.q_norm,
                     {{"integral", QNorm::integral}, {"grid", QNorm::grid}},
                     "How to normalise the mass ratio; grid is gwpopulation's")
       ->default_str("integral");
+  add_positive(command, "--maximum-variance", options.maximum_variance,
+               "Cut the likelihood off where its Monte Carlo variance passes this");
   add_resources(command);
 }
 
-void add_json(CLI::App& command, Analysis& analysis) {
-  command.add_flag("--json", analysis.json, "Print one JSON object in place of the table");
+void add_json(CLI::App& command, Flags& flags) {
+  command.add_flag("--json", flags.json, "Print one JSON object in place of the table");
 }
 
 void add_seed(CLI::App& command, std::uint64_t& seed) {
@@ -240,20 +257,24 @@ void add_sampler(CLI::App& command, weir::stats::NutsOptions& options) {
 void add_commands(CLI::App& app, Flags& flags) {
   constexpr int most = 1'000'000'000;
   CLI::App& evaluate = *app.add_subcommand("evaluate", "The log-likelihood and its gradient");
-  add_analysis(evaluate, flags.evaluate);
-  add_json(evaluate, flags.evaluate);
-  add_point(evaluate, "--at", flags.at, Within::anywhere, "The parameters")->required();
+  add_analysis(evaluate, flags, 0);
+  add_json(evaluate, flags);
+  add_point(evaluate, "--at", flags.point, "The parameters")->required();
   add_count(evaluate, "--repeat", flags.repeat, 1'000'000, "Calls to time, after the first");
   evaluate.add_flag("--plan", flags.plan, "Print how the value and gradient are computed");
 
   CLI::App& fit = *app.add_subcommand("fit", "The parameters of greatest likelihood");
-  add_analysis(fit, flags.fit);
-  add_json(fit, flags.fit);
-  add_point(fit, "--start", flags.start, Within::anywhere, "Where the search starts");
+  add_analysis(fit, flags, 1);
+  add_json(fit, flags);
+  add_point(fit, "--start", flags.point, "Where the search starts");
 
   CLI::App& sample = *app.add_subcommand("sample", "The posterior, with a report");
-  add_analysis(sample, flags.sample);
+  add_analysis(sample, flags, 1);
   add_sampler(sample, flags.sampler);
+  sample.add_option("--compare", flags.compared, "Finished runs of other models on the same data")
+      ->type_name("DIR");
+
+  add_model(*app.add_subcommand("model", "List a model's parameters and priors"), flags.model);
 
   SimulationOptions& simulation = flags.simulation;
   CLI::App& simulate = *app.add_subcommand("simulate", "Write a catalogue with a known truth");
@@ -264,11 +285,11 @@ void add_commands(CLI::App& app, Flags& flags) {
   add_count(simulate, "--detections", simulation.events, 1'000'000, "Events in the catalogue");
   add_count(simulate, "--samples", simulation.samples, most, "Posterior samples for each event");
   add_count(simulate, "--generated", simulation.generated, most, "Injections, found or not");
-  add_point(simulate, "--truth", simulation.truth.parameters, Within::prior,
-            "By default, GWTC-3's published values");
-  add_positive(simulate, "--rate", simulation.truth.rate,
+  add_point(simulate, "--truth", flags.point, "The true parameters, by default the typical ones");
+  add_positive(simulate, "--rate", simulation.rate,
                "Mergers per Gpc^3 and year at z = 0: by default, 17");
-  add_edge(simulate, simulation.truth.edge);
+  add_model(simulate, flags.model);
+  add_edge(simulate, flags.model.options.edge, 1);
   add_resources(simulate);
 }
 
@@ -281,15 +302,51 @@ void complain(const std::string& text) {
   }
 }
 
-ExitCode run(int argc, char** argv) {
-  CLI::App app("The Power-Law + Peak population of binary black holes", "weir-population");
+Model model_of(const ModelFlags& flags, const std::vector<Part>& own_parts) {
+  Model model = flags.file ? read_model(*flags.file, own_parts) : default_model();
+  if (flags.bounds) model = with_priors(std::move(model), *flags.bounds);
+  model.options = flags.options;
+  return model;
+}
+
+ExitCode run_command(const std::string& command, Flags& flags, const Model& model) {
+  const Analysis analysis{model, flags.inputs, flags.json};
+  if (command == "sample") {
+    return run_sample(analysis, flags.sampler, flags.compared) ? success : interrupted;
+  }
+  if (command == "fit") {
+    const Point start = checked_point("--start", flags.point.value_or(model.start()), model);
+    return run_fit(analysis, start) ? success : not_converged;
+  }
+  if (command == "simulate") {
+    const Point truth = checked_point("--truth", flags.point.value_or(model.typical()), model);
+    if (const auto outside = outside_prior(model, truth)) {
+      throw CLI::ValidationError("--truth", *outside);
+    }
+    flags.simulation.truth = truth;
+    on_first_rank_alone([&] { run_simulate(model, flags.simulation, flags.folder); });
+  } else if (command == "model") {
+    run_describe(model);
+  } else {
+    const Point at = checked_point("--at", flags.point.value_or(Point{}), model);
+    run_evaluate(analysis, at, flags.repeat, flags.plan);
+  }
+  return success;
+}
+
+ExitCode run(int argc, char** argv, const std::vector<Part>& own_parts) {
+  CLI::App app("The population of binary black holes, from a catalogue of mergers",
+               "weir-population");
   Flags flags;
   add_commands(app, flags);
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty())
+    if (app.get_subcommands().empty()) {
       throw CLI::RequiredError("evaluate, fit, sample or simulate");
+    }
+    return run_command(app.get_subcommands().front()->get_name(), flags,
+                       model_of(flags.model, own_parts));
   } catch (const CLI::Success& request) {
     app.exit(request);
     return success;
@@ -297,32 +354,22 @@ ExitCode run(int argc, char** argv) {
     complain(std::string(error.what()) + " (see --help)");
     return bad_usage;
   }
-  if (app.got_subcommand("fit")) return run_fit(flags.fit, flags.start) ? success : not_converged;
-  if (app.got_subcommand("sample")) {
-    return run_sample(flags.sample, flags.sampler) ? success : interrupted;
-  }
-  if (app.got_subcommand("simulate")) {
-    on_first_rank_alone([&] { run_simulate(flags.simulation, flags.folder); });
-  } else {
-    run_evaluate(flags.evaluate, flags.at, flags.repeat, flags.plan);
-  }
-  return success;
-}
-
-int run_and_report(int argc, char** argv) {
-  try {
-    const int code = run(argc, argv);
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
-    complain("cannot write to standard output");
-  } catch (const std::exception& error) {
-    complain(error.what());
-  }
-  return failure;
 }
 
 }  // namespace
-}  // namespace population
 
-int main(int argc, char** argv) {
-  return population::launch(population::run_and_report, argc, argv);
+int run_program(int argc, char** argv, const std::vector<Part>& own_parts) {
+  const auto run_and_report = [&](int count, char** arguments) -> int {
+    try {
+      const int code = run(count, arguments, own_parts);
+      if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+      complain("cannot write to standard output");
+    } catch (const std::exception& error) {
+      complain(error.what());
+    }
+    return failure;
+  };
+  return launch(run_and_report, argc, argv);
 }
+
+}  // namespace population

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(schechter CXX)
+find_package(weir REQUIRED COMPONENTS population)
+add_executable(schechter ${SOURCE})
+target_link_libraries(schechter PRIVATE weir::population)
