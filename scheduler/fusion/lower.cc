@@ -4,6 +4,7 @@
 #include "core/graph/contract.h"
 #include "core/memory/memory_tracker.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/gpu/libraries.h"
 #include "scheduler/graph_builder.h"
 #include "scheduler/passes.h"
 

@@ -19,6 +19,12 @@ namespace weir::scheduler::gpu {
 inline constexpr std::int64_t thread_width = 32;
 inline constexpr std::int64_t block_width = 4096;
 
+/// The widest tile that a loop gives to a single block.
+inline constexpr std::int64_t widest_tile = 64 * block_width;
+
+/// A product of widths, which saturates at `max_elements`.
+std::int64_t product(std::int64_t a, std::int64_t b);
+
 std::int64_t width(const Step& step);
 std::int64_t width(const LoopStep& loop);  ///< The width of one tile.
 
@@ -59,60 +65,6 @@ struct Reduction {
   std::int64_t parts() const;
   std::size_t scratch_bytes() const;
 };
-
-/// Whether the first element is known to be at a multiple of 16 bytes.
-bool is_aligned(const Block& block, const Ref& ref);
-
-/// The same for each window of a loop in the block.
-bool is_aligned(const Block& block, const LoopStep& loop, const LoopStep::Binding& binding);
-
-/// How cuBLAS can read or write a matrix where it lies.
-struct BlasLayout {
-  bool transposed;  ///< It is row-major.
-  std::int64_t leading;
-};
-
-/// The scratch of a call of cuBLAS. It is all in the arena, and holds the operands' addresses, so
-/// that a graph serves any arguments. cuBLAS cannot inspect those addresses, and may take them to
-/// be multiples of 16 bytes, so it gets a copy of an operand with a matrix that starts elsewhere.
-struct BlasMemory {
-  /// Its matrices are row-major, and each is padded to a multiple of 16 bytes.
-  struct Copy {
-    std::size_t offset;
-    core::Strides strides;
-  };
-
-  struct Operand {
-    Ref ref;
-    Shape shape;
-    BlasLayout layout;
-    std::optional<Copy> packed;  ///< Set if cuBLAS cannot use the operand where it lies.
-  };
-
-  std::vector<Operand> operands;  ///< The result is last.
-  std::int64_t batch = 0;
-  std::size_t addresses = 0;
-  std::size_t workspace = 0;  ///< It takes the rest of the scratch.
-};
-
-/// Returns nothing for a call that is faster as one of weir's own kernels.
-std::optional<BlasMemory> blas_memory(const Block& block, const MatmulCall& call);
-std::optional<BlasMemory> blas_memory(const Block& block, const LibraryCall& call);
-
-/// A product that does not go to cuBLAS, as a sum over a last axis.
-Kernel product_kernel(const MatmulCall& call);
-
-/// The operands and then the result of host code pass through scratch, at these offsets. The last
-/// is the end.
-std::vector<std::size_t> host_offsets(const HostStep& call);
-
-/// A decomposition that LAPACK does on the host, as host code without its routine.
-HostStep as_host_step(const LibraryCall& call);
-
-/// The real numbers of scratch for each line of a transform: two complex lines of its whole length.
-inline std::int64_t fft_workspace(const FftCall& call) {
-  return (call.is_real() ? 8 : 4) * call.complex_length();
-}
 
 /// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
 void reserve_scratch(Block& block, const Signature& signature, std::size_t limit);

@@ -5,6 +5,7 @@
 
 #include "core/graph/printer.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/gpu/libraries.h"
 
 namespace weir::cuda_backend {
 namespace {

@@ -9,6 +9,7 @@
 #include "backends/cuda/codegen/print_library_call.h"
 #include "core/base/caller.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/gpu/libraries.h"
 
 namespace weir::cuda_backend {
 namespace {

@@ -15,6 +15,7 @@
 #include "backends/cuda/codegen/code.h"
 #include "backends/timeline.h"
 #include "scheduler/gpu/gpu.h"
+#include "scheduler/gpu/libraries.h"
 
 namespace weir::cuda_backend {
 
@@ -80,7 +81,9 @@ struct LoopNode {
 };
 
 struct Node {
-  std::variant<Launch, BlasCall, Upload, HostCodeNode, LoopNode> action;
+  using Action = std::variant<Launch, BlasCall, Upload, HostCodeNode, LoopNode>;
+
+  Action action;
   backend::Steps steps{};
 
   bool needs_host() const;
