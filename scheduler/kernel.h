@@ -43,6 +43,21 @@ struct Value {
   core::NodeId origin = -1;
 };
 
+/// How the blocks of a GPU share the writing of a store at which several points meet. By default
+/// each result of a reduction has one block, and a scatter has one block in all.
+struct Division {
+  /// This many blocks each give a partial result, and a later kernel combines those.
+  std::int64_t parts = 1;
+
+  /// If not 0, each block scatters into a table of its own, which has this many elements.
+  std::int64_t table = 0;
+
+  /// If not 0, the points of a scatter meet in a hash table, this many at a time.
+  std::int64_t chunk = 0;
+
+  std::size_t offset = 0;  ///< Where the store's part of the kernel's scratch starts.
+};
+
 struct Store {
   ValueId value;
   Ref to;
@@ -53,6 +68,8 @@ struct Store {
 
   /// The kernel first fills the destination with the monoid's identity.
   bool from_identity = false;
+
+  Division division{};
 };
 
 /// Bounds a kernel's values, so that a backend can keep them in a fixed amount of local memory.
@@ -65,7 +82,7 @@ struct Kernel {
   Shape space;
   std::vector<Value> values;
   std::vector<Store> stores;
-  BufferId scratch = -1;  ///< On a GPU, for the parts of reductions that several blocks share.
+  BufferId scratch = -1;  ///< On a GPU, for the stores that several blocks share.
 
   bool only_copies() const {
     const auto* load = std::get_if<Load>(&values.front().definition);

@@ -157,7 +157,8 @@ enum class WorkerPolicy : std::uint8_t {
 };
 
 /// Shares the workers among the loops, and gives each temporary an offset in its block's arena. On
-/// a GPU the workers are thread blocks, and the policy plays no part.
+/// a GPU the workers are thread blocks, and the first policy also keeps small temporaries apart, so
+/// that independent steps can run at once.
 void assign_buffers(Plan& plan, int workers, WorkerPolicy policy = WorkerPolicy::outward);
 
 /// The same for one block on the CPU.

@@ -103,6 +103,10 @@ struct CumsumCall {
   Shape shape;
   core::Cumsum op;
   Ref in, out;
+
+  /// On a GPU, each line may be cut into segments, whose totals go to the scratch.
+  std::int64_t segments = 1;
+  BufferId scratch = -1;
 };
 
 struct LibraryCall {

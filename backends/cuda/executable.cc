@@ -33,6 +33,7 @@ class Execution {
       if (is_scalar)
         std::memcpy(&table_.back(), call.addresses[k], size_of(inputs[k].layout.stored));
     }
+    table_.insert(table_.end(), program.sizes.begin(), program.sizes.end());
   }
 
   void run(std::span<const Node> nodes) {
@@ -75,20 +76,29 @@ class Execution {
     const auto perform = [&] {
       std::visit([&](const auto& action) { start(action); }, node.action);
     };
-    if (call_.timeline == nullptr || node.steps.block == nullptr) return perform();
+    if (call_.timeline == nullptr || node.work.empty()) return perform();
     gpu_.drain();
-    const auto began = backend::Clock::now();
+    auto began = backend::Clock::now();
     perform();
     gpu_.drain();
-    call_.timeline->add(node.steps, began, backend::Clock::now() - began,
-                        std::holds_alternative<LoopNode>(node.action));
+    // The steps that share a kernel share its time in proportion to their points.
+    const auto length = backend::Clock::now() - began;
+    const auto weight = [](const Work& work) { return static_cast<double>(work.points + 1); };
+    double total = 0;
+    for (const Work& work : node.work) total += weight(work);
+    for (const Work& work : node.work) {
+      const auto share =
+          std::chrono::round<backend::Clock::duration>(length * (weight(work) / total));
+      call_.timeline->add(work.steps, began, share, std::holds_alternative<LoopNode>(node.action));
+      began += share;
+    }
   }
 
   void start(const Launch& launch) {
     void* argument = nullptr;
     const CUDA_KERNEL_NODE_PARAMS kernel = binding().parameters(launch, argument);
-    driver().cuLaunchKernel(kernel.func, kernel.gridDimX, 1U, 1U, kernel.blockDimX, 1U, 1U, 0U,
-                            gpu_.queue(), kernel.kernelParams, nullptr);
+    driver().cuLaunchKernel(kernel.func, kernel.gridDimX, kernel.gridDimY, 1U, kernel.blockDimX, 1U,
+                            1U, 0U, gpu_.queue(), kernel.kernelParams, nullptr);
   }
 
   void start(const BlasCall& call) { gpu_.blas().run(call, call_.arena, gpu_.queue()); }
@@ -97,7 +107,8 @@ class Execution {
     const std::atomic<bool>* cancel = backend::cancel_flag();
     Launch decide = loop.decide;
     for (std::int64_t step = 0;; ++step) {
-      decide.words = {0, step == 0, gpu_.mailbox().on_device};
+      decide.words = {0, static_cast<std::uint64_t>(step == 0 ? Decision::start : Decision::go_on),
+                      gpu_.mailbox().on_device};
       start(decide);
       const bool asks = !loop.count || (cancel != nullptr && *cancel);
       if (asks) gpu_.drain();

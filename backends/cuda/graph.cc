@@ -1,8 +1,10 @@
-// Each graph is a chain of nodes. A loop is
+// Each graph is a chain of groups of nodes, and the nodes of a group are parallel branches. A loop
+// is
 //
 //   decide(starting) -> WHILE { body... -> decide }
 //
 // The first `decide` is needed because CUDA does not reset a condition when an outer loop repeats.
+// The second is part of the body's last kernel where it can be.
 #include "backends/cuda/graph.h"
 
 #include <cstring>
@@ -20,20 +22,20 @@ CUgraphNodeParams node_of(CUgraphNodeType type) {
   return node;
 }
 
-void append(CUgraph graph, CUgraphNodeParams& node, CUgraphNode& last) {
-  CUgraphNode before = last;
-  driver().cuGraphAddNode(&last, graph, before != nullptr ? &before : nullptr, nullptr,
-                          std::size_t{before != nullptr}, &node);
+void append(CUgraph graph, CUgraphNodeParams& node, Frontier& last) {
+  driver().cuGraphAddNode(&last.nodes.emplace_back(), graph, last.before.data(), nullptr,
+                          last.before.size(), &node);
 }
 
-void add_launch(CUgraph graph, const Launch& launch, const Binding& binding, CUgraphNode& last) {
+void add_launch(CUgraph graph, const Launch& launch, const Binding& binding, Frontier& last) {
   void* argument = nullptr;
   const CUDA_KERNEL_NODE_PARAMS kernel = binding.parameters(launch, argument);
   CUgraphNodeParams node = node_of(CU_GRAPH_NODE_TYPE_KERNEL);
   node.kernel.func = kernel.func;
   node.kernel.gridDimX = kernel.gridDimX;
   node.kernel.blockDimX = kernel.blockDimX;
-  node.kernel.gridDimY = node.kernel.gridDimZ = node.kernel.blockDimY = node.kernel.blockDimZ = 1;
+  node.kernel.gridDimY = kernel.gridDimY;
+  node.kernel.gridDimZ = node.kernel.blockDimY = node.kernel.blockDimZ = 1;
   node.kernel.kernelParams = kernel.kernelParams;
   append(graph, node, last);
 }
@@ -63,24 +65,26 @@ CUDA_KERNEL_NODE_PARAMS Binding::parameters(const Launch& launch, void*& argumen
   kernel.func = functions[launch.kernel];
   kernel.gridDimX = static_cast<unsigned>(launch.blocks);
   kernel.blockDimX = static_cast<unsigned>(launch.threads);
-  kernel.gridDimY = kernel.gridDimZ = kernel.blockDimY = kernel.blockDimZ = 1;
+  kernel.gridDimY = static_cast<unsigned>(launch.instances);
+  kernel.gridDimZ = kernel.blockDimY = kernel.blockDimZ = 1;
   kernel.kernelParams = &argument;
   return kernel;
 }
 
 Graph::Graph(GpuContext& gpu, std::span<const Node> nodes, const Binding& binding)
     : gpu_(gpu), graph_(make<GraphHandle>(driver().cuGraphCreate, 0U)) {
-  CUgraphNode last = nullptr;
+  Frontier last;
   add_nodes(graph_.get(), nodes, binding, last);
   executable_ = make<GraphExec>(driver().cuGraphInstantiateWithFlags, graph_.get(), 0ULL);
 }
 
 void Graph::add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding& binding,
-                      CUgraphNode& last) {
+                      Frontier& last) {
   for (const Node& node : nodes) {
+    if (!node.is_concurrent) last.start_group();
     if (const auto* launch = std::get_if<Launch>(&node.action)) {
       add_launch(graph, *launch, binding, last);
-      if (launch->first_slot) table_fillers_.emplace_back(last, launch);
+      if (launch->first_slot) table_fillers_.emplace_back(last.nodes.back(), launch);
     } else if (const auto* loop = std::get_if<LoopNode>(&node.action)) {
       add_loop(graph, *loop, binding, last);
     } else {
@@ -89,13 +93,13 @@ void Graph::add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding&
   }
 }
 
-void Graph::add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding,
-                     CUgraphNode& last) {
+void Graph::add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding, Frontier& last) {
   CUgraphConditionalHandle condition = 0;
   driver().cuGraphConditionalHandleCreate(&condition, graph, gpu_.context(), 0U, 0U);
   Launch decide = loop.decide;
-  decide.words = {condition, 1, 0};
+  decide.words = {condition, static_cast<std::uint64_t>(Decision::start), 0};
   add_launch(graph, decide, binding, last);
+  last.start_group();
 
   CUgraphNodeParams node = node_of(CU_GRAPH_NODE_TYPE_CONDITIONAL);
   node.conditional.handle = condition;
@@ -105,16 +109,18 @@ void Graph::add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding
   append(graph, node, last);
 
   CUgraph body = node.conditional.phGraph_out[0];
-  CUgraphNode last_of_body = nullptr;
-  add_nodes(body, loop.body, binding, last_of_body);
-  decide.words = {condition, 0, 0};
+  Frontier last_of_body;
+  add_nodes(body, std::span(loop.body).first(loop.body.size() - (loop.body_decides ? 1 : 0)),
+            binding, last_of_body);
+  if (loop.body_decides) decide = std::get<Launch>(loop.body.back().action);
+  decide.words = {condition, static_cast<std::uint64_t>(Decision::go_on), 0};
+  last_of_body.start_group();
   add_launch(body, decide, binding, last_of_body);
 }
 
 // Only cuBLAS calls are captured, each into a separate graph, because a capture that fails inside a
 // conditional body is known to crash some drivers.
-void Graph::add_blas(CUgraph graph, const BlasCall& call, const Binding& binding,
-                     CUgraphNode& last) {
+void Graph::add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, Frontier& last) {
   const Blas& blas = gpu_.blas();
   CUstream stream = gpu_.side_stream();
   CUgraph captured = nullptr;

@@ -21,6 +21,13 @@ struct Binding {
   CUDA_KERNEL_NODE_PARAMS parameters(const Launch& launch, void*& argument) const;
 };
 
+/// The end of a graph that is being built: its last group of nodes, and the group that they follow.
+struct Frontier {
+  std::vector<CUgraphNode> before, nodes;
+
+  void start_group() { before = std::exchange(nodes, {}); }
+};
+
 /// Every member must be called under a GpuContext::Entry.
 class Graph {
  public:
@@ -35,9 +42,9 @@ class Graph {
 
  private:
   void add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding& binding,
-                 CUgraphNode& last);
-  void add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding, CUgraphNode& last);
-  void add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, CUgraphNode& last);
+                 Frontier& last);
+  void add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding, Frontier& last);
+  void add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, Frontier& last);
 
   GpuContext& gpu_;
   GraphHandle graph_;  // Kept because its nodes identify the executable's nodes.

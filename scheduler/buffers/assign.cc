@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory/memory_tracker.h"
+#include "scheduler/gpu/division.h"
 #include "scheduler/gpu/gpu.h"
 #include "scheduler/passes.h"
 
@@ -53,25 +54,7 @@ std::size_t assign_workers(LoopStep& loop, int workers, WorkerPolicy policy) {
   return arenas + loop.queue.bytes();
 }
 
-void assign_buffers_on_gpu(Block& block, int workers);
-
-std::size_t assign_gpu_workers(LoopStep& loop, int blocks) {
-  const bool spreads = gpu::spreads(loop);
-  const std::int64_t width = gpu::width(loop);
-  for (Block& body : loop.bodies) {
-    if (spreads || width <= gpu::block_width) {
-      assign_buffers(body, 1);
-    } else {
-      assign_buffers_on_gpu(body, blocks);
-    }
-  }
-  const std::int64_t workers = blocks > 1 && width <= gpu::thread_width ? 64 * blocks : blocks;
-  loop.workers = spreads ? static_cast<int>(std::min(workers, loop.tiles())) : 1;
-  return spreads ? gpu::WorkerMemory(loop).bytes * loop.workers : gpu::arena_bytes(loop);
-}
-
-void pack(Block& block) {
-  std::vector<Span> spans = arena_spans(block);
+void pack(Block& block, std::vector<Span> spans) {
   std::stable_sort(spans.begin(), spans.end(),
                    [](const Span& a, const Span& b) { return a.bytes > b.bytes; });
   std::vector<Span> placed;  // Sorted by offset.
@@ -91,13 +74,71 @@ void pack(Block& block) {
   }
 }
 
-void assign_buffers_on_gpu(Block& block, int workers) {
+/// What a block on a GPU may spend memory on.
+struct GpuAllowance {
+  int blocks;
+  bool side_by_side;  ///< It is false inside a loop whose tiles already run side by side.
+  bool keeps_apart;   ///< Small temporaries need not share memory.
+};
+
+/// Steps that are otherwise independent must wait for each other if their temporaries share memory.
+/// That matters where the steps are too small to fill the card, so the smallest temporaries live
+/// throughout the block, as far as they fit the card's cache.
+void keep_apart(const Block& block, std::vector<Span>& spans) {
+  constexpr std::size_t largest = 4 * MiB, most = 32 * MiB;
+  const auto is_wide = [](const Step& step) { return gpu::width(step) > gpu::block_width; };
+  if (std::ranges::count_if(block.steps, is_wide) < 2) return;
+  std::ranges::stable_sort(spans, {}, &Span::bytes);
+  std::size_t total = 0;
+  for (Span& span : spans) {
+    total += span.bytes;
+    if (span.bytes > largest || total > most) return;
+    span.first = 0;
+    span.last = static_cast<int>(block.steps.size());
+  }
+}
+
+void assign_buffers_on_gpu(Block& block, const GpuAllowance& allowance);
+
+/// Returns the bytes of scratch that the loop needs.
+std::size_t assign_gpu_workers(LoopStep& loop, const GpuAllowance& allowance) {
+  const std::int64_t width = gpu::width(loop), blocks = allowance.blocks;
+  const bool spreads = gpu::spreads(loop);
+  loop.workers = 1;
+  if (spreads || width <= gpu::block_width) {
+    for (Block& body : loop.bodies) {
+      gpu::undivide(body);
+      assign_buffers(body, 1);
+    }
+    if (!spreads) return gpu::arena_bytes(loop);
+    const std::int64_t workers = blocks > 1 && width <= gpu::thread_width ? 64 * blocks : blocks;
+    loop.workers = static_cast<int>(std::min(workers, loop.tiles()));
+    return gpu::WorkerMemory(loop).bytes * loop.workers;
+  }
+  const auto assign_bodies = [&](bool side_by_side) {
+    for (Block& body : loop.bodies) {
+      assign_buffers_on_gpu(body, {allowance.blocks, side_by_side, allowance.keeps_apart});
+    }
+  };
+  if (allowance.side_by_side && gpu::may_run_side_by_side(loop)) {
+    assign_bodies(false);
+    const std::int64_t most = std::min(gpu::tiles_side_by_side(loop), blocks);
+    loop.workers = static_cast<int>(gpu::ceiling(loop.tiles(), gpu::ceiling(loop.tiles(), most)));
+  } else {
+    assign_bodies(allowance.side_by_side);
+  }
+  return gpu::arena_bytes(loop) * loop.workers;
+}
+
+void assign_buffers_on_gpu(Block& block, const GpuAllowance& allowance) {
   for (Step& step : block.steps) {
     if (auto* loop = std::get_if<LoopStep>(&step.action)) {
-      block.buffers[loop->scratch].type.shape = {assign_gpu_workers(*loop, workers)};
+      block.buffers[loop->scratch].type.shape = {assign_gpu_workers(*loop, allowance)};
     }
   }
-  pack(block);
+  std::vector<Span> spans = arena_spans(block);
+  if (allowance.keeps_apart) keep_apart(block, spans);
+  pack(block, std::move(spans));
 }
 
 }  // namespace
@@ -108,11 +149,12 @@ void assign_buffers(Block& block, int workers, WorkerPolicy policy) {
       block.buffers[loop->scratch].type.shape = {assign_workers(*loop, workers, policy)};
     }
   }
-  pack(block);
+  pack(block, arena_spans(block));
 }
 
 void assign_buffers(Plan& plan, int workers, WorkerPolicy policy) {
-  plan.gpu ? assign_buffers_on_gpu(plan.main, workers) : assign_buffers(plan.main, workers, policy);
+  if (!plan.gpu) return assign_buffers(plan.main, workers, policy);
+  assign_buffers_on_gpu(plan.main, {workers, true, workers > 1 && policy == WorkerPolicy::queued});
 }
 
 }  // namespace weir::scheduler

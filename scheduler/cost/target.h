@@ -30,6 +30,9 @@ struct Target {
 
   /// The caches from the nearest, and then main memory.
   std::array<Level, 4> levels;
+
+  /// On a GPU, the shared memory that a block may use while several blocks share a multiprocessor.
+  std::size_t shared_bytes = 0;
 };
 
 inline constexpr double unbounded = std::numeric_limits<double>::infinity();
@@ -54,7 +57,8 @@ inline constexpr Target gpu_target{1.7e9,
                                    {{{128 * KiB, 128, unbounded},
                                      {128 * KiB, 128, unbounded},
                                      {50 * MiB, 24, unbounded},
-                                     {unbounded, 14, unbounded}}}};
+                                     {unbounded, 14, unbounded}}},
+                                   32 * KiB};
 
 /// What one core can count on of the last cache, which it shares with others.
 inline constexpr std::size_t shared_cache_bytes = 4 * MiB;

@@ -103,6 +103,7 @@ void lower_bodies(Block& block, int s, const Strategy& strategy) {
     const auto id = loop.results[r].double_buffer = static_cast<BufferId>(block.buffers.size());
     const core::NodeId origin = block.buffers[loop.results[r].ref.buffer].origin;
     block.buffers.push_back({Role::temporary, loop.tiling->result_types[r], origin, s, s, id});
+    if (strategy.gpu) block.steps[s].writes.push_back(id);
   }
   for (Step& step : loop.bodies.front().steps) {
     const std::size_t size =

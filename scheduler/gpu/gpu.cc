@@ -4,22 +4,35 @@
 #include <cstdlib>
 
 #include "core/memory/memory_tracker.h"
+#include "scheduler/gpu/division.h"
 #include "scheduler/gpu/libraries.h"
 
 namespace weir::scheduler::gpu {
 namespace {
 
-/// This many tiles keep a GPU busy even if each is far wider than a block.
-constexpr std::int64_t many_tiles = 32;
+/// Tiles run side by side up to this count, and while their points and their arenas stay under
+/// these totals. More would not keep the card busier.
+constexpr std::int64_t most_side_by_side = 256, most_points_side_by_side = 1 << 24;
+constexpr std::size_t most_bytes_side_by_side = 1 * GiB;
 
 /// Within one thread or block, up to this many independent tiles run one after the other.
 constexpr std::int64_t few_tiles = 4;
 
 constexpr std::size_t local_bytes = 1 * KiB;
-constexpr std::size_t shared_bytes = 32 * KiB;
 
 bool is_independent(const LoopStep& loop) {
   return loop.tiling->carries == 0 && (!loop.tiling->steps || loop.tiling->steps->is_fixed());
+}
+
+/// Whether the wide steps of a block are all weir's own kernels, or loops of those.
+bool calls_no_library(const Block& block) {
+  return std::ranges::all_of(block.steps, [](const Step& step) {
+    if (const auto* loop = std::get_if<LoopStep>(&step.action)) {
+      return std::ranges::all_of(loop->bodies, calls_no_library);
+    }
+    return width(step) <= block_width || (!std::holds_alternative<LibraryCall>(step.action) &&
+                                          !std::holds_alternative<FftCall>(step.action));
+  });
 }
 
 }  // namespace
@@ -70,7 +83,29 @@ bool needs_the_grid(const core::Graph& graph) {
 
 bool spreads(const LoopStep& loop) {
   return is_independent(loop) && loop.tiles() > 1 &&
-         width(loop) <= (loop.tiles() >= many_tiles ? widest_tile : block_width);
+         width(loop) <= (loop.tiles() >= gpu_target.cores ? widest_tile : block_width);
+}
+
+bool may_run_side_by_side(const LoopStep& loop) {
+  const Block& body = loop.bodies.front();
+  const auto is_loop = [](const Step& step) {
+    return std::holds_alternative<LoopStep>(step.action);
+  };
+  const auto is_partial = [](const LoopStep::Binding& result) {
+    return result.port.monoid.has_value();
+  };
+  return is_independent(loop) && loop.tiles() > 1 && loop.bodies.size() == 1 &&
+         std::ranges::any_of(body.steps, is_loop) &&
+         std::ranges::none_of(loop.results, is_partial) && !needs_the_grid(loop.tiling->body) &&
+         calls_no_library(body);
+}
+
+std::int64_t tiles_side_by_side(const LoopStep& loop) {
+  const auto by_memory =
+      static_cast<std::int64_t>(most_bytes_side_by_side / (arena_bytes(loop) + 1));
+  return std::max<std::int64_t>(std::min({loop.tiles(), most_side_by_side,
+                                          most_points_side_by_side / width(loop), by_memory}),
+                                1);
 }
 
 std::size_t arena_bytes(const LoopStep& loop) {
@@ -78,7 +113,7 @@ std::size_t arena_bytes(const LoopStep& loop) {
 }
 
 bool fits_on_chip(const LoopStep& loop) {
-  return arena_bytes(loop) <= (width(loop) <= thread_width ? local_bytes : shared_bytes);
+  return arena_bytes(loop) <= (width(loop) <= thread_width ? local_bytes : gpu_target.shared_bytes);
 }
 
 WorkerMemory::WorkerMemory(const LoopStep& loop)
@@ -98,23 +133,6 @@ WorkerMemory::WorkerMemory(const LoopStep& loop)
   }
 }
 
-Reduction::Reduction(const Shape& space, const Store& store) {
-  for (int axis = 0; axis < space.rank(); ++axis) {
-    const bool reduces = store.to.layout.strides[axis] == 0 && space[axis] > 1;
-    (reduces ? reduced : kept) *= space[axis];
-    axes |= std::uint32_t{reduces} << axis;
-  }
-}
-
-std::int64_t Reduction::parts() const {
-  if (kept * reduced <= block_width) return 1;
-  return std::clamp<std::int64_t>(std::min(reduced / 2048, 16384 / kept), 1, 1024);
-}
-
-std::size_t Reduction::scratch_bytes() const {
-  return parts() == 1 ? 0 : core::aligned(static_cast<std::size_t>(kept * parts()) * 8);
-}
-
 void reserve_scratch(Block& block, const Signature& signature, std::size_t limit) {
   for (int i = 0; i < block.input_count; ++i)
     block.buffers[i].aligned = signature.inputs[i].aligned;
@@ -122,20 +140,8 @@ void reserve_scratch(Block& block, const Signature& signature, std::size_t limit
     block.buffers[block.result(r)].aligned = signature.outputs[r].aligned;
 
   for (int s = 0; s < std::ssize(block.steps); ++s) {
-    Step& step = block.steps[s];
-    const auto on_kernel = [&](Kernel& kernel) {
-      std::size_t bytes = 0;
-      for (const Store& store : kernel.stores) {
-        if (store.monoid && store.offset == no_value) {
-          bytes += Reduction(kernel.space, store).scratch_bytes();
-        }
-      }
-      if (bytes == 0) return;
-      kernel.scratch = static_cast<BufferId>(block.buffers.size());
-      block.buffers.push_back({Role::scratch, {u8, {bytes}}, step.origin, s, s, kernel.scratch});
-    };
-    if (auto* kernel = std::get_if<Kernel>(&step.action)) on_kernel(*kernel);
-    reserve_library_scratch(block, step, limit);
+    divide(block, s, signature, limit);
+    reserve_library_scratch(block, block.steps[s], limit);
   }
 }
 

@@ -12,10 +12,12 @@
 #include <optional>
 #include <vector>
 
+#include "scheduler/cost/target.h"
 #include "scheduler/plan.h"
 
 namespace weir::scheduler::gpu {
 
+inline constexpr int block_threads = 256;  // Must match the device code.
 inline constexpr std::int64_t thread_width = 32;
 inline constexpr std::int64_t block_width = 4096;
 
@@ -24,6 +26,9 @@ inline constexpr std::int64_t widest_tile = 64 * block_width;
 
 /// A product of widths, which saturates at `max_elements`.
 std::int64_t product(std::int64_t a, std::int64_t b);
+
+/// a / b, rounded up.
+inline std::int64_t ceiling(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
 std::int64_t width(const Step& step);
 std::int64_t width(const LoopStep& loop);  ///< The width of one tile.
@@ -38,6 +43,13 @@ bool needs_the_grid(const core::Graph& graph);
 /// Whether a loop is one kernel, in which each worker takes whole tiles.
 bool spreads(const LoopStep& loop);
 
+/// For a loop that does not spread: whether its tiles can run side by side, with each kernel of the
+/// body launched for all of them at once. That pays for tiles that hold loops, such as chains.
+bool may_run_side_by_side(const LoopStep& loop);
+
+/// How many of them are worth it.
+std::int64_t tiles_side_by_side(const LoopStep& loop);
+
 std::size_t arena_bytes(const LoopStep& loop);
 
 /// Whether a tile's temporaries fit its thread's registers or its block's shared memory.
@@ -50,20 +62,6 @@ struct WorkerMemory {
 
   std::vector<std::optional<std::size_t>> accumulators;  ///< Where each result's first element is.
   std::size_t bytes = 0;
-};
-
-/// How a store that combines points uses the axes of its kernel.
-struct Reduction {
-  Reduction(const Shape& space, const Store& store);
-
-  std::uint32_t axes = 0;  ///< Those that are reduced, as a bit set.
-  std::int64_t kept = 1;
-  std::int64_t reduced = 1;
-
-  /// With few results and many points, several blocks each give a part, and a second kernel joins
-  /// those.
-  std::int64_t parts() const;
-  std::size_t scratch_bytes() const;
 };
 
 /// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory/memory_tracker.h"
+#include "scheduler/gpu/division.h"
 
 namespace weir::scheduler::gpu {
 namespace {
@@ -141,10 +142,9 @@ void reserve_library_scratch(Block& block, const Step& step, std::size_t limit) 
   const std::size_t workspace = std::clamp(limit / 8, 16 * KiB, 4 * MiB) + 256;
   const auto on_product = [&](const MatmulCall& call) {
     const auto blas = blas_memory(block, call);
-    const Kernel product = product_kernel(call);
-    block.buffers[call.scratch].type.shape = {
-        blas ? blas->workspace + workspace
-             : Reduction(product.space, product.stores[0]).scratch_bytes()};
+    Kernel product = product_kernel(call);
+    block.buffers[call.scratch].type.shape = {blas ? blas->workspace + workspace
+                                                   : divide_reductions(product)};
   };
   const auto on_library = [&](const LibraryCall& call) {
     std::size_t bytes = 0;

@@ -95,7 +95,7 @@ double block_units(const Topology& topology, const FusionGroup& group, int stage
   const auto units = static_cast<double>(group.units());
   const double tile =
       std::clamp(std::floor(units * (loops ? 256 : 1024) / widest(all.graph)), 1.0, units);
-  const bool many = units / tile >= 64;
+  const bool many = units / tile >= gpu_target.cores;
   double width = widest(group.body(stage, static_cast<std::int64_t>(tile)).graph);
   for (const NodeId id : all.results) {
     if (group.result_axis(id) >= 0) continue;

@@ -1,5 +1,6 @@
 #include "backends/cuda/codegen/code.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -7,16 +8,32 @@ namespace weir::cuda_backend {
 
 using core::cat;
 
+std::string Code::size(std::int64_t value) {
+  if (sizes_ == nullptr) return cat(value);
+  sizes_->push_back(value);
+  return cat("size", sizes_->size() - 1);
+}
+
+bool Extent::overlaps(const Extent& other) const {
+  if (space == other.space) return space != none && begin < other.end && other.begin < end;
+  return std::min(space, other.space) == any_external && std::max(space, other.space) >= 0;
+}
+
 Address Address::plus(std::int64_t bytes) const {
-  if (bytes == 0) return *this;
-  return {cat(text, " + ", bytes, "ll"),
-          std::gcd(alignment, bytes),
-          {host.external, host.offset + bytes, host.moves}};
+  Address moved = *this;
+  if (bytes == 0) return moved;
+  moved.text = cat(text, " + ", bytes, "ll");
+  moved.alignment = std::gcd(alignment, bytes);
+  moved.host.offset += bytes;
+  return moved;
 }
 
 Address Address::plus(const std::string& count, std::int64_t multiple, std::int64_t bytes) const {
-  if (bytes == 0) return *this;
-  return {cat(text, " + ", count, " * ", bytes, "ll"), std::gcd(alignment, multiple * bytes), host};
+  Address moved = *this;
+  if (bytes == 0) return moved;
+  moved.text = cat(text, " + ", count, " * ", bytes, "ll");
+  moved.alignment = std::gcd(alignment, multiple * bytes);
+  return moved;
 }
 
 Buffers::Buffers(const scheduler::Block& block, const std::vector<Address>& externals,
@@ -24,9 +41,21 @@ Buffers::Buffers(const scheduler::Block& block, const std::vector<Address>& exte
   addresses_.reserve(block.buffers.size());
   for (const scheduler::Buffer& buffer : block.buffers) {
     const scheduler::Buffer& storage = block.buffers[buffer.storage];
-    addresses_.push_back(storage.is_external()
-                             ? externals[buffer.storage]
-                             : arena.plus(static_cast<std::int64_t>(storage.offset)));
+    if (storage.is_external()) {
+      addresses_.push_back(externals[buffer.storage]);
+      continue;
+    }
+    const auto offset = static_cast<std::int64_t>(storage.offset);
+    Extent& extent = addresses_.emplace_back(arena.plus(offset)).extent;
+    extent.begin += offset;
+    extent.end = extent.begin + static_cast<std::int64_t>(storage.type.bytes());
+  }
+}
+
+void Buffers::vary_offsets(Code& code) {
+  for (Address& address : addresses_) {
+    if (address.extent.space == Extent::arena)
+      address.text = "arena + " + code.size(address.extent.begin);
   }
 }
 

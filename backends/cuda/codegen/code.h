@@ -2,18 +2,49 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
 #include "core/base/text.h"
+#include "scheduler/gpu/gpu.h"
 #include "scheduler/plan.h"
 
 namespace weir::cuda_backend {
 
-inline constexpr int block_threads = 256;  // Must match device/scopes.cuh.
+using scheduler::gpu::block_threads;
+using scheduler::gpu::ceiling;
+
+/// A kernel with more work than this many blocks takes it in turns.
+inline constexpr std::int64_t most_blocks = 1 << 16;
+
+/// The blocks that some code wants, and the shared memory that it uses as `on_chip`.
+struct Geometry {
+  std::int64_t blocks = 1;
+  std::size_t shared_bytes = 0;
+  int threads = block_threads;
+};
 
 class Code {
  public:
+  Code() = default;
+
+  /// If `sizes` is not null, size() puts its values there, and the code gets them at run time. The
+  /// same module then serves arrays of other sizes.
+  explicit Code(std::vector<std::int64_t>* sizes) : sizes_(sizes) {}
+
+  bool has_variable_sizes() const { return sizes_ != nullptr; }
+
+  /// An expression for a number that depends on the sizes of the arrays.
+  std::string size(std::int64_t value);
+
+  /// Appends other code, in a scope of its own.
+  void nest(const std::string& text) {
+    open();
+    text_ += text;
+    close();
+  }
+
   template <class... Parts>
   void line(const Parts&... parts) {
     text_.append(2 * depth_, ' ');
@@ -40,6 +71,7 @@ class Code {
   std::string text_;
   std::size_t depth_ = 1;
   int names_ = 0;
+  std::vector<std::int64_t>* sizes_ = nullptr;
 };
 
 /// An address in a form that the host can evaluate. The host knows the call's arguments, and drives
@@ -57,11 +89,27 @@ struct HostAddress {
   std::vector<Move> moves{};
 };
 
+/// A range of bytes within the arena, or within the input or result whose index is `space`.
+struct Extent {
+  static constexpr int arena = -1;
+  static constexpr int any_external = -2;  ///< A result that overlaps inputs in some way.
+  static constexpr int status = -3;        ///< The record of the run's first failure.
+  static constexpr int none = -4;          ///< Memory that other kernels do not see.
+
+  int space = none;
+  std::int64_t begin = 0, end = std::numeric_limits<std::int64_t>::max();
+
+  bool is_global() const { return space >= any_external; }
+  bool overlaps(const Extent& other) const;
+};
+
 /// A CUDA C++ expression of type char*, with its known alignment.
 struct Address {
   std::string text;
   std::int64_t alignment = 1;
   HostAddress host{};
+  Extent extent{};            ///< The whole buffer that the address is in.
+  bool is_read_only = false;  ///< Nothing writes to that buffer while the kernel runs.
 
   Address plus(std::int64_t bytes) const;
 
@@ -78,6 +126,11 @@ class Buffers {
 
   /// Registers an extra buffer, for a kernel that the backend makes itself.
   scheduler::BufferId add(Address address);
+
+  void mark_read_only(scheduler::BufferId id) { addresses_[id].is_read_only = true; }
+
+  /// Makes the offsets in the arena sizes of `code`.
+  void vary_offsets(Code& code);
 
   const Address& operator[](scheduler::BufferId id) const { return addresses_[id]; }
 

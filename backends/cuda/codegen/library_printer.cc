@@ -3,6 +3,7 @@
 #include "backends/cuda/codegen/print_library_call.h"
 #include "backends/linalg/lapack.h"
 #include "core/graph/host_routine.h"
+#include "scheduler/gpu/division.h"
 
 namespace weir::cuda_backend {
 namespace {
@@ -57,7 +58,11 @@ void LibraryPrinter::add(const scheduler::FftCall& call) { add_on_grid(call); }
 
 void LibraryPrinter::add(const scheduler::MatmulCall& call) {
   const auto memory = gpu::blas_memory(block_, call);
-  if (!memory) return add(gpu::product_kernel(call));
+  if (!memory) {
+    scheduler::Kernel product = gpu::product_kernel(call);
+    gpu::divide_reductions(product);
+    return add(product);
+  }
   add_blas(BlasCall::Kind::product, *memory, call.shape, call.scratch, nullptr);
 }
 

@@ -138,28 +138,6 @@ std::int64_t print_library_call(Code& code, const scheduler::FftCall& call, cons
   });
 }
 
-std::int64_t print_library_call(Code& code, const scheduler::CumsumCall& call,
-                                const Buffers& buffers, ExecutionScope scope) {
-  const int axis = call.op.axis;
-  const std::int64_t length = call.shape[axis];
-  Shape batch = call.shape;
-  batch[axis] = 1;
-  const auto vector = [&](Ref ref) {
-    if (call.op.reverse) {
-      ref.layout.offset += (length - 1) * ref.layout.strides[axis];
-      ref.layout.strides[axis] *= -1;
-    }
-    return vector_of(ref, axis, batch, buffers);
-  };
-  // When summing down the columns of a wide array, one thread per sum gives coalesced reads.
-  const bool across = call.out.layout.strides[axis] >= block_threads &&
-                      (batch.elements() >= 4096 || length <= 1024);
-  return print_batch_loop(code, batch, across ? 1 : length, scope, [&](int threads) {
-    return cat("running_sum<", threads, is_floating(call.out.layout.stored) ? ", f64>(" : ", u64>(",
-               vector(call.in), ", ", vector(call.out), ", ", length, ")");
-  });
-}
-
 std::int64_t print_library_call(Code& code, const LibraryCall& call, const Buffers& buffers,
                                 ExecutionScope scope) {
   const Shape batch = batch_of(call);

@@ -14,8 +14,6 @@ namespace weir::cuda_backend {
 std::optional<scheduler::Kernel> initial_kernel(const scheduler::LibraryCall& call);
 
 // These return the number of blocks for the grid. Each vector or matrix gets a thread or a block.
-std::int64_t print_library_call(Code& code, const scheduler::CumsumCall& call,
-                                const Buffers& buffers, ExecutionScope scope);
 std::int64_t print_library_call(Code& code, const scheduler::LibraryCall& call,
                                 const Buffers& buffers, ExecutionScope scope);
 std::int64_t print_library_call(Code& code, const scheduler::FftCall& call, const Buffers& buffers,

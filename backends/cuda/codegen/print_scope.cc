@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/backend.h"
+#include "backends/cuda/codegen/print_cumsum.h"
 #include "backends/cuda/codegen/print_library_call.h"
 #include "core/base/caller.h"
 #include "scheduler/gpu/gpu.h"
@@ -29,6 +30,8 @@ constexpr int steps_between_checks = 64;
 std::vector<Address> windows_of(const LoopStep& loop, const Buffers& outer,
                                 const LoopState& state) {
   const auto window = [&](const LoopStep::Binding& binding) {
+    if (state.known_unit)
+      return outer.of(binding.ref).plus(*state.known_unit * binding.bytes_per_unit);
     Address at = outer.of(binding.ref).plus(state.unit, loop.tiling->tile, binding.bytes_per_unit);
     if (state.id >= 0) at.host.moves.push_back({state.id, binding.bytes_per_unit});
     return at;
@@ -36,14 +39,16 @@ std::vector<Address> windows_of(const LoopStep& loop, const Buffers& outer,
   std::vector<Address> windows;
   windows.reserve(loop.inputs.size() + 1 + loop.results.size());
   for (const LoopStep::Binding& input : loop.inputs) windows.push_back(window(input));
-  windows.push_back({"(char*)&" + state.unit, 8});
+  windows.push_back({cat("address_of(", state.unit, ")"), 8});
   for (const LoopStep::Binding& result : loop.results) windows.push_back(window(result));
   for (const int r : loop.bodies.front().alternating) {
     const Address own = windows[r];
     const Address& double_buffer = outer[loop.results[r].double_buffer];
     const auto either = [&](const Address& even, const Address& odd) {
-      return Address{cat("(", state.taken, " % 2 == 0 ? ", even.text, " : ", odd.text, ")"),
-                     std::min(own.alignment, double_buffer.alignment)};
+      // The extents are those of an even step. Within any one step, the two buffers are distinct.
+      return Address{.text = cat("(", state.taken, " % 2 == 0 ? ", even.text, " : ", odd.text, ")"),
+                     .alignment = std::min(own.alignment, double_buffer.alignment),
+                     .extent = even.extent};
     };
     windows[r] = either(own, double_buffer);
     windows[loop.inputs.size() + 1 + r] = either(double_buffer, own);
@@ -122,7 +127,10 @@ void ScopePrinter::print_step(const Step& step, const Buffers& buffers) {
                  [&](const scheduler::MatmulCall& call) {
                    print_kernel(gpu::product_kernel(call), buffers);
                  },
-                 [&](const scheduler::CumsumCall& call) { library_call(call); },
+                 [&](const scheduler::CumsumCall& call) {
+                   print_cumsum(code_, call, buffers, scope_);
+                   print_barrier();
+                 },
                  [&](const scheduler::LibraryCall& call) {
                    if (const auto first = initial_kernel(call)) print_kernel(*first, buffers);
                    library_call(call);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,9 +14,10 @@ namespace weir::cuda_backend {
 
 /// Expressions for a loop's current position.
 struct LoopState {
-  std::string unit;   ///< An i64 variable: the tile's first unit.
+  std::string unit;   ///< The tile's first unit.
   std::string taken;  ///< The number of tiles that have already run.
   int id = -1;        ///< The loop's index in the module, if the host can drive the loop.
+  std::optional<std::int64_t> known_unit{};  ///< Set if the loop has only this one tile.
 };
 
 /// Whether the step is small enough for a single thread.

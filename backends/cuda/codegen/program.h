@@ -20,7 +20,7 @@
 namespace weir::cuda_backend {
 
 /// The first words of the address table. The inputs and results follow. A scalar input is stored by
-/// value in place of its address.
+/// value in place of its address. The program's sizes come last.
 enum Slot : std::uint8_t { status_slot, serial_slot, arena_slot, first_external_slot };
 
 struct Launch {
@@ -31,6 +31,8 @@ struct Launch {
 
   /// If set, the argument is taken from the address table, starting at this slot.
   std::optional<std::size_t> first_slot{};
+
+  std::int64_t instances = 1;  ///< The grid's second dimension.
 };
 
 /// A batched cuBLAS call, in column-major terms: products C = A B, or in-place solves on C with the
@@ -67,24 +69,35 @@ struct HostCodeNode {
 
 struct Node;
 
+/// The second argument of a kernel that decides whether a loop goes on.
+enum class Decision : std::uint8_t { none, start, go_on };
+
 struct LoopNode {
   int id;
-
-  /// Evaluates the loop's condition, before the loop and after each step. Its arguments are the
-  /// CUDA graph's conditional handle, whether the loop is starting, and, if there is no graph, the
-  /// address at which to tell the host whether the loop continues.
-  Launch decide;
+  Launch decide;  ///< Evaluates the loop's condition, before the loop and after each turn.
   std::vector<Node> body;
 
-  std::optional<std::int64_t> count;  ///< The number of steps, if the host knows it.
+  std::optional<std::int64_t> count;  ///< The number of turns, if the host knows it.
   std::int64_t first_unit, units_per_step;
+
+  /// The last node of the body is a kernel that takes the arguments of `decide`, and can replace
+  /// it.
+  bool body_decides;
+};
+
+/// A node's share of a step of the plan.
+struct Work {
+  backend::Steps steps;
+  std::int64_t points;  ///< The points that are independent enough to run in parallel.
+  std::int64_t bytes;   ///< An estimate of the bytes that pass to and from device memory.
 };
 
 struct Node {
   using Action = std::variant<Launch, BlasCall, Upload, HostCodeNode, LoopNode>;
 
-  Action action;
-  backend::Steps steps{};
+  Action action{};
+  std::vector<Work> work{};
+  bool is_concurrent = false;  ///< The node may run beside the one before it.
 
   bool needs_host() const;
 };
@@ -94,6 +107,7 @@ struct Program {
   int kernel_count = 0;
   int loop_count = 0;
   std::vector<Node> nodes;
+  std::vector<std::int64_t> sizes{};  ///< The values of Code::size().
 
   static std::string kernel_name(int kernel) { return core::cat('k', kernel); }
 };

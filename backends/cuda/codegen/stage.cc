@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "backends/codegen/loop_nest.h"
-#include "scheduler/gpu/gpu.h"
+#include "backends/cuda/codegen/point_printer.h"
+#include "scheduler/gpu/division.h"
 
 namespace weir::cuda_backend {
 namespace {
@@ -20,10 +21,10 @@ using scheduler::ValueId;
 using scheduler::gpu::Reduction;
 
 Writing writing_of(const Shape& space, const Store& store) {
-  const bool collides = Reduction(space, store).axes != 0;
-  if (!store.monoid) return collides ? Writing::ordered : Writing::own;
-  if (store.offset != no_value) return collides ? Writing::atomic : Writing::own;
-  return collides || store.from_identity ? Writing::reduced : Writing::own;
+  const bool meets = Reduction(space, store).axes != 0;
+  if (!store.monoid) return meets ? Writing::ordered : Writing::own;
+  if (store.offset != no_value) return meets ? Writing::scattered : Writing::own;
+  return meets || store.from_identity ? Writing::reduced : Writing::own;
 }
 
 /// Calls visit(id) for each other value that `value` refers to.
@@ -61,14 +62,10 @@ void drop_unused_values(Kernel& kernel) {
 }
 
 void tidy_axes(Kernel& kernel, bool may_reorder) {
-  const std::vector<core::Strides*> all = strides_of(kernel);
   std::vector<int> order = codegen::long_axes(kernel.space);
   if (may_reorder && !order.empty()) {
-    const auto dense_accesses = [&](int axis) {
-      return std::ranges::count_if(all, [&](const auto* s) { return std::abs((*s)[axis]) == 1; });
-    };
-    const auto densest = std::ranges::max_element(order.rbegin(), order.rend(), {}, dense_accesses);
-    std::rotate(densest.base() - 1, densest.base(), order.end());
+    const auto densest = std::ranges::find(order, scheduler::gpu::densest_axis(kernel));
+    std::rotate(densest, densest + 1, order.end());
   }
   codegen::merge_axes(kernel, order);
 }
@@ -95,10 +92,13 @@ std::vector<Stage> stages_of(const Kernel& kernel) {
   std::map<std::uint32_t, std::vector<Store>> groups;
   std::vector<Store> other_stores;
   for (const Store& store : kernel.stores) {
-    switch (writing_of(kernel.space, store)) {
-      case Writing::ordered: stages.push_back(stage_of(kernel, {store})); break;
-      case Writing::reduced: groups[Reduction(kernel.space, store).axes].push_back(store); break;
-      default: other_stores.push_back(store);
+    const Writing writing = writing_of(kernel.space, store);
+    if (writing == Writing::ordered || store.division.chunk > 0) {
+      stages.push_back(stage_of(kernel, {store}));
+    } else if (writing == Writing::reduced) {
+      groups[Reduction(kernel.space, store).axes].push_back(store);
+    } else {
+      other_stores.push_back(store);
     }
   }
   if (!other_stores.empty()) {
@@ -109,7 +109,9 @@ std::vector<Stage> stages_of(const Kernel& kernel) {
   return stages;
 }
 
-Stage split_into_parts(Stage& stage, std::int64_t parts, Buffers& buffers, Address& scratch) {
+std::optional<Stage> split_into_parts(Stage& stage, Buffers& buffers) {
+  const std::int64_t parts = stage.kernel.stores[0].division.parts;
+  if (stage.writings[0] != Writing::reduced || parts == 1) return std::nullopt;
   const Shape& space = stage.kernel.space;
   const auto is_kept = [&](int axis) { return (stage.reduced_axes >> axis & 1U) == 0; };
   const auto kept = [&](const Shape& sizes, std::int64_t last) {
@@ -125,11 +127,12 @@ Stage split_into_parts(Stage& stage, std::int64_t parts, Buffers& buffers, Addre
   for (std::size_t k = 0; k < stage.kernel.stores.size(); ++k) {
     Store& store = stage.kernel.stores[k];
     if (stage.writings[k] != Writing::reduced || !store.monoid) continue;
-    const DType wide = accumulator_type(*store.monoid, store.to.layout.stored);
-    const scheduler::BufferId buffer = buffers.add(scratch);
-    scratch = scratch.plus(static_cast<std::int64_t>(Reduction(space, store).scratch_bytes()));
+    const DType wide = wide_type(store);
+    const scheduler::BufferId buffer =
+        buffers.add(stage.scratch.plus(static_cast<std::int64_t>(store.division.offset)));
 
     Store& joined = join.stores.emplace_back(store);
+    joined.division = {};
     joined.value = static_cast<ValueId>(join.values.size());
     joined.to.layout.strides = kept(store.to.layout.strides, 0);
     join.values.push_back({Load{{buffer, {wide, dense}}}, wide});
@@ -142,6 +145,23 @@ Stage split_into_parts(Stage& stage, std::int64_t parts, Buffers& buffers, Addre
   }
   stage.parts = parts;
   return stages_of(join).front();
+}
+
+std::vector<Stage> joins_of_tables(const Stage& stage, std::int64_t blocks, Buffers& buffers) {
+  std::vector<Stage> joins;
+  for (const Store& store : stage.kernel.stores) {
+    const std::int64_t table = store.division.table;
+    if (table == 0) continue;
+    const DType wide = wide_type(store);
+    const scheduler::Ref tables{
+        buffers.add(stage.scratch.plus(static_cast<std::int64_t>(store.division.offset))),
+        {wide, {table, 1}}};
+    const scheduler::Ref whole{store.to.buffer, {store.to.layout.stored, {0, 1}}};
+    joins.push_back(
+        stages_of({{blocks, table}, {{Load{tables}, wide}}, {{0, whole, no_value, store.monoid}}})
+            .front());
+  }
+  return joins;
 }
 
 }  // namespace weir::cuda_backend

@@ -1,4 +1,4 @@
-// Device code for cumulative sums, sorting, factorisations and Fourier transforms. `Threads` threads
+// Device code for sorting, factorisations and Fourier transforms. `Threads` threads
 // work together on each vector or matrix.
 
 template <class T> struct Vector {
@@ -12,34 +12,6 @@ template <class T> struct Matrix {
   i64 row_stride, column_stride;
   T& operator()(i64 i, i64 j) const { return data[i * row_stride + j * column_stride]; }
 };
-
-template <int Threads, class Wide, class In, class Out>
-void running_sum(Vector<In> in, Vector<Out> out, i64 length) {
-  const Wide identity = Wide(-0.0);
-  Wide before = identity;
-  for (i64 first = 0; first < length; first += Threads) {
-    const i64 i = first + thread_rank<Threads>();
-    Wide x = i < length ? to<Wide>(in[i]) : identity;
-    Wide total = x;
-    if constexpr (Threads > 1) {
-      const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-      for (int distance = 1; distance < 32; distance *= 2) {
-        const Wide other = __shfl_up_sync(~0u, x, distance);
-        if (lane >= distance) x += other;
-      }
-      Wide* warps = shared_scratch<Wide>();
-      if (lane == 31) warps[warp] = x;
-      __syncthreads();
-      total = identity;
-      for (int w = 0; w < Threads / 32; ++w) {
-        if (w == warp) x += total;
-        total += warps[w];
-      }
-    }
-    if (i < length) out[i] = to<Out>(before + x);
-    before += total;
-  }
-}
 
 /// One comparison of a bitonic network in which all comparisons have the same direction, so that
 /// positions past the end act as infinities. Ties are broken by position, which makes the sort
