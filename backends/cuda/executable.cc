@@ -1,6 +1,6 @@
-// A program runs as one CUDA graph. If it uploads from the host or runs host code, each stretch
-// between those steps is a graph. If the driver refuses a graph, and while profiling, the host
-// launches each kernel itself.
+// A program runs as one CUDA graph. If it uploads from the host, runs host code or makes a library
+// call that cannot be captured, each stretch between those steps is a graph. If the driver refuses
+// a graph, and while profiling, the host launches each kernel itself.
 #include "backends/cuda/executable.h"
 
 #include <algorithm>
@@ -36,12 +36,22 @@ class Execution {
   }
 
   void run(std::span<const Node> nodes) {
+    const auto needs_host = [&](const Node& node) {
+      return node.needs_host() || loaded_.libraries.leaves_graphs(node);
+    };
     while (!nodes.empty()) {
       const bool joins = executable_.uses_graphs_ && call_.timeline == nullptr;
-      const auto count = joins ? std::ranges::find_if(nodes, &Node::needs_host) - nodes.begin() : 0;
+      const auto count = joins ? std::ranges::find_if(nodes, needs_host) - nodes.begin() : 0;
       const bool is_one_step =
           count == 0 || (count == 1 && !std::holds_alternative<LoopNode>(nodes[0].action));
-      if (const Graph* graph = is_one_step ? nullptr : graph_of(nodes.first(count))) {
+      const Graph* graph = nullptr;
+      try {
+        if (!is_one_step) graph = graph_of(nodes.first(count));
+      } catch (const CaptureRefused&) {
+        loaded_.graphs.erase(nodes.data());
+        continue;  // The stretch now ends before that call.
+      }
+      if (graph != nullptr) {
         graph->launch(binding());
         nodes = nodes.subspan(count);
       } else {
@@ -53,12 +63,12 @@ class Execution {
   }
 
  private:
-  Binding binding() const { return {loaded_.functions, table_, call_.arena}; }
+  Binding binding() const { return {loaded_.functions, table_, loaded_.libraries}; }
 
   const Graph* graph_of(std::span<const Node> nodes) {
     const auto known = loaded_.graphs.find(nodes.data());
     if (known != loaded_.graphs.end()) {
-      if (known->second.suits(binding())) return &known->second;
+      if (known->second.update(binding())) return &known->second;
       loaded_.graphs.erase(known);
     }
     try {
@@ -91,7 +101,7 @@ class Execution {
                             gpu_.queue(), kernel.kernelParams, nullptr);
   }
 
-  void start(const BlasCall& call) { gpu_.blas().run(call, call_.arena, gpu_.queue()); }
+  void start(const LibraryNode& call) { loaded_.libraries.run(call); }
 
   void start(const LoopNode& loop) {
     const std::atomic<bool>* cancel = backend::cancel_flag();
@@ -197,7 +207,7 @@ const Program& Executable::compile() {
 
 void Executable::load(const Program& program) {
   gpu_.before_blocking();
-  auto loaded = std::make_unique<Loaded>();
+  auto loaded = std::make_unique<Loaded>(gpu_, program);
   if (program.kernel_count > 0)
     loaded->module = make<Module>(driver().cuModuleLoadData, image_.c_str());
   loaded->functions.resize(program.kernel_count);
@@ -214,14 +224,23 @@ void Executable::load(const Program& program) {
 backend::Outcome Executable::run(backend::Call& call) {
   const Program& program = compile();
   const backend::DefaultFloatingPoint environment;
-  const GpuContext::Entry entry(gpu_);
+  std::optional<core::Allocation> overflow;
+  std::optional<GpuContext::Entry> entry(std::in_place, gpu_);
+  if (!loaded_) load(program);
+  if (const std::size_t bytes = loaded_->libraries.overflow_bytes(); bytes > 0) {
+    // The allocation may wait for another thread's call, which needs an Entry in order to end.
+    entry.reset();
+    overflow.emplace(core::handle_of(gpu_.state()), bytes,
+                     core::Holder{{u8, {bytes}}, core::current_caller().site, "library workspace"});
+    entry.emplace(gpu_);
+  }
   // A run keeps its addresses in the module's globals, which a nested run would overwrite.
   if (std::exchange(is_running_, true)) {
     core::fail<DeviceError>("on a GPU, host code cannot call the program that it is a part of.");
   }
   const std::unique_ptr<bool, void (*)(bool*)> reset(&is_running_,
                                                      [](bool* flag) { *flag = false; });
-  if (!loaded_) load(program);
+  loaded_->libraries.bind(call, overflow ? overflow->data() : nullptr);
   const GpuContext::Admission admission(gpu_, call, shared_from_this());
   Execution(*this, *loaded_, program, call, admission.serial()).run(program.nodes);
   return {};

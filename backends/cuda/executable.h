@@ -27,6 +27,9 @@ class Executable final : public backend::Executable,
 
   /// The objects that the driver holds for this program.
   struct Loaded {
+    Loaded(GpuContext& gpu, const Program& program) : libraries(gpu, program.nodes) {}
+
+    LibraryCalls libraries;
     Module module;
     std::vector<CUfunction> functions;
     std::map<const Node*, Graph> graphs;  ///< Keyed by the first node of each graph.

@@ -182,6 +182,11 @@ const Blas& GpuContext::blas() {
   return blas_ ? *blas_ : blas_.emplace();
 }
 
+const Solver& GpuContext::solver() {
+  if (!solver_) before_blocking();
+  return solver_ ? *solver_ : solver_.emplace();
+}
+
 void GpuContext::upload(std::byte* to, std::size_t bytes, const Piece& fill) {
   const Entry entry(*this);
   staging().upload(queue(), to, bytes, fill);
@@ -335,7 +340,7 @@ std::string GpuContext::describe() {
       " are taken by the driver and other programs, and ",
       format_bytes(staging_ ? 2 * Staging::buffer_bytes : 0), " of host memory are pinned.",
       refusal_.empty() ? "" : " A graph was refused, so its kernels are launched one by one: ",
-      refusal_);
+      refusal_, library_note_.empty() ? "" : " ", library_note_);
 }
 
 }  // namespace weir::cuda_backend

@@ -14,6 +14,7 @@
 #include "backends/backend.h"
 #include "backends/cuda/nvidia/blas.h"
 #include "backends/cuda/nvidia/handle.h"
+#include "backends/cuda/nvidia/solver.h"
 #include "backends/cuda/staging.h"
 #include "core/array/device_state.h"
 #include "core/base/hash_map.h"
@@ -85,6 +86,7 @@ class GpuContext final : public backend::Gpu {
 
   Staging& staging();
   const Blas& blas();
+  const Solver& solver();
 
   /// A word of pinned memory through which kernels report to the host.
   const Pinned& mailbox() const { return objects_->mailbox; }
@@ -115,6 +117,9 @@ class GpuContext final : public backend::Gpu {
   void before_blocking();
 
   void note_refusal(std::string cause) { refusal_ = std::move(cause); }
+
+  /// Keeps a sentence for describe(), on a library that has behaved unexpectedly.
+  void note_library(std::string sentence) { library_note_ = std::move(sentence); }
 
  private:
   struct Objects {
@@ -155,10 +160,11 @@ class GpuContext final : public backend::Gpu {
   std::unique_ptr<Objects> objects_;
   std::optional<Staging> staging_;
   std::optional<Blas> blas_;
+  std::optional<Solver> solver_;
   std::atomic<CUstream> stream_ = nullptr;
   bool busy_ = false;  // Work has been queued since the last wait.
   bool cancel_sent_ = false;
-  std::string refusal_;
+  std::string refusal_, library_note_;
   // For each thread, the error that has not been reported to it yet.
   core::HashMap<std::uint64_t, std::exception_ptr> errors_;
   std::int64_t serials_ = 0;

@@ -7,8 +7,6 @@
 
 #include <cstring>
 
-#include "core/base/caller.h"
-
 namespace weir::cuda_backend {
 namespace {
 
@@ -36,22 +34,6 @@ void add_launch(CUgraph graph, const Launch& launch, const Binding& binding, CUg
   node.kernel.gridDimY = node.kernel.gridDimZ = node.kernel.blockDimY = node.kernel.blockDimZ = 1;
   node.kernel.kernelParams = kernel.kernelParams;
   append(graph, node, last);
-}
-
-/// Throws unless the graph has only the kinds of nodes that a conditional body allows.
-void check_node_types(CUgraph graph) {
-  std::size_t count = 0;
-  driver().cuGraphGetNodes(graph, nullptr, &count);
-  std::vector<CUgraphNode> nodes(count);
-  if (count > 0) driver().cuGraphGetNodes(graph, nodes.data(), &count);
-  for (CUgraphNode node : nodes) {
-    CUgraphNodeType type{};
-    driver().cuGraphNodeGetType(node, &type);
-    if (type != CU_GRAPH_NODE_TYPE_KERNEL && type != CU_GRAPH_NODE_TYPE_MEMSET &&
-        type != CU_GRAPH_NODE_TYPE_MEMCPY && type != CU_GRAPH_NODE_TYPE_EMPTY) {
-      core::fail<DeviceError>("cuBLAS made a node of type ", static_cast<int>(type), ".");
-    }
-  }
 }
 
 }  // namespace
@@ -84,7 +66,7 @@ void Graph::add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding&
     } else if (const auto* loop = std::get_if<LoopNode>(&node.action)) {
       add_loop(graph, *loop, binding, last);
     } else {
-      add_blas(graph, std::get<BlasCall>(node.action), binding, last);
+      add_library_call(graph, std::get<LibraryNode>(node.action), binding, last);
     }
   }
 }
@@ -111,28 +93,28 @@ void Graph::add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding
   add_launch(body, decide, binding, last_of_body);
 }
 
-// Only cuBLAS calls are captured, each into a separate graph, because a capture that fails inside a
-// conditional body is known to crash some drivers.
-void Graph::add_blas(CUgraph graph, const BlasCall& call, const Binding& binding,
-                     CUgraphNode& last) {
-  const Blas& blas = gpu_.blas();
-  CUstream stream = gpu_.side_stream();
-  CUgraph captured = nullptr;
-  driver().cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-  try {
-    blas.run(call, binding.arena, stream);
-  } catch (...) {
-    (void)driver().cuStreamEndCapture.raw(stream, &captured);
-    const GraphHandle discarded(captured);
-    throw;
-  }
-  driver().cuStreamEndCapture(stream, &captured);
-  const GraphHandle child(captured);
-  check_node_types(captured);
+void Graph::add_library_call(CUgraph graph, const LibraryNode& call, const Binding& binding,
+                             CUgraphNode& last) {
+  const GraphHandle child = binding.libraries.capture(call);
   CUgraphNodeParams node = node_of(CU_GRAPH_NODE_TYPE_GRAPH);
-  node.graph.graph = captured;
+  node.graph.graph = child.get();
   append(graph, node, last);
-  arena_ = binding.arena;
+  captured_.push_back({last, &call, binding.libraries.arguments(call)});
+}
+
+bool Graph::update(const Binding& binding) {
+  for (CapturedCall& captured : captured_) {
+    LibraryArguments arguments = binding.libraries.arguments(*captured.call);
+    if (arguments == captured.arguments) continue;
+    const GraphHandle child = binding.libraries.capture(*captured.call);
+    // This fails if the library has chosen another arrangement of kernels for the new addresses.
+    if (driver().cuGraphExecChildGraphNodeSetParams.raw(executable_.get(), captured.node,
+                                                        child.get()) != CUDA_SUCCESS) {
+      return false;
+    }
+    captured.arguments = std::move(arguments);
+  }
+  return true;
 }
 
 void Graph::launch(const Binding& binding) const {

@@ -8,6 +8,7 @@
 
 #include "backends/cuda/codegen/program.h"
 #include "backends/cuda/gpu_context.h"
+#include "backends/cuda/library_calls.h"
 
 namespace weir::cuda_backend {
 
@@ -15,7 +16,7 @@ namespace weir::cuda_backend {
 struct Binding {
   std::span<const CUfunction> functions;
   std::span<const std::uint64_t> table;
-  std::byte* arena;
+  LibraryCalls& libraries;
 
   /// The result points to `argument`, which this sets, so `argument` must outlive the result.
   CUDA_KERNEL_NODE_PARAMS parameters(const Launch& launch, void*& argument) const;
@@ -24,26 +25,35 @@ struct Binding {
 /// Every member must be called under a GpuContext::Entry.
 class Graph {
  public:
-  /// Throws DeviceError if the driver refuses the graph. No node may need the host.
+  /// Throws DeviceError if the driver refuses the graph, and CaptureRefused if a library call
+  /// cannot be in one. No node may need the host.
   Graph(GpuContext& gpu, std::span<const Node> nodes, const Binding& binding);
 
-  /// Whether the graph can be reused for `binding`. cuBLAS nodes have arena addresses built in, and
-  /// all other nodes read their addresses from the table.
-  bool suits(const Binding& binding) const { return arena_ == nullptr || arena_ == binding.arena; }
+  /// Library calls have their addresses built in, whereas kernels read theirs from the table. This
+  /// captures again each call whose addresses have changed. It returns false if the driver cannot
+  /// update the graph, which must then be built again, and it may throw CaptureRefused.
+  bool update(const Binding& binding);
 
   void launch(const Binding& binding) const;
 
  private:
+  struct CapturedCall {
+    CUgraphNode node;
+    const LibraryNode* call;
+    LibraryArguments arguments;
+  };
+
   void add_nodes(CUgraph graph, std::span<const Node> nodes, const Binding& binding,
                  CUgraphNode& last);
   void add_loop(CUgraph graph, const LoopNode& loop, const Binding& binding, CUgraphNode& last);
-  void add_blas(CUgraph graph, const BlasCall& call, const Binding& binding, CUgraphNode& last);
+  void add_library_call(CUgraph graph, const LibraryNode& call, const Binding& binding,
+                        CUgraphNode& last);
 
   GpuContext& gpu_;
   GraphHandle graph_;  // Kept because its nodes identify the executable's nodes.
   GraphExec executable_;
   std::vector<std::pair<CUgraphNode, const Launch*>> table_fillers_;
-  std::byte* arena_ = nullptr;
+  std::vector<CapturedCall> captured_;
 };
 
 }  // namespace weir::cuda_backend

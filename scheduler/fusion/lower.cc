@@ -46,7 +46,7 @@ void rotate_carries(LoopStep& loop) {
   }
 }
 
-Signature body_signature(const Block& block, const LoopStep& loop, bool gpu) {
+Signature body_signature(const LoopStep& loop, bool gpu) {
   const auto strides = [&](const LoopStep::Binding& binding) {
     core::Strides window = binding.ref.layout.strides;
     if (loop.tiling->steps && binding.port.axis == 0) window.erase(0);
@@ -55,7 +55,6 @@ Signature body_signature(const Block& block, const LoopStep& loop, bool gpu) {
   Signature signature;
   for (const LoopStep::Binding& input : loop.inputs) {
     signature.inputs.push_back({{input.ref.layout.stored, strides(input)}});
-    signature.inputs.back().aligned = gpu::is_aligned(block, loop, input);
   }
   signature.inputs.push_back({core::Layout::dense({i64, {}})});
   for (int r = 0; r < std::ssize(loop.results); ++r) {
@@ -64,8 +63,8 @@ Signature body_signature(const Block& block, const LoopStep& loop, bool gpu) {
     const bool may_alternate = (loop.tiling->steps || !gpu) && r < loop.tiling->carries &&
                                type.bytes() > most_copied_bytes &&
                                strides(result) == core::dense_strides(type.shape);
-    signature.outputs.push_back({strides(result), result.overwrites, result.port.monoid,
-                                 may_alternate, gpu::is_aligned(block, loop, result)});
+    signature.outputs.push_back(
+        {strides(result), result.overwrites, result.port.monoid, may_alternate});
   }
   return signature;
 }
@@ -91,7 +90,7 @@ std::size_t scalar_size(const auto& /*action*/) { return 0; }
 void lower_bodies(Block& block, int s, const Strategy& strategy) {
   auto& loop = std::get<LoopStep>(block.steps[s].action);
   if (!strategy.gpu && loop.tiling->steps && loop.tiles() > 1) rotate_carries(loop);
-  Signature inner = body_signature(block, loop, strategy.gpu);
+  Signature inner = body_signature(loop, strategy.gpu);
   loop.bodies.push_back(lower_block(loop.tiling->body, inner, strategy));
   if (const auto& remainder = loop.tiling->remainder) {
     for (Output& output : inner.outputs) output.may_alternate = false;
@@ -133,7 +132,7 @@ Block lower_block(const core::Graph& graph, Signature signature, const Strategy&
     safe = unsafe.empty();
   }
   block.alternating = std::move(alternating);
-  if (strategy.gpu) gpu::reserve_scratch(block, signature, strategy.tile_bytes);
+  if (strategy.gpu) gpu::reserve_scratch(block);
   for (int s = 0; s < std::ssize(block.steps); ++s) {
     if (std::holds_alternative<LoopStep>(block.steps[s].action)) lower_bodies(block, s, strategy);
   }
@@ -147,6 +146,7 @@ void lower_plan(const core::Graph& graph, const Signature& signature, const Stra
   padded.outputs.resize(graph.outputs.size());
   plan.gpu = strategy.gpu;
   plan.main = lower_block(graph, padded, strategy);
+  if (plan.gpu) gpu::reserve_library_scratch(plan.main, strategy.tile_bytes);
   for (int r = 0; r < plan.main.result_count; ++r) {
     if (!takes_new_memory(plan.main, padded, r, plan.gpu)) continue;
     plan.result_bytes += core::aligned(plan.main.buffers[plan.main.result(r)].type.bytes());

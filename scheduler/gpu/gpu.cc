@@ -115,12 +115,7 @@ std::size_t Reduction::scratch_bytes() const {
   return parts() == 1 ? 0 : core::aligned(static_cast<std::size_t>(kept * parts()) * 8);
 }
 
-void reserve_scratch(Block& block, const Signature& signature, std::size_t limit) {
-  for (int i = 0; i < block.input_count; ++i)
-    block.buffers[i].aligned = signature.inputs[i].aligned;
-  for (int r = 0; r < block.result_count; ++r)
-    block.buffers[block.result(r)].aligned = signature.outputs[r].aligned;
-
+void reserve_scratch(Block& block) {
   for (int s = 0; s < std::ssize(block.steps); ++s) {
     Step& step = block.steps[s];
     const auto on_kernel = [&](Kernel& kernel) {
@@ -135,7 +130,6 @@ void reserve_scratch(Block& block, const Signature& signature, std::size_t limit
       block.buffers.push_back({Role::scratch, {u8, {bytes}}, step.origin, s, s, kernel.scratch});
     };
     if (auto* kernel = std::get_if<Kernel>(&step.action)) on_kernel(*kernel);
-    reserve_library_scratch(block, step, limit);
   }
 }
 

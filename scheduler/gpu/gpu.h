@@ -66,7 +66,7 @@ struct Reduction {
   std::size_t scratch_bytes() const;
 };
 
-/// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
-void reserve_scratch(Block& block, const Signature& signature, std::size_t limit);
+/// Gives the kernels of a block, but not those of its loops, the scratch that they need on a GPU.
+void reserve_scratch(Block& block);
 
 }  // namespace weir::scheduler::gpu

@@ -1,125 +1,172 @@
 #include "scheduler/gpu/libraries.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "core/memory/memory_tracker.h"
+#include "scheduler/gpu/library_memory.h"
 
 namespace weir::scheduler::gpu {
 namespace {
 
 using Method = core::Decomposition::Method;
+using Routine = core::Library::Routine;
 
-constexpr std::int64_t blas_alignment = 16;
+/// About this many blocks fill a large GPU.
+constexpr std::int64_t blocks_of_a_gpu = 512;
 
-/// How many elements of a type take up blas_alignment bytes.
-std::int64_t aligned_elements(DType dtype) {
-  return blas_alignment / static_cast<std::int64_t>(size_of(dtype));
-}
+/// NVIDIA recommends this much for cuBLAS from sm_90 on, and 4 MiB before.
+constexpr std::size_t most_blas_workspace = 32 * MiB;
 
 bool suits_blas(const Shape& result, std::int64_t depth) {
-  // cuBLAS's batched products do not share a long depth among blocks, as a reduction does.
-  const bool is_deep = result.elements() <= 1024 && depth >= 4096;
-  return !is_deep && product(result.elements(), depth) > widest_tile &&
+  // A batched product may not share a long depth among blocks, as a reduction does.
+  const bool is_deep_batch =
+      result.elements() > result[-2] * result[-1] && result.elements() <= 1024 && depth >= 4096;
+  return !is_deep_batch && product(result.elements(), depth) > widest_tile &&
          std::min({result[-2], result[-1], depth}) >= 8;
 }
 
-bool suits_blas(const LibraryCall& call) {
-  const Shape& shape = call.shape;
-  return call.op.solves() && product(shape[-2] * shape[-1], shape[-2]) > widest_tile / 16;
+/// What runs a call that is too large for a block of threads, however many others run beside it.
+Implementation required_for(const core::Library& op, const Shape& operand, const Shape& result,
+                            std::size_t operands) {
+  if (op.sorts() && result[-1] > block_width) return Implementation::radix_sort;
+  if (op.solves() && product(result[-2] * result[-1], result[-2]) > widest_tile / 16)
+    return Implementation::cublas;
+  if (op.decomposes() && core::Decomposition(op, operand, operands).method() == Method::lapack)
+    return op.routine == Routine::eig ? Implementation::lapack : Implementation::cusolver;
+  return Implementation::kernel;
 }
 
-std::optional<BlasLayout> blas_layout(const Shape& shape, const core::Strides& strides) {
-  for (const bool transposed : {true, false}) {
-    const int inner = transposed ? -1 : -2, outer = transposed ? -2 : -1;
-    const std::int64_t leading = shape[outer] == 1 ? shape[inner] : strides[outer];
-    if ((strides[inner] == 1 || shape[inner] == 1) && leading >= shape[inner]) {
-      return BlasLayout{transposed, leading};
+Implementation required_for(const LibraryCall& call) {
+  return required_for(call.op, call.operand, call.shape, call.in.size());
+}
+
+/// Reserves the scratch of one block, and then that of the blocks in its loops.
+class LibraryScratch {
+ public:
+  /// `moving` says, for each input and result, whether its address changes as a loop runs.
+  /// `in_a_kernel` means that one thread or one block of threads runs all of the steps.
+  LibraryScratch(Block& block, std::vector<bool> moving, bool in_a_kernel, std::size_t limit)
+      : block_(block), moving_(std::move(moving)), in_a_kernel_(in_a_kernel), limit_(limit) {}
+
+  void reserve() const {
+    const auto on_call = [&](const auto& call) {
+      block_.buffers[call.scratch].type.shape = {bytes_for(call)};
+    };
+    for (Step& step : block_.steps) {
+      std::visit(core::Overloaded{[&](LoopStep& loop) { reserve_bodies(loop); }, [](Kernel&) {},
+                                  [](CumsumCall&) {}, on_call},
+                 step.action);
     }
   }
-  return std::nullopt;
-}
 
-Shape with_matrix(Shape shape, std::int64_t rows, std::int64_t columns) {
-  shape[-2] = rows;
-  shape[-1] = columns;
-  return shape;
-}
-
-bool has_aligned_matrices(const Block& block, const Ref& ref, const Shape& shape) {
-  const std::int64_t unit = aligned_elements(ref.layout.stored);
-  for (int axis = 0; axis < shape.rank() - 2; ++axis) {
-    if (shape[axis] > 1 && ref.layout.strides[axis] % unit != 0) return false;
+ private:
+  bool moves(const Ref& ref) const {
+    const BufferId storage = block_.buffers[ref.buffer].storage;
+    return block_.buffers[storage].is_external() && moving_[storage];
   }
-  return is_aligned(block, ref);
-}
 
-BlasMemory laid_out(const Block& block, const std::vector<std::pair<Ref, Shape>>& operands) {
-  const auto& [result, result_shape] = operands.back();
-  const DType dtype = result.layout.stored;
-  BlasMemory memory{.operands = {}, .batch = with_matrix(result_shape, 1, 1).elements()};
-  for (auto [ref, shape] : operands) {
-    const auto layout = blas_layout(shape, ref.layout.strides);
-    if (layout && ref.layout.stored == dtype && has_aligned_matrices(block, ref, shape)) {
-      memory.operands.push_back({ref, shape, *layout, {}});
-      continue;
-    }
-    for (int axis = 0; axis < shape.rank() - 2; ++axis) {
-      if (ref.layout.strides[axis] == 0) shape[axis] = 1;
-    }
-    const std::int64_t unit = aligned_elements(dtype);
-    const Shape padded = with_matrix(shape, 1, (shape[-2] * shape[-1] + unit - 1) / unit * unit);
-    BlasMemory::Copy copy{memory.addresses, core::dense_strides(padded)};
-    copy.strides[-2] = shape[-1];
-    copy.strides = core::normalised(copy.strides, shape);
-    memory.operands.push_back({ref, shape, {true, shape[-1]}, copy});
-    memory.addresses += core::aligned(core::Type{dtype, padded}.bytes());
+  void reserve_bodies(LoopStep& loop) const {
+    std::vector<bool> moving;
+    const auto add = [&](const LoopStep::Binding& binding) {
+      moving.push_back(binding.bytes_per_unit != 0 || moves(binding.ref));
+    };
+    std::ranges::for_each(loop.inputs, add);
+    moving.push_back(false);  // The position of the tile.
+    std::ranges::for_each(loop.results, add);
+    for (const int r : loop.bodies.front().alternating)
+      moving[r] = moving[loop.inputs.size() + 1 + r] = true;
+    for (Block& body : loop.bodies)
+      LibraryScratch(body, moving, in_a_kernel_ || spreads(loop), limit_).reserve();
   }
-  memory.workspace = memory.addresses + core::aligned(operands.size() * memory.batch * 8);
-  return memory;
-}
+
+  std::size_t spare_workspace() const {
+    return std::clamp(limit_, least_blas_workspace, most_blas_workspace) + workspace_alignment;
+  }
+
+  std::size_t blas_bytes(const auto& call) const {
+    return BlasMemory(call, [&](const Ref& ref) { return moves(ref); }).workspace +
+           spare_workspace();
+  }
+
+  std::size_t bytes_for(const MatmulCall& call) const {
+    if (implementation_of(call) == Implementation::cublas) return blas_bytes(call);
+    const Kernel product = product_kernel(call);
+    return Reduction(product.space, product.stores[0]).scratch_bytes();
+  }
+
+  std::size_t bytes_for(const LibraryCall& call) const {
+    switch (in_a_kernel_ ? Implementation::kernel : implementation_of(call)) {
+      case Implementation::radix_sort: return SortMemory(call).bytes;
+      case Implementation::cublas: return blas_bytes(call);
+      case Implementation::lapack: return host_offsets(as_host_step(call)).back();
+      case Implementation::cusolver: {
+        // The spare room covers what cuSOLVER may want whatever the size of the matrix.
+        const SolverMemory memory(call);
+        return memory.workspace + memory.workspace_bytes + spare_workspace();
+      }
+      default: break;
+    }
+    if (!call.uses(Method::small)) return 0;
+    return core::Type{f64, {call.batch().elements(), call.decomposition().small_workspace()}}
+        .bytes();
+  }
+
+  std::size_t bytes_for(const FftCall& call) const {
+    if (in_a_kernel_ || implementation_of(call) == Implementation::kernel)
+      return core::Type{call.out[0].layout.stored, {call.lines(), fft_workspace(call)}}.bytes();
+    const FourierMemory memory(call);
+    return memory.workspace + memory.workspace_bytes + workspace_alignment;
+  }
+
+  static std::size_t bytes_for(const HostStep& call) { return host_offsets(call).back(); }
+
+  Block& block_;
+  std::vector<bool> moving_;
+  bool in_a_kernel_;
+  std::size_t limit_;
+};
 
 }  // namespace
 
+Implementation implementation_of(const MatmulCall& call) {
+  return suits_blas(call.shape, call.depth) ? Implementation::cublas : Implementation::kernel;
+}
+
+Implementation implementation_of(const LibraryCall& call) {
+  if (call.op.routine != Routine::cholesky && !call.uses(Method::blocked))
+    return required_for(call);
+  // cuSOLVER factorises the matrices one after another, each in a time that grows about linearly
+  // with n at these sizes. Blocks take them side by side, in a time that grows with its cube.
+  const std::int64_t side_by_side = std::min(call.batch().elements(), blocks_of_a_gpu / 4);
+  return call.operand[-2] * call.operand[-1] > 2 * block_width * side_by_side
+             ? Implementation::cusolver
+             : Implementation::kernel;
+}
+
+Implementation implementation_of(const FftCall& call) {
+  const std::int64_t length = call.shape[call.op.axis];
+  const bool kernel_suffices = call.shape.elements() <= block_width || length <= thread_width ||
+                               (length <= block_width && call.lines() >= blocks_of_a_gpu);
+  return kernel_suffices ? Implementation::kernel : Implementation::cufft;
+}
+
 std::int64_t library_width(const LibraryCall& call) {
-  const bool leaves_kernels = suits_blas(call) || call.uses(Method::lapack);
-  return leaves_kernels ? max_elements : call.shape.elements();
+  return required_for(call) == Implementation::kernel ? call.shape.elements() : max_elements;
 }
 
 std::int64_t library_width(const FftCall& call) { return call.shape.elements(); }
 
 bool calls_a_library(const core::Graph& graph, const core::Node& node) {
-  if (const auto* op = node.as<core::Library>(); op != nullptr && op->decomposes()) {
-    const Shape& shape = graph[node.operands[0]].type.shape;
-    return core::Decomposition(*op, shape, node.operands.size()).method() == Method::lapack;
+  if (!node.is<core::Library, core::Matmul>()) return false;
+  const Shape& operand = graph[node.operands[0]].type.shape;
+  if (const auto* op = node.as<core::Library>()) {
+    // A wide solve may become narrow ones when it is tiled along its columns.
+    return !op->solves() && required_for(*op, operand, node.type.shape, node.operands.size()) !=
+                                Implementation::kernel;
   }
-  return node.is<core::Matmul>() &&
-         suits_blas(node.type.shape, graph[node.operands[0]].type.shape[-1]);
-}
-
-bool is_aligned(const Block& block, const Ref& ref) {
-  return block.buffers[block.buffers[ref.buffer].storage].aligned &&
-         ref.layout.offset % aligned_elements(ref.layout.stored) == 0;
-}
-
-bool is_aligned(const Block& block, const LoopStep& loop, const LoopStep::Binding& binding) {
-  const std::int64_t window_step =
-      loop.tiles() > 1 ? loop.tiling->tile * binding.bytes_per_unit : 0;
-  return is_aligned(block, binding.ref) && window_step % blas_alignment == 0;
-}
-
-std::optional<BlasMemory> blas_memory(const Block& block, const MatmulCall& call) {
-  const Shape& shape = call.shape;
-  if (!suits_blas(shape, call.depth)) return std::nullopt;
-  return laid_out(block, {{call.a, with_matrix(shape, shape[-2], call.depth)},
-                          {call.b, with_matrix(shape, call.depth, shape[-1])},
-                          {call.out, shape}});
-}
-
-std::optional<BlasMemory> blas_memory(const Block& block, const LibraryCall& call) {
-  const Shape& shape = call.shape;
-  if (!suits_blas(call)) return std::nullopt;
-  return laid_out(block,
-                  {{call.in[0], with_matrix(shape, shape[-2], shape[-2])}, {call.out, shape}});
+  return suits_blas(node.type.shape, operand[-1]);
 }
 
 std::vector<std::size_t> host_offsets(const HostStep& call) {
@@ -136,34 +183,9 @@ HostStep as_host_step(const LibraryCall& call) {
   return {call.shape, nullptr, call.in, types, call.out, call.scratch};
 }
 
-void reserve_library_scratch(Block& block, const Step& step, std::size_t limit) {
-  // cuBLAS wants 16 KiB at least, aligned to 256 bytes, and is faster with some megabytes.
-  const std::size_t workspace = std::clamp(limit / 8, 16 * KiB, 4 * MiB) + 256;
-  const auto on_product = [&](const MatmulCall& call) {
-    const auto blas = blas_memory(block, call);
-    const Kernel product = product_kernel(call);
-    block.buffers[call.scratch].type.shape = {
-        blas ? blas->workspace + workspace
-             : Reduction(product.space, product.stores[0]).scratch_bytes()};
-  };
-  const auto on_library = [&](const LibraryCall& call) {
-    std::size_t bytes = 0;
-    if (const auto blas = blas_memory(block, call)) bytes = blas->workspace + workspace;
-    if (call.uses(Method::lapack)) bytes = host_offsets(as_host_step(call)).back();
-    if (call.uses(Method::small))
-      bytes = core::Type{f64, {call.batch().elements(), call.decomposition().small_workspace()}}
-                  .bytes();
-    block.buffers[call.scratch].type.shape = {bytes};
-  };
-  const auto on_fft = [&](const FftCall& call) {
-    block.buffers[call.scratch].type.shape = {
-        core::Type{call.out[0].layout.stored, {call.lines(), fft_workspace(call)}}.bytes()};
-  };
-  const auto on_host = [&](const HostStep& call) {
-    block.buffers[call.scratch].type.shape = {host_offsets(call).back()};
-  };
-  std::visit(core::Overloaded{on_product, on_library, on_fft, on_host, [](const auto&) {}},
-             step.action);
+void reserve_library_scratch(Block& main, std::size_t limit) {
+  LibraryScratch(main, std::vector<bool>(main.input_count + main.result_count), false, limit)
+      .reserve();
 }
 
 Kernel product_kernel(const MatmulCall& call) {

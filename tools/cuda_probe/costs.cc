@@ -1,9 +1,12 @@
 // The memory that the driver takes outside weir's memory tracker, and the time that it takes.
 #include <ctime>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "backends/cuda/nvidia/blas.h"
+#include "backends/cuda/nvidia/fourier.h"
+#include "backends/cuda/nvidia/solver.h"
 #include "tools/cuda_probe/probe.h"
 
 namespace probe {
@@ -74,6 +77,12 @@ void overheads() {
   taken_by(cat(copies, " graphs with a loop of ", graph_kernels, " kernels"));
   figure("Loading cuBLAS and making a handle", rig.seconds([] { const Blas blas; }), "s");
   taken_by("a cuBLAS handle");
+  figure("Loading cuSOLVER and making a handle", rig.seconds([] { const Solver solver; }), "s");
+  taken_by("a cuSOLVER handle");
+  std::optional<FourierPlan> plan;
+  const FourierCall line{weir::core::Fft::Kind::forward, weir::f64, 1 << 20, 1};
+  figure("Loading cuFFT and making a plan", rig.seconds([&] { plan.emplace(line); }), "s");
+  taken_by("a cuFFT plan for 2^20 points");
 }
 
 void costs() {

@@ -1,5 +1,6 @@
 // weir-cuda-probe [--list | NAME] runs one probe, since an error may ruin the process's context.
-// The names driver, nvrtc and cublas say which of these libraries the backend loads.
+// The names driver, nvrtc, cublas, cusolver and cufft say which of these libraries the backend
+// loads.
 #include <exception>
 #include <filesystem>
 #include <iostream>
@@ -31,6 +32,15 @@ void find_cublas() {
               "cublasCreate_v2");
 }
 
+void find_cusolver() {
+  report_file("cuSOLVER", {"cuSOLVER", "WEIR_CUSOLVER", toolkit_paths("libcusolver.so.12")},
+              "cusolverDnCreate");
+}
+
+void find_cufft() {
+  report_file("cuFFT", {"cuFFT", "WEIR_CUFFT", toolkit_paths("libcufft.so.12")}, "cufftCreate");
+}
+
 void open_device() { fact("weir's device", weir::cuda(0).describe()); }
 
 struct Probe {
@@ -38,10 +48,9 @@ struct Probe {
   void (*run)();
 };
 
-constexpr Probe searches[] = {{"driver", find_driver},
-                              {"nvrtc", find_nvrtc},
-                              {"cublas", find_cublas},
-                              {"device", open_device}};
+constexpr Probe searches[] = {{"driver", find_driver}, {"nvrtc", find_nvrtc},
+                              {"cublas", find_cublas}, {"cusolver", find_cusolver},
+                              {"cufft", find_cufft},   {"device", open_device}};
 
 constexpr Probe probes[] = {{"symbols", symbols},
                             {"contexts", contexts},
@@ -53,6 +62,11 @@ constexpr Probe probes[] = {{"symbols", symbols},
                             {"captures", captures},
                             {"products", products},
                             {"solves", solves},
+                            {"updates", updates},
+                            {"solver-workspaces", solver_workspaces},
+                            {"solver-failures", solver_failures},
+                            {"solver-captures", solver_captures},
+                            {"transforms", transforms},
                             {"overheads", overheads},
                             {"costs", costs},
                             {"bandwidth", bandwidth},
@@ -79,7 +93,8 @@ int main(int argc, char** argv) try {
     return 0;
   }
   if (probe::run(probe::searches, name) || probe::run(probe::probes, name)) return 0;
-  std::cerr << "Usage: weir-cuda-probe --list | driver | nvrtc | cublas | device | PROBE\n";
+  std::cerr << "Usage: weir-cuda-probe --list | driver | nvrtc | cublas | cusolver | cufft | "
+               "device | PROBE\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << "weir-cuda-probe: " << error.what() << '\n';

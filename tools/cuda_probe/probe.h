@@ -157,6 +157,15 @@ void products();
 void solves();
 void alignment_f32();
 void alignment_f64();
+void updates();
+
+// solver.cc
+void solver_workspaces();
+void solver_failures();
+void solver_captures();
+
+// fourier.cc
+void transforms();
 
 // costs.cc
 void overheads();

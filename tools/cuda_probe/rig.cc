@@ -22,10 +22,11 @@ KERNEL add(Words w) { *(u64*)w.a += w.b; }
 KERNEL first(Words w) { *(u64*)w.b = 0; cudaGraphSetConditional(w.a, w.c > 0); }
 KERNEL next(Words w) { cudaGraphSetConditional(w.a, ++*(u64*)w.b < w.c && *(volatile u64*)w.d == 0); }
 
-// Sets b elements of c bytes at a to 1.
+// Sets b elements of c bytes at a to 1. Those of 2 bytes are bf16.
 KERNEL ones(Words w) {
   for (u64 i = blockIdx.x * blockDim.x + threadIdx.x; i < w.b; i += gridDim.x * blockDim.x) {
-    if (w.c == 4) ((float*)w.a)[i] = 1; else ((double*)w.a)[i] = 1;
+    if (w.c == 2) ((unsigned short*)w.a)[i] = 0x3F80;
+    else if (w.c == 4) ((float*)w.a)[i] = 1; else ((double*)w.a)[i] = 1;
   }
 }
 

@@ -137,8 +137,8 @@ int main(int argc, char** argv) try {
   setenv("WEIR_CACHE_DIR", cache.c_str(), 1);
   setenv("WEIR_CACHE_LIMIT", "1GiB", 1);
   setenv("WEIR_DEVICE", "cuda", 1);
-  setenv("WEIR_CUDA_DRIVER", SIMULATED_DRIVER, 1);
-  setenv("WEIR_CUBLAS", SIMULATED_DRIVER, 1);
+  for (const char* library : {"WEIR_CUDA_DRIVER", "WEIR_CUBLAS", "WEIR_CUSOLVER", "WEIR_CUFFT"})
+    setenv(library, SIMULATED_DRIVER, 1);
   const auto chosen = bench::choose({argv + 1, argv + argc});
   std::cout << "| Workload | Target | Kernels | Most registers | Most stack, B | Spill stores |\n"
                "|---|---|---:|---:|---:|---|\n";

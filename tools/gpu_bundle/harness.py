@@ -18,7 +18,8 @@ BENCH = str(HERE / "bin/weir-bench")
 TESTS = str(HERE / "bin/cuda_tests")
 
 SIMULATED = dict.fromkeys(
-    ("WEIR_CUDA_DRIVER", "WEIR_CUBLAS"), str(HERE / "lib/libweir_simulated_cuda.so")
+    ("WEIR_CUDA_DRIVER", "WEIR_CUBLAS", "WEIR_CUSOLVER", "WEIR_CUFFT"),
+    str(HERE / "lib/libweir_simulated_cuda.so"),
 )
 
 # "note" and "skipped" do not count against the run.

@@ -11,7 +11,7 @@ Address Address::plus(std::int64_t bytes) const {
   if (bytes == 0) return *this;
   return {cat(text, " + ", bytes, "ll"),
           std::gcd(alignment, bytes),
-          {host.external, host.offset + bytes, host.moves}};
+          {host.external, host.offset + bytes, host.moves, host.alternates}};
 }
 
 Address Address::plus(const std::string& count, std::int64_t multiple, std::int64_t bytes) const {

@@ -55,6 +55,9 @@ struct HostAddress {
   int external = arena;
   std::int64_t offset = 0;
   std::vector<Move> moves{};
+
+  /// The address is one of a loop's two buffers in turn, so the host cannot evaluate it.
+  bool alternates = false;
 };
 
 /// A CUDA C++ expression of type char*, with its known alignment.

@@ -1,8 +1,12 @@
 #include "backends/cuda/codegen/library_printer.h"
 
+#include <algorithm>
+
 #include "backends/cuda/codegen/print_library_call.h"
 #include "backends/linalg/lapack.h"
+#include "core/base/caller.h"
 #include "core/graph/host_routine.h"
+#include "scheduler/gpu/libraries.h"
 
 namespace weir::cuda_backend {
 namespace {
@@ -10,7 +14,7 @@ namespace {
 using scheduler::Ref;
 namespace gpu = scheduler::gpu;
 
-/// A large decomposition goes to the host, where its operands arrive as dense arrays.
+/// A large general eigenproblem goes to the host, where its operands arrive as dense arrays.
 scheduler::HostStep lapack_on_host(const scheduler::LibraryCall& call) {
   backend::load_lapack();
   const core::Decomposition d = call.decomposition();
@@ -53,89 +57,108 @@ void LibraryPrinter::add_on_grid(const auto& call) {
       [&](Code& code) { return print_library_call(code, call, buffers_, ExecutionScope::grid); }));
 }
 
-void LibraryPrinter::add(const scheduler::FftCall& call) { add_on_grid(call); }
+void LibraryPrinter::add(const scheduler::FftCall& call) {
+  if (gpu::implementation_of(call) == gpu::Implementation::cufft) return add_fourier(call);
+  add_on_grid(call);
+}
 
 void LibraryPrinter::add(const scheduler::MatmulCall& call) {
-  const auto memory = gpu::blas_memory(block_, call);
-  if (!memory) return add(gpu::product_kernel(call));
-  add_blas(BlasCall::Kind::product, *memory, call.shape, call.scratch, nullptr);
+  if (gpu::implementation_of(call) == gpu::Implementation::kernel)
+    return add(gpu::product_kernel(call));
+  add_blas(BlasCall::Kind::product, {call, moves()}, call.scratch, nullptr);
 }
 
 void LibraryPrinter::add(const scheduler::LibraryCall& call) {
-  if (const auto memory = gpu::blas_memory(block_, call)) {
-    const bool unit = call.op.routine == core::Library::Routine::solve_unit_lower;
-    return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, *memory, call.shape,
-                    call.scratch, &call.in[1]);
+  const bool unit = call.op.routine == core::Library::Routine::solve_unit_lower;
+  switch (gpu::implementation_of(call)) {
+    case gpu::Implementation::radix_sort: return add_radix_sort(call);
+    case gpu::Implementation::cusolver: return add_solver(call);
+    case gpu::Implementation::lapack: return add(lapack_on_host(call));
+    case gpu::Implementation::cublas:
+      return add_blas(unit ? BlasCall::Kind::unit_solve : BlasCall::Kind::solve, {call, moves()},
+                      call.scratch, &call.in[1]);
+    default: break;
   }
-  if (call.uses(core::Decomposition::Method::lapack)) return add(lapack_on_host(call));
   if (const auto first = initial_kernel(call)) add(*first);
-  const auto stage = [&](const auto& print) {
-    return launch_of([&](Code& code) { return print(code, call, buffers_); });
+  add_on_grid(call);
+}
+
+gpu::Moves LibraryPrinter::moves() const {
+  return [this](const Ref& ref) {
+    const HostAddress& at = buffers_[ref.buffer].host;
+    return at.alternates || std::ranges::any_of(at.moves, [](const HostAddress::Move& move) {
+             return move.bytes_per_unit != 0;
+           });
   };
-  const auto push_with = [&](Launch launch, std::int64_t first, std::int64_t second) {
-    launch.words = {static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(second), 0};
-    push_(std::move(launch));
-  };
-  if (!is_staged(call)) {
-    add_on_grid(call);
-  } else if (call.op.routine == core::Library::Routine::argsort) {
-    const Launch compare = stage(print_sort_stage);
-    for (std::int64_t run = 2; run <= 2 * sort_pairs(call); run *= 2) {
-      for (std::int64_t distance = run / 2; distance > 0; distance /= 2)
-        push_with(compare, run, distance);
-    }
-  } else {
-    const Launch column = stage(print_column), elimination = stage(print_elimination);
-    for (std::int64_t k = 0; k < call.operand[-2]; ++k) {
-      push_with(column, k, 0);
-      push_with(elimination, k, 0);
-    }
-  }
 }
 
 void LibraryPrinter::add_blas(BlasCall::Kind kind, const gpu::BlasMemory& memory,
-                              const Shape& shape, scheduler::BufferId scratch_id,
-                              const Ref* start) {
-  const Address scratch = buffers_[scratch_id];
-  const auto at = [&](std::size_t offset) {
-    return scratch.plus(static_cast<std::int64_t>(offset));
-  };
-  const gpu::BlasMemory::Operand& result = memory.operands.back();
-  const DType dtype = result.ref.layout.stored;
+                              scheduler::BufferId scratch, const Ref* start) {
+  const gpu::BlasMemory::Operand &first = memory.operands.front(), &result = memory.operands.back();
+  const Shape& shape = result.shape;
   BlasCall call{kind,
-                dtype,
+                first.dtype,
                 shape[-2],
                 shape[-1],
-                memory.operands[0].shape[-1],
+                first.shape[-1],
                 memory.batch,
                 {},
-                at(memory.addresses).host.offset,
-                at(memory.workspace).host.offset,
-                block_.buffers[scratch_id].type.bytes() - memory.workspace};
+                memory.pointers.has_value()};
   std::vector<Ref> refs;
+  std::vector<HostAddress> operands;
   for (const gpu::BlasMemory::Operand& operand : memory.operands) {
     call.layouts.push_back(operand.layout);
-    refs.push_back(operand.ref);
-    if (!operand.packed) continue;
-    refs.back() = {buffers_.add(at(operand.packed->offset)), {dtype, operand.packed->strides}};
-    if (&operand != &result) add(copy_kernel(operand.shape, operand.ref, refs.back()));
+    Ref ref = operand.ref;
+    if (const auto& copy = operand.packed) {
+      ref = {buffers_.add(in_scratch(scratch, copy->offset)), {operand.dtype, copy->strides}};
+      if (&operand != &result) add(copy_kernel(operand.shape, operand.ref, ref));
+    }
+    operands.push_back(buffers_.of(ref).host);
+    refs.push_back(std::move(ref));
   }
   if (start != nullptr) add(copy_kernel(shape, *start, refs.back()));
+  if (memory.pointers) {
+    const Address pointers = in_scratch(scratch, *memory.pointers);
+    add_pointers(refs, shape, pointers);
+    operands = {pointers.host, pointers.plus(8 * memory.batch).host};
+  }
+  push_call(std::move(call), std::move(operands), scratch, memory.workspace,
+            gpu::least_blas_workspace);
+  if (result.packed) add(copy_kernel(shape, refs.back(), result.ref));
+}
+
+void LibraryPrinter::add_pointers(const std::vector<Ref>& refs, const Shape& shape,
+                                  const Address& to) {
   Shape batch = shape;
   batch[-1] = batch[-2] = 1;
-  push_(launch_of([&](Code& code) {
-    code.line("const i64 item = i64(blockIdx.x) * ", block_threads, " + threadIdx.x;");
-    code.line("if (item >= ", memory.batch, ") return;");
-    print_point(code, "item", batch);
+  add_at_each_point(batch, [&](Code& code) {
     for (std::size_t k = 0; k < refs.size(); ++k) {
-      code.line("((void**)(", at(memory.addresses).text, "))[", k * memory.batch, " + item] = (",
-                type_name(dtype), "*)(", buffers_.of(refs[k]).text, ") + ",
-                position_text(core::normalised(refs[k].layout.strides, batch)), ";");
+      code.line("((void**)(", to.text, "))[", k * batch.elements(),
+                " + point] = ", batch_element_of(refs[k], batch, buffers_), ";");
     }
-    return (memory.batch + block_threads - 1) / block_threads;
+  });
+}
+
+void LibraryPrinter::add_at_each_point(const Shape& space,
+                                       const std::function<void(Code&)>& print) {
+  push_(launch_of([&](Code& code) {
+    code.open("for (i64 point = i64(blockIdx.x) * ", block_threads, " + threadIdx.x; point < ",
+              space.elements(), "; point += i64(gridDim.x) * ", block_threads, ")");
+    print_point(code, "point", space);
+    print(code);
+    code.close();
+    return blocks_for(space.elements());
   }));
-  push_(std::move(call));
-  if (result.packed) add(copy_kernel(shape, refs.back(), result.ref));
+}
+
+void LibraryPrinter::push_call(LibraryNode::Call call, std::vector<HostAddress> operands,
+                               scheduler::BufferId scratch, std::size_t workspace,
+                               std::size_t least) {
+  const std::size_t bytes = block_.buffers[scratch].type.bytes();
+  core::ensure(bytes >= workspace + gpu::workspace_alignment + least,
+               "the plan has reserved a library's scratch");
+  push_(LibraryNode{std::move(call), std::move(operands), in_scratch(scratch, workspace).host,
+                    bytes - workspace - gpu::workspace_alignment});
 }
 
 }  // namespace weir::cuda_backend

@@ -3,8 +3,10 @@
 
 #include <functional>
 #include <utility>
+#include <vector>
 
 #include "backends/cuda/codegen/module_text.h"
+#include "scheduler/gpu/library_memory.h"
 
 namespace weir::cuda_backend {
 
@@ -30,8 +32,31 @@ class LibraryPrinter {
   void add_on_grid(const auto& call);
 
   /// `start`, unless it is null, is copied into the result before the call.
-  void add_blas(BlasCall::Kind kind, const scheduler::gpu::BlasMemory& memory, const Shape& shape,
-                scheduler::BufferId scratch_id, const scheduler::Ref* start);
+  void add_blas(BlasCall::Kind kind, const scheduler::gpu::BlasMemory& memory,
+                scheduler::BufferId scratch, const scheduler::Ref* start);
+  void add_pointers(const std::vector<scheduler::Ref>& refs, const Shape& shape, const Address& to);
+
+  // print_solver.cc
+  void add_solver(const scheduler::LibraryCall& call);
+  void add_solver_input(const scheduler::LibraryCall& call);
+  void add_solver_result(const scheduler::LibraryCall& call, std::size_t index);
+
+  void add_fourier(const scheduler::FftCall& call);         // print_fourier.cc
+  void add_radix_sort(const scheduler::LibraryCall& call);  // print_radix_sort.cc
+
+  /// Adds a kernel that runs some code at each point of a space, whose index is `point` and whose
+  /// coordinates are i0, i1 and so on.
+  void add_at_each_point(const Shape& space, const std::function<void(Code&)>& print);
+
+  /// Adds a call whose workspace is the scratch from an offset on, which must be at least `least`.
+  void push_call(LibraryNode::Call call, std::vector<HostAddress> operands,
+                 scheduler::BufferId scratch, std::size_t workspace, std::size_t least);
+
+  Address in_scratch(scheduler::BufferId scratch, std::size_t offset) const {
+    return buffers_[scratch].plus(static_cast<std::int64_t>(offset));
+  }
+
+  scheduler::gpu::Moves moves() const;
 
   /// `print` writes the body of a grid-wide kernel, and returns its number of blocks.
   template <class Print>

@@ -18,11 +18,6 @@ using scheduler::Ref;
 
 constexpr std::int64_t most_library_blocks = 4096;
 
-std::int64_t blocks_for(std::int64_t threads) {
-  return std::clamp<std::int64_t>((threads + block_threads - 1) / block_threads, 1,
-                                  most_library_blocks);
-}
-
 /// Prints a loop over the batch, whose body is call(number of cooperating threads). Each vector or
 /// matrix in the batch has `size` elements.
 template <class Call>
@@ -40,39 +35,6 @@ std::int64_t print_batch_loop(Code& code, const Shape& batch, std::int64_t size,
   code.close();
   return on_one_thread ? blocks_for(batch.elements())
                        : std::min(batch.elements(), most_library_blocks);
-}
-
-/// The address of one vector or matrix. `batch` has size 1 along the axes of that vector or matrix.
-std::string batch_element_of(const Ref& ref, const Shape& batch, const Buffers& buffers) {
-  return cat("(", stored_name(ref.layout.stored), "*)(", buffers.of(ref).text, ") + ",
-             position_text(core::normalised(ref.layout.strides, batch)));
-}
-
-std::string vector_of(const Ref& ref, int axis, const Shape& batch, const Buffers& buffers) {
-  return cat("Vector<", stored_name(ref.layout.stored), ">{", batch_element_of(ref, batch, buffers),
-             ", ", ref.layout.strides[axis], "}");
-}
-
-std::string matrix_of(const Ref& ref, const Shape& batch, const Buffers& buffers) {
-  return cat("Matrix<", stored_name(ref.layout.stored), ">{", batch_element_of(ref, batch, buffers),
-             ", ", ref.layout.strides[-2], ", ", ref.layout.strides[-1], "}");
-}
-
-/// The shape of the first operand, with size 1 along the axes that the routine works on.
-Shape batch_of(const LibraryCall& call) {
-  Shape batch = call.batch();
-  while (batch.rank() < call.operand.rank()) batch.push_back(1);
-  return batch;
-}
-
-/// The first result. Those of a decomposition lie along one axis, and LU's starts with its factors.
-Ref first_result(const LibraryCall& call) {
-  Ref out = call.out;
-  if (call.op.decomposes()) {
-    out.layout.strides[-1] = call.operand[-1];
-    out.layout.strides.push_back(1);
-  }
-  return out;
 }
 
 /// The scratch of the current item of a batch, each of which has `size` elements.
@@ -93,9 +55,12 @@ std::string small_decomposition(const LibraryCall& call, const Buffers& buffers)
              batch_element_of(first_result(call), batch, buffers), ")");
 }
 
-std::string sorted_of(const LibraryCall& call, const Buffers& buffers) {
-  return cat(vector_of(call.in[0], -1, batch_of(call), buffers), ", ",
-             vector_of(call.out, -1, batch_of(call), buffers), ", ", call.shape[-1]);
+/// Each round of a bitonic sort compares half as many pairs as a row has elements, once that is
+/// rounded up to a power of two.
+std::string bitonic_sort(const LibraryCall& call, const Buffers& buffers, int threads) {
+  return cat("argsort<", threads, ">(", vector_of(call.in[0], -1, batch_of(call), buffers), ", ",
+             vector_of(call.out, -1, batch_of(call), buffers), ", ", call.shape[-1], ", ",
+             std::bit_ceil(static_cast<std::uint64_t>(call.shape[-1])) / 2, ")");
 }
 
 std::string method_of(const LibraryCall& call, const Buffers& buffers) {
@@ -105,6 +70,41 @@ std::string method_of(const LibraryCall& call, const Buffers& buffers) {
 }
 
 }  // namespace
+
+std::int64_t blocks_for(std::int64_t jobs) {
+  return std::clamp<std::int64_t>((jobs + block_threads - 1) / block_threads, 1,
+                                  most_library_blocks);
+}
+
+std::string batch_element_of(const Ref& ref, const Shape& batch, const Buffers& buffers) {
+  return cat("(", stored_name(ref.layout.stored), "*)(", buffers.of(ref).text, ") + ",
+             position_text(core::normalised(ref.layout.strides, batch)));
+}
+
+std::string vector_of(const Ref& ref, int axis, const Shape& batch, const Buffers& buffers) {
+  return cat("Vector<", stored_name(ref.layout.stored), ">{", batch_element_of(ref, batch, buffers),
+             ", ", ref.layout.strides[axis], "}");
+}
+
+std::string matrix_of(const Ref& ref, const Shape& batch, const Buffers& buffers) {
+  return cat("Matrix<", stored_name(ref.layout.stored), ">{", batch_element_of(ref, batch, buffers),
+             ", ", ref.layout.strides[-2], ", ", ref.layout.strides[-1], "}");
+}
+
+Shape batch_of(const LibraryCall& call) {
+  Shape batch = call.batch();
+  while (batch.rank() < call.operand.rank()) batch.push_back(1);
+  return batch;
+}
+
+Ref first_result(const LibraryCall& call) {
+  Ref out = call.out;
+  if (call.op.decomposes()) {
+    out.layout.strides[-1] = call.operand[-1];
+    out.layout.strides.push_back(1);
+  }
+  return out;
+}
 
 std::optional<scheduler::Kernel> initial_kernel(const LibraryCall& call) {
   if (call.uses(Method::small)) return std::nullopt;
@@ -167,50 +167,19 @@ std::int64_t print_library_call(Code& code, const LibraryCall& call, const Buffe
     return print_batch_loop(code, batch, 1, scope,
                             [&](int) { return small_decomposition(call, buffers); });
   const std::int64_t size = call.shape.elements() / batch.elements();
-  return print_batch_loop(code, batch, size, scope, [&](int threads) {
-    if (call.op.sorts())
-      return cat("argsort<", threads, ">(", sorted_of(call, buffers), ", ", sort_pairs(call), ")");
-    if (!call.op.solves()) return cat("factorise<", threads, ">(", method_of(call, buffers), ")");
-    return cat("solve_lower<", threads, ", ", call.op.routine == Routine::solve_unit_lower, ">(",
-               matrix_of(call.in[0], batch, buffers), ", ", matrix_of(call.out, batch, buffers),
-               ", ", call.shape[-2], ", ", call.shape[-1], ")");
-  });
-}
-
-bool is_staged(const LibraryCall& call) {
-  constexpr std::int64_t enough_batch_elements = 32;
-  const std::int64_t batch = batch_of(call).elements();
-  return !call.op.solves() && !call.uses(Method::small) && batch < enough_batch_elements &&
-         call.shape.elements() / batch > 2 * scheduler::gpu::block_width;
-}
-
-std::int64_t sort_pairs(const LibraryCall& call) {
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(call.shape[-1])) / 2);
-}
-
-std::int64_t print_sort_stage(Code& code, const LibraryCall& call, const Buffers& buffers) {
-  const std::int64_t pairs = sort_pairs(call), total = batch_of(call).elements() * pairs;
-  code.open("for (i64 job = i64(blockIdx.x) * ", block_threads, " + threadIdx.x; job < ", total,
-            "; job += i64(gridDim.x) * ", block_threads, ")");
-  print_point(code, cat("job / ", pairs), batch_of(call));
-  code.line("sort_pair(", sorted_of(call, buffers), ", job % ", pairs,
-            ", args.at[0], args.at[1]);");
-  code.close();
-  return blocks_for(total);
-}
-
-std::int64_t print_column(Code& code, const LibraryCall& call, const Buffers& buffers) {
-  print_point(code, "blockIdx.x", batch_of(call));
-  code.line(method_of(call, buffers), ".finish_column<", block_threads, ">(args.at[0]);");
-  return batch_of(call).elements();
-}
-
-std::int64_t print_elimination(Code& code, const LibraryCall& call, const Buffers& buffers) {
-  const std::int64_t each = blocks_for(call.operand[-2] * call.operand[-2] / 8);
-  print_point(code, cat("blockIdx.x / ", each), batch_of(call));
-  code.line("eliminate(", method_of(call, buffers), ", args.at[0], blockIdx.x % ", each, " * ",
-            block_threads, " + threadIdx.x, ", each * block_threads, ");");
-  return batch_of(call).elements() * each;
+  // A thread for each row would leave a large GPU with idle multiprocessors.
+  const bool has_few_rows = call.op.sorts() && scope == ExecutionScope::grid && size > 16 &&
+                            blocks_for(batch.elements()) < 256;
+  return print_batch_loop(
+      code, batch, has_few_rows ? block_threads : size, scope, [&](int threads) {
+        if (call.op.sorts()) return bitonic_sort(call, buffers, threads);
+        if (!call.op.solves())
+          return cat("factorise<", threads, ">(", method_of(call, buffers), ")");
+        return cat("solve_lower<", threads, ", ", call.op.routine == Routine::solve_unit_lower,
+                   ">(", matrix_of(call.in[0], batch, buffers), ", ",
+                   matrix_of(call.out, batch, buffers), ", ", call.shape[-2], ", ", call.shape[-1],
+                   ")");
+      });
 }
 
 }  // namespace weir::cuda_backend

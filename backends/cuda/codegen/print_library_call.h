@@ -21,22 +21,20 @@ std::int64_t print_library_call(Code& code, const scheduler::LibraryCall& call,
 std::int64_t print_library_call(Code& code, const scheduler::FftCall& call, const Buffers& buffers,
                                 ExecutionScope scope);
 
-// Whether a long sort or a large factorisation runs instead as a series of kernels on the whole
-// grid.
+/// The number of blocks for a grid whose threads share this many jobs in a grid-stride loop.
+std::int64_t blocks_for(std::int64_t jobs);
 
-bool is_staged(const scheduler::LibraryCall& call);
+/// The shape of the first operand, with size 1 along the axes that the routine works on.
+Shape batch_of(const scheduler::LibraryCall& call);
 
-/// The comparisons in each round of a bitonic sort: half the row's length, once that is rounded up
-/// to a power of two.
-std::int64_t sort_pairs(const scheduler::LibraryCall& call);
+/// The first result. Those of a decomposition lie along one axis, and LU's starts with its factors.
+scheduler::Ref first_result(const scheduler::LibraryCall& call);
 
-/// The kernel's arguments are the length of the runs being merged and the distance within a pair.
-std::int64_t print_sort_stage(Code& code, const scheduler::LibraryCall& call,
-                              const Buffers& buffers);
-
-// These two kernels take the index of the column as their argument.
-std::int64_t print_column(Code& code, const scheduler::LibraryCall& call, const Buffers& buffers);
-std::int64_t print_elimination(Code& code, const scheduler::LibraryCall& call,
-                               const Buffers& buffers);
+// These give the vector or matrix at the coordinates i0, i1 and so on, as an address, a Vector or a
+// Matrix. `batch` has size 1 along the axes of that vector or matrix.
+std::string batch_element_of(const scheduler::Ref& ref, const Shape& batch, const Buffers& buffers);
+std::string vector_of(const scheduler::Ref& ref, int axis, const Shape& batch,
+                      const Buffers& buffers);
+std::string matrix_of(const scheduler::Ref& ref, const Shape& batch, const Buffers& buffers);
 
 }  // namespace weir::cuda_backend

@@ -43,7 +43,8 @@ std::vector<Address> windows_of(const LoopStep& loop, const Buffers& outer,
     const Address& double_buffer = outer[loop.results[r].double_buffer];
     const auto either = [&](const Address& even, const Address& odd) {
       return Address{cat("(", state.taken, " % 2 == 0 ? ", even.text, " : ", odd.text, ")"),
-                     std::min(own.alignment, double_buffer.alignment)};
+                     std::min(own.alignment, double_buffer.alignment),
+                     {.alternates = true}};
     };
     windows[r] = either(own, double_buffer);
     windows[loop.inputs.size() + 1 + r] = either(double_buffer, own);

@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "backends/cuda/codegen/code.h"
+#include "backends/cuda/codegen/library_node.h"
 #include "backends/timeline.h"
 #include "scheduler/gpu/gpu.h"
-#include "scheduler/gpu/libraries.h"
 
 namespace weir::cuda_backend {
 
@@ -31,19 +31,6 @@ struct Launch {
 
   /// If set, the argument is taken from the address table, starting at this slot.
   std::optional<std::size_t> first_slot{};
-};
-
-/// A batched cuBLAS call, in column-major terms: products C = A B, or in-place solves on C with the
-/// lower triangle of A. `addresses` and `workspace` are offsets in the arena.
-struct BlasCall {
-  enum class Kind : std::uint8_t { product, solve, unit_solve };
-
-  Kind kind;
-  DType dtype;
-  std::int64_t rows, columns, depth, batch;
-  std::vector<scheduler::gpu::BlasLayout> layouts;  ///< The result's layout is last.
-  std::int64_t addresses, workspace;
-  std::size_t workspace_bytes;
 };
 
 /// A copy from host memory to the device, in the middle of a program.
@@ -81,7 +68,7 @@ struct LoopNode {
 };
 
 struct Node {
-  using Action = std::variant<Launch, BlasCall, Upload, HostCodeNode, LoopNode>;
+  using Action = std::variant<Launch, LibraryNode, Upload, HostCodeNode, LoopNode>;
 
   Action action;
   backend::Steps steps{};

@@ -69,9 +69,8 @@ void argsort(Vector<T> x, Vector<i64> order, i64 length, i64 pairs) {
   }
 }
 
-// A factorisation works in place, one column at a time. One thread or block finishes the column.
-// The column is then eliminated from the remaining submatrix, and several blocks may share that
-// work.
+// A factorisation works in place, one column at a time. Each column is finished, and then eliminated
+// from the remaining submatrix.
 
 template <class T> struct Cholesky {
   Matrix<T> a;
@@ -135,20 +134,26 @@ template <class T> struct Lu {
   }
 };
 
-template <class Method> void eliminate(const Method& method, i64 k, i64 first, i64 step) {
-  const i64 rest = method.n - k - 1;
-  for (i64 e = first; e < rest * rest; e += step) {
-    method.eliminate(k, k + 1 + e / rest, k + 1 + e % rest);
-  }
-}
-
 template <int Threads, class Method> void factorise(const Method& method) {
   for (i64 k = 0; k < method.n; ++k) {
     method.template finish_column<Threads>(k);
     sync_threads<Threads>();
-    eliminate(method, k, thread_rank<Threads>(), Threads);
+    const i64 rest = method.n - k - 1;
+    for (i64 e = thread_rank<Threads>(); e < rest * rest; e += Threads) {
+      method.eliminate(k, k + 1 + e / rest, k + 1 + e % rest);
+    }
     sync_threads<Threads>();
   }
+}
+
+/// The row that LAPACK's swaps bring to position i. Swap k exchanges the rows k and pivots[k] - 1.
+/// Undoing the swaps from the last to the first lets each row find its origin by itself.
+inline i64 origin_of_row(const i64* pivots, i64 swaps, i64 i) {
+  for (i64 k = i < swaps ? i : swaps - 1; k >= 0; --k) {
+    const i64 other = pivots[k] - 1;
+    i = i == k ? other : i == other ? k : i;
+  }
+  return i;
 }
 
 /// Overwrites the right-hand sides in x.

@@ -1,10 +1,7 @@
 // Matrix products and triangular solves through cuBLAS.
 #pragma once
 
-#include <cstddef>
-
-#include "backends/cuda/codegen/program.h"
-#include "backends/cuda/nvidia/driver.h"
+#include "backends/cuda/nvidia/library_arguments.h"
 
 struct cublasContext;
 
@@ -15,7 +12,7 @@ class Blas {
  public:
   Blas();
 
-  void run(const BlasCall& call, std::byte* arena, CUstream stream) const;
+  void run(const BlasCall& call, const LibraryArguments& arguments, CUstream stream) const;
 
  private:
   cublasContext* handle_ = nullptr;

@@ -1,8 +1,9 @@
 # Here the backend runs on the simulated driver. The tests of this folder also run on a real GPU,
 # and those of simulated/ look at the simulator's counts and plant faults in it.
-set(simulated
-    WEIR_DEVICE=cuda WEIR_CACHE_DIR=${WEIR_TEST_MODULE_CACHE}
-    WEIR_CUDA_DRIVER=$<TARGET_FILE:weir_simulated_cuda> WEIR_CUBLAS=$<TARGET_FILE:weir_simulated_cuda>)
+set(simulated WEIR_DEVICE=cuda WEIR_CACHE_DIR=${WEIR_TEST_MODULE_CACHE})
+foreach(library CUDA_DRIVER CUBLAS CUSOLVER CUFFT)
+  list(APPEND simulated WEIR_${library}=$<TARGET_FILE:weir_simulated_cuda>)
+endforeach()
 
 function(cuda_test name)
   add_executable(${name} ${ARGN})

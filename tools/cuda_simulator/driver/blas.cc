@@ -1,12 +1,34 @@
 #include "tools/cuda_simulator/driver/blas.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace simulator {
 namespace {
 
-std::uint64_t element_bytes(Precision precision) { return precision == Precision::f32 ? 4 : 8; }
+std::uint64_t element_bytes(Precision precision) {
+  return precision == Precision::f64 ? 8 : precision == Precision::f32 ? 4 : 2;
+}
+
+struct Half {
+  std::uint16_t bits;
+
+  explicit operator double() const {
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const double size = exponent == 31  ? (fraction == 0 ? HUGE_VAL : std::nan(""))
+                        : exponent == 0 ? std::ldexp(fraction, -24)
+                                        : std::ldexp(1024 + fraction, exponent - 25);
+    return bits >> 15 != 0 ? -size : size;
+  }
+};
+
+struct Bfloat {
+  std::uint16_t bits;
+
+  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+};
 
 std::int64_t stored_rows(const Matrices& m) { return m.transposed ? m.columns : m.rows; }
 std::int64_t stored_columns(const Matrices& m) { return m.transposed ? m.rows : m.columns; }
@@ -87,19 +109,20 @@ View<T> view_of(const Matrices& m, std::int64_t batch, const Execution& executio
   return m.transposed ? stored.transposed() : stored;
 }
 
-template <class T>
+template <class T, class Factor = T>
 void multiply(const Product& product, const Execution& execution) {
   const T alpha = value_of<T>(product.alpha, execution),
           beta = value_of<T>(product.beta, execution);
   for (std::int64_t batch = 0; batch < product.c.count; ++batch) {
-    const View<T> a = view_of<T>(product.a, batch, execution);
-    const View<T> b = view_of<T>(product.b, batch, execution);
+    const View<Factor> a = view_of<Factor>(product.a, batch, execution);
+    const View<Factor> b = view_of<Factor>(product.b, batch, execution);
     const View<T> c = view_of<T>(product.c, batch, execution);
     for (std::int64_t j = 0; j < product.c.columns; ++j) {
       for (std::int64_t i = 0; i < product.c.rows; ++i) {
         // Summed in f64, because a real product sums in blocks and beats one long sum in f32.
         double sum = 0;
-        for (std::int64_t k = 0; k < product.a.columns; ++k) sum += double{a(i, k)} * b(k, j);
+        for (std::int64_t k = 0; k < product.a.columns; ++k)
+          sum += static_cast<double>(a(i, k)) * static_cast<double>(b(k, j));
         const T scaled = alpha == 0 ? 0 : alpha * static_cast<T>(sum);
         c(i, j) = beta == 0 ? scaled : scaled + beta * c(i, j);
       }
@@ -149,13 +172,16 @@ std::optional<Work> product_work(const Product& product, const Context& context)
   for (const Matrices& operand : {product.a, product.b, product.c}) check_shape(operand);
   if (is_empty(product.c)) return std::nullopt;
   const Precision precision = product.precision;
-  RangeSet read = checked_footprint(product.a, precision, context);
-  read.add(checked_footprint(product.b, precision, context));
+  RangeSet read = checked_footprint(product.a, product.factors, context);
+  read.add(checked_footprint(product.b, product.factors, context));
   add_scalar(read, product.alpha, precision, context);
   add_scalar(read, product.beta, precision, context);
   return make_work("cuBLAS product", product,
                    checked_accesses(std::move(read), product.c, precision, context),
-                   precision == Precision::f32 ? multiply<float> : multiply<double>);
+                   product.factors == Precision::f16    ? multiply<float, Half>
+                   : product.factors == Precision::bf16 ? multiply<float, Bfloat>
+                   : precision == Precision::f32        ? multiply<float>
+                                                        : multiply<double>);
 }
 
 std::optional<Work> solve_work(const Solve& solve, const Context& context) {

@@ -8,7 +8,8 @@
 
 namespace simulator {
 
-enum class Precision { f32, f64 };
+// Only the factors of a product may have 16 bits.
+enum class Precision { f32, f64, f16, bf16 };
 
 // Alpha or beta: a value taken at the call, or a device address to read when the work runs.
 struct Scalar {
@@ -31,6 +32,7 @@ struct Product {
   Precision precision = Precision::f32;
   Scalar alpha, beta;
   Matrices a, b, c;
+  Precision factors = precision;  // That of A and B.
 };
 
 // B = X, where A X = alpha B if A is on the left, and X A = alpha B if it is not.

@@ -29,6 +29,10 @@ struct Configuration {
   CUresult init_result = CUDA_SUCCESS;
   // Conditional handles and nodes give CUDA_ERROR_NOT_SUPPORTED.
   bool refuse_conditional_graphs = false;
+  // A captured triangular solve has allocation nodes, even if cuBLAS has been given a workspace.
+  bool solves_allocate = false;
+  // cuSOLVER and cuFFT ask for this many times their usual workspace.
+  std::uint64_t workspace_factor = 1;
   // Chooses among the legal orders of streams and graph nodes.
   std::uint64_t seed = 1;
   // A WHILE node or a kernel that goes past its limit is taken to be stuck.
@@ -50,7 +54,8 @@ struct Counts {
   std::uint64_t peak_bytes = 0;
   std::uint64_t pinned_bytes = 0;
   std::uint64_t peak_pinned_bytes = 0;
-  // Streams, events, modules, graphs, executable graphs and cuBLAS handles not yet destroyed.
+  // Streams, events, modules, graphs, executable graphs and the handles of libraries not yet
+  // destroyed.
   std::uint64_t live_handles = 0;
   // Pushes that have not been popped, over all threads.
   std::int64_t pushed_contexts = 0;
@@ -73,7 +78,7 @@ struct Counts {
   std::uint64_t copies = 0;
   std::uint64_t bytes_uploaded = 0;
   std::uint64_t bytes_downloaded = 0;
-  std::uint64_t kernels_executed = 0;  // Without cuBLAS's kernels.
+  std::uint64_t kernels_executed = 0;  // Without the libraries' kernels.
   // The sums of the interpreter's counts, and the greatest of its widest accesses.
   std::uint64_t instructions = 0;
   std::uint64_t bytes_loaded = 0;
@@ -81,6 +86,9 @@ struct Counts {
   std::uint64_t sectors = 0;
   std::uint64_t least_sectors = 0;
   std::uint32_t widest_access = 0;
+
+  // For each number of blocks, how many kernels were launched or put into a graph with it.
+  std::map<std::uint64_t, std::uint64_t> grids;
 
   // By base name, such as "cuMemAlloc" and "cublasGemmEx_64".
   std::map<std::string, std::uint64_t, std::less<>> calls;
@@ -100,8 +108,8 @@ void reset_counts();
 
 // Makes the nth fallible call from now, counting from 1, return `error` and do nothing. A call is
 // fallible if it acquires something: it retains a context, allocates, creates, loads, adds a node,
-// instantiates, launches, begins a capture or computes with cuBLAS. cuBLAS returns the nearest of
-// its own statuses, such as ALLOC_FAILED.
+// instantiates, launches, begins a capture or computes with a library. A library returns the
+// nearest of its own statuses, such as ALLOC_FAILED.
 void fail_nth_call(std::uint64_t n, CUresult error = CUDA_ERROR_OUT_OF_MEMORY);
 
 // The same for the next call with this base name, fallible or not.

@@ -43,6 +43,8 @@ Configuration configuration_from_environment() {
   read_variable("WEIR_SIMULATED_DRIVER_VERSION", result.driver_version);
   read_variable("WEIR_SIMULATED_INIT_RESULT", result.init_result);
   read_variable("WEIR_SIMULATED_REFUSE_CONDITIONAL_GRAPHS", result.refuse_conditional_graphs);
+  read_variable("WEIR_SIMULATED_SOLVES_ALLOCATE", result.solves_allocate);
+  read_variable("WEIR_SIMULATED_WORKSPACE_FACTOR", result.workspace_factor);
   read_variable("WEIR_SIMULATED_SEED", result.seed);
   read_variable("WEIR_SIMULATED_ITERATION_LIMIT", result.iteration_limit);
   read_variable("WEIR_SIMULATED_INSTRUCTION_LIMIT", result.instruction_limit);

@@ -1,17 +1,15 @@
 // The stand-in for cuBLAS: its handles, its workspace and its behaviour in a capture.
 #include <cublas_v2.h>
 
-#include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "tools/cuda_simulator/driver/blas.h"
 #include "tools/cuda_simulator/driver/capture.h"
+#include "tools/cuda_simulator/driver/workspace.h"
 
 namespace simulator {
 namespace {
 
-constexpr std::uint64_t kWorkspaceAlignment = 256;
 constexpr std::uint64_t kLeastWorkspaceBytes = 16 << 10;
 
 struct Blas : Object {
@@ -36,9 +34,6 @@ cublasStatus_t blas_call(std::string_view name, Rules rules, const std::function
   }
 }
 
-constexpr Rules kSets = {.safe_in_capture = true};
-constexpr Rules kComputes = {.fallible = true, .safe_in_capture = true};
-
 Scalar scalar(const Blas& blas, const void* pointer, Precision precision) {
   if (blas.scalars_on_device) return {.value = 0, .address = address_of(pointer)};
   require_valid(pointer != nullptr && !is_device_address(address_of(pointer)),
@@ -53,25 +48,6 @@ bool transposes(cublasOperation_t operation) {
   return operation != CUBLAS_OP_N;
 }
 
-// The first run overwrites all of the workspace. To keep loops quick, later ones do only its start.
-void use_workspace(Work& work, Range workspace) {
-  require(workspace.size() >= kLeastWorkspaceBytes, CUDA_ERROR_OUT_OF_MEMORY, "a workspace of ",
-          workspace.size(), " bytes may be too small");
-  memory().reach(workspace, current_context(), CUDA_ERROR_INVALID_VALUE);
-  require_valid(!work.named.overlap(workspace), "the workspace overlaps an operand");
-  work.named.add(workspace);
-  work.run = [workspace, compute = std::move(work.run),
-              bytes = workspace.size()](const Execution& execution) mutable {
-    std::memset(execution.reach(workspace), kPoison, std::exchange(bytes, kLeastWorkspaceBytes));
-    Accesses own;
-    compute({execution.context, own, execution.conditions});
-    require_valid(!own.read.overlap(workspace) && !own.written.overlap(workspace),
-                  "the workspace overlaps an operand");
-    execution.accesses.add(own);
-    execution.accesses.written.add(workspace);
-  };
-}
-
 Work pool_work(CUgraphNodeType type) {
   Work work;
   work.name = "cuBLAS workspace node";
@@ -80,11 +56,17 @@ Work pool_work(CUgraphNodeType type) {
   return work;
 }
 
-void enqueue_routine(const Blas& blas, std::optional<Work> work, bool tf32) {
+void enqueue_routine(const Blas& blas, std::optional<Work> work, bool tf32,
+                     bool always_allocates = false) {
   Stream& stream = scheduler().stream(blas.stream);
   if (work) {
-    if (blas.workspace) use_workspace(*work, *blas.workspace);
-    const bool allocates = !blas.workspace && stream.captured.capture != nullptr;
+    if (blas.workspace) {
+      require(blas.workspace->size() >= kLeastWorkspaceBytes, CUDA_ERROR_OUT_OF_MEMORY,
+              "a workspace of ", blas.workspace->size(), " bytes may be too small");
+      use_workspace(*work, *blas.workspace);
+    }
+    const bool allocates =
+        (always_allocates || !blas.workspace) && stream.captured.capture != nullptr;
     if (allocates) enqueue(stream, pool_work(CU_GRAPH_NODE_TYPE_MEM_ALLOC));
     enqueue(stream, std::move(*work));
     if (allocates) enqueue(stream, pool_work(CU_GRAPH_NODE_TYPE_MEM_FREE));
@@ -103,13 +85,19 @@ struct ProductTypes {
   }
 
   Precision precision() const {
-    const bool f32 = a == CUDA_R_32F && (compute == CUBLAS_COMPUTE_32F ||
-                                         compute == CUBLAS_COMPUTE_32F_PEDANTIC || fast());
-    const bool f64 = a == CUDA_R_64F &&
+    const bool has_16_bits = a == CUDA_R_16F || a == CUDA_R_16BF;
+    const bool in_f32 = compute == CUBLAS_COMPUTE_32F || compute == CUBLAS_COMPUTE_32F_PEDANTIC;
+    const bool f32 = c == CUDA_R_32F && (has_16_bits ? in_f32 : a == c && (in_f32 || fast()));
+    const bool f64 = c == CUDA_R_64F && a == c &&
                      (compute == CUBLAS_COMPUTE_64F || compute == CUBLAS_COMPUTE_64F_PEDANTIC);
-    require((f32 || f64) && b == a && c == a, CUDA_ERROR_NOT_SUPPORTED,
-            "only products wholly in f32 or wholly in f64 are simulated");
+    require(
+        (f32 || f64) && b == a, CUDA_ERROR_NOT_SUPPORTED,
+        "only products wholly in f32, wholly in f64, or from one 16-bit type to f32 are simulated");
     return f32 ? Precision::f32 : Precision::f64;
+  }
+
+  Precision factors() const {
+    return a == CUDA_R_16F ? Precision::f16 : a == CUDA_R_16BF ? Precision::bf16 : precision();
   }
 };
 
@@ -118,7 +106,8 @@ void multiply(cublasHandle_t handle, ProductTypes types, const void* alpha, cons
   const Blas& blas = *find<Blas>(handle);
   const Precision precision = types.precision();
   const Product product{
-      precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
+      precision,      scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c,
+      types.factors()};
   enqueue_routine(blas, product_work(product, current_context()),
                   types.fast() || (types.compute == CUBLAS_COMPUTE_32F && blas.reduced_precision));
 }
@@ -149,33 +138,8 @@ cublasStatus_t solve(std::string_view name, cublasHandle_t handle, cublasSideMod
     enqueue_routine(blas,
                     batch ? batched_work({address_of(a), address_of(b)}, *batch, each)
                           : solve_work(problem, current_context()),
-                    precision == Precision::f32 && blas.reduced_precision);
-  });
-}
-
-template <class T>
-cublasStatus_t multiply_batch(std::string_view name, cublasHandle_t handle, const T* alpha,
-                              const Matrices& a, const Matrices& b, const T* beta,
-                              const Matrices& c, int64_t count) {
-  return blas_call(name, kComputes, [&] {
-    const Blas& blas = *find<Blas>(handle);
-    const Precision precision = std::is_same_v<T, float> ? Precision::f32 : Precision::f64;
-    const Product product{
-        precision, scalar(blas, alpha, precision), scalar(blas, beta, precision), a, b, c};
-    const auto each = [product](const std::vector<std::uint64_t>& at, const Context& context) {
-      // The manual asks for this only in the fast math modes, but the default has failed too.
-      for (const std::uint64_t address : at) {
-        require(product.a.columns % 4 != 0 || address % 16 == 0, CUDA_ERROR_MISALIGNED_ADDRESS,
-                "k is a multiple of 4, and a matrix is not aligned to 16 bytes");
-      }
-      Product item = product;
-      item.a.address = at[0];
-      item.b.address = at[1];
-      item.c.address = at[2];
-      return product_work(item, context);
-    };
-    enqueue_routine(blas, batched_work({a.address, b.address, c.address}, count, each),
-                    precision == Precision::f32 && blas.reduced_precision);
+                    precision == Precision::f32 && blas.reduced_precision,
+                    driver().configuration.solves_allocate);
   });
 }
 
@@ -272,17 +236,6 @@ cublasStatus_t cublasDtrsm_v2_64(cublasHandle_t handle, cublasSideMode_t side,
                ldb);
 }
 
-cublasStatus_t cublasSgemmBatched_64(cublasHandle_t handle, cublasOperation_t a_operation,
-                                     cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k,
-                                     const float* alpha, const float* const* a, int64_t lda,
-                                     const float* const* b, int64_t ldb, const float* beta,
-                                     float* const* c, int64_t ldc, int64_t count) {
-  return multiply_batch("cublasSgemmBatched_64", handle, alpha,
-                        {'A', address_of(a), m, k, lda, transposes(a_operation)},
-                        {'B', address_of(b), k, n, ldb, transposes(b_operation)}, beta,
-                        {'C', address_of(c), m, n, ldc}, count);
-}
-
 cublasStatus_t cublasStrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,
                                      cublasFillMode_t half, cublasOperation_t operation,
                                      cublasDiagType_t diagonal, int64_t m, int64_t n,
@@ -290,17 +243,6 @@ cublasStatus_t cublasStrsmBatched_64(cublasHandle_t handle, cublasSideMode_t sid
                                      float* const* b, int64_t ldb, int64_t count) {
   return solve("cublasStrsmBatched_64", handle, side, half, operation, diagonal, m, n, alpha, a,
                lda, b, ldb, count);
-}
-
-cublasStatus_t cublasDgemmBatched_64(cublasHandle_t handle, cublasOperation_t a_operation,
-                                     cublasOperation_t b_operation, int64_t m, int64_t n, int64_t k,
-                                     const double* alpha, const double* const* a, int64_t lda,
-                                     const double* const* b, int64_t ldb, const double* beta,
-                                     double* const* c, int64_t ldc, int64_t count) {
-  return multiply_batch("cublasDgemmBatched_64", handle, alpha,
-                        {'A', address_of(a), m, k, lda, transposes(a_operation)},
-                        {'B', address_of(b), k, n, ldb, transposes(b_operation)}, beta,
-                        {'C', address_of(c), m, n, ldc}, count);
 }
 
 cublasStatus_t cublasDtrsmBatched_64(cublasHandle_t handle, cublasSideMode_t side,

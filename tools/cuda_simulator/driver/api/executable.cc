@@ -1,4 +1,5 @@
 // Instantiating, updating and launching graphs.
+#include <algorithm>
 #include <set>
 
 #include "tools/cuda_simulator/driver/capture.h"
@@ -13,7 +14,7 @@ struct Executable : Object {
 
   std::shared_ptr<const Schedule> schedule;
   WorkTable table;
-  std::map<CUgraphNode, std::size_t> rows;
+  std::map<CUgraphNode, std::size_t> rows;  // For a child graph, the first of its rows.
   ConditionValues initial_conditions;
   Clock last_launch;
 };
@@ -43,12 +44,12 @@ Schedule lay_out(const Graph& graph, bool in_body, Executable& executable) {
     Step step;
     step.condition = node.condition;
     step.form = node.form;
+    if (node.handle != nullptr) executable.rows[node.handle] = executable.table.size();
     if (node.work != nullptr) {
       if (in_body) check_allowed_in_body(*node.work);
       require_loaded(*node.work);
       step.work = executable.table.size();
       executable.table.push_back(node.work);
-      if (node.handle != nullptr) executable.rows[node.handle] = *step.work;
     }
     for (const auto& inner : node.graphs) {
       step.bodies.push_back(lay_out(*inner, in_body || node.condition != 0, executable));
@@ -56,6 +57,19 @@ Schedule lay_out(const Graph& graph, bool in_body, Executable& executable) {
     schedule.append(std::move(step), node.dependencies);
   }
   return schedule;
+}
+
+// Appends the work of `update` in the order of lay_out. A client cannot know which nodes a library
+// will make, so another topology is a failure and not a violation.
+void match_child(const Graph& child, const Graph& update, WorkTable& work) {
+  if (child.nodes.size() != update.nodes.size()) throw Failure(CUDA_ERROR_INVALID_VALUE);
+  for (std::size_t k = 0; k < child.nodes.size(); ++k) {
+    const Node &before = child.nodes[k], &after = update.nodes[k];
+    if (before.type != after.type || before.dependencies != after.dependencies)
+      throw Failure(CUDA_ERROR_INVALID_VALUE);
+    if (after.work != nullptr) work.push_back(after.work);
+    if (!after.graphs.empty()) match_child(*before.graphs[0], *after.graphs[0], work);
+  }
 }
 
 // It has its own copy of the table, which later updates leave alone.
@@ -109,6 +123,19 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec handle, CUgraphNode node,
     const auto row = executable.rows.find(node);
     require_valid(row != executable.rows.end(), "the node is not in the instantiated graph");
     executable.table[row->second] = std::make_shared<const Work>(kernel_work(pointee(parameters)));
+  });
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec handle, CUgraphNode node, CUgraph update) {
+  return call("cuGraphExecChildGraphNodeSetParams", {}, [&] {
+    Executable& executable = *find<Executable>(handle);
+    const Node& child = find<NodeHandle>(node)->node();
+    require_valid(child.type == CU_GRAPH_NODE_TYPE_GRAPH, "the node is not a child graph");
+    const auto row = executable.rows.find(node);
+    require_valid(row != executable.rows.end(), "the node is not in the instantiated graph");
+    WorkTable work;
+    match_child(*child.graphs[0], *find<Graph>(update), work);
+    std::ranges::copy(work, executable.table.begin() + static_cast<std::ptrdiff_t>(row->second));
   });
 }
 

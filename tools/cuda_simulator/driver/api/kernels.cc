@@ -158,6 +158,7 @@ Work kernel_work(const CUDA_KERNEL_NODE_PARAMS& launch) {
                  launch.sharedMemBytes,
                  copy_arguments(function->kernel, launch.kernelParams, launch.extra)};
   check_shape(checked);
+  ++driver().counts.grids[std::uint64_t{launch.gridDimX} * launch.gridDimY * launch.gridDimZ];
   Work work;
   work.name = "kernel " + function->kernel.name;
   work.named = allocations_named(checked.arguments);

@@ -85,6 +85,7 @@ const Symbol kSymbols[] = {
     SYMBOL(cuGraphNodeGetType, 10000),
     SYMBOL(cuGraphInstantiateWithFlags, 11040),
     SYMBOL(cuGraphLaunch, 10000),
+    SYMBOL(cuGraphExecChildGraphNodeSetParams, 11010),
     SYMBOL(cuGraphExecDestroy, 10000),
     SYMBOL(cuGraphExecKernelNodeSetParams, 12000),
     SYMBOL(cuStreamBeginCapture, 10010),

@@ -20,17 +20,18 @@ cublasHandle_t new_handle(CUstream stream, CUdeviceptr workspace = 0) {
   return handle;
 }
 
-// Of square f32 matrices.
+// Of square matrices, with a result in f32.
 struct Gemm {
   CUdeviceptr a, b, c;
   std::int64_t size = 2, leading = 2;
   cublasComputeType_t compute = CUBLAS_COMPUTE_32F;
+  cudaDataType a_type = CUDA_R_32F, b_type = a_type;
 
   cublasStatus_t operator()(cublasHandle_t handle) const {
     const float one = 1, zero = 0;
     return cublasGemmEx_64(handle, CUBLAS_OP_N, CUBLAS_OP_N, size, size, size, &one,
-                           std::bit_cast<void*>(a), CUDA_R_32F, leading, std::bit_cast<void*>(b),
-                           CUDA_R_32F, leading, &zero, std::bit_cast<void*>(c), CUDA_R_32F, leading,
+                           std::bit_cast<void*>(a), a_type, leading, std::bit_cast<void*>(b),
+                           b_type, leading, &zero, std::bit_cast<void*>(c), CUDA_R_32F, leading,
                            compute, CUBLAS_GEMM_DEFAULT);
   }
 };
@@ -86,16 +87,27 @@ const Mistake kCublasMistakes[] = {
      [](Rig& rig) -> int {
        return cublasSetWorkspace(new_handle(rig.stream), std::bit_cast<void*>(rig.x + 16), 16);
      }},
-    {"MisalignedItemOfABatch", CUDA_ERROR_MISALIGNED_ADDRESS, "not aligned to 16 bytes",
+    {"MisalignedItemOfABatch", CUDA_ERROR_INVALID_VALUE, "not aligned to an element",
      [](Rig& rig) -> int {
        const float one = 1;
        const auto list = [&](CUdeviceptr first, CUdeviceptr second) {
          return std::bit_cast<float**>(rig.upload<CUdeviceptr>({first, second}));
        };
-       ok(cublasSgemmBatched_64(new_handle(rig.stream), CUBLAS_OP_N, CUBLAS_OP_N, 4, 4, 4, &one,
-                                list(rig.x, rig.x + 68), 4, list(rig.x, rig.x), 4, &one,
-                                list(rig.y, rig.y + 64), 4, 2));
+       ok(cublasStrsmBatched_64(new_handle(rig.stream), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER,
+                                CUBLAS_OP_N, CUBLAS_DIAG_UNIT, 4, 4, &one, list(rig.x, rig.x + 66),
+                                4, list(rig.y, rig.y + 64), 4, 2));
        return rig.wait();
+     }},
+    {"FactorsOfTwoTypes", CUBLAS_STATUS_NOT_SUPPORTED, "from one 16-bit type",
+     [](Rig& rig) -> int {
+       return Gemm{.a = rig.x, .b = rig.x, .c = rig.y, .a_type = CUDA_R_16F, .b_type = CUDA_R_16BF}(
+           new_handle(rig.stream));
+     }},
+    {"UpdateOfAMemsetAsAChild", CUDA_ERROR_INVALID_VALUE, "not a child graph",
+     [](Rig& rig) -> int {
+       CUgraphNode node = rig.add(rig.graph, rig.fill_node(rig.x, 1));
+       ok(rig.instantiate());
+       return cuGraphExecChildGraphNodeSetParams(rig.executable, node, rig.new_graph());
      }},
     {"TinyWorkspace", CUBLAS_STATUS_ALLOC_FAILED, "may be too small",
      [](Rig& rig) -> int {
@@ -159,6 +171,40 @@ TEST(Cublas, ACapturedBatchRunsInABodyAndReadsDeviceScalarsThen) {
   ok(cuMemcpyHtoDAsync(rig.x, scalars, sizeof scalars, rig.stream));
   ok(rig.run());
   EXPECT_THAT(rig.download<double>(c, 4), ElementsAre(172, 232, 392, 532));
+}
+
+TEST(Cublas, FactorsMayHave16Bits) {
+  Rig rig;
+  cublasHandle_t handle = new_handle(rig.stream);
+  // These hold 1, -2, 0.5 and 3.
+  const CUdeviceptr half = rig.upload<std::uint16_t>({0x3C00, 0xC000, 0x3800, 0x4200});
+  const CUdeviceptr bfloat = rig.upload<std::uint16_t>({0x3F80, 0xC000, 0x3F00, 0x4040});
+  ok(Gemm{.a = half, .b = half, .c = rig.x, .a_type = CUDA_R_16F}(handle));
+  ok(Gemm{.a = bfloat, .b = bfloat, .c = rig.y, .a_type = CUDA_R_16BF}(handle));
+  EXPECT_THAT(rig.download<float>(rig.x, 4), ElementsAre(0, -8, 2, 8));
+  EXPECT_THAT(rig.download<float>(rig.y, 4), ElementsAre(0, -8, 2, 8));
+}
+
+TEST(Cublas, AnUpdateOfACapturedCallNeedsItsTopologyAndAffectsLaterLaunches) {
+  Rig rig;
+  cublasHandle_t handle = new_handle(rig.stream, rig.allocate(kWorkspaceBytes));
+  const CUdeviceptr a = rig.upload<float>({1, 2, 3, 4}), b = rig.upload<float>({0, 1, 1, 0});
+  const auto capture = [&](const Gemm& product, int times) {
+    CUgraph captured = nullptr;
+    rig.begin_capture();
+    for (int k = 0; k < times; ++k) ok(product(handle));
+    ok(cuStreamEndCapture(rig.stream, &captured));
+    return captured;
+  };
+  CUgraphNode node = rig.add(rig.new_body(), rig.child_node(capture({a, a, rig.x}, 1)));
+  ok(rig.instantiate());
+  ok(cuGraphLaunch(rig.executable, rig.stream));
+  EXPECT_EQ(cuGraphExecChildGraphNodeSetParams(rig.executable, node, capture({a, b, rig.y}, 2)),
+            CUDA_ERROR_INVALID_VALUE);
+  ok(cuGraphExecChildGraphNodeSetParams(rig.executable, node, capture({a, b, rig.y}, 1)));
+  ok(cuGraphLaunch(rig.executable, rig.stream));
+  EXPECT_THAT(rig.download<float>(rig.x, 4), ElementsAre(7, 10, 15, 22));
+  EXPECT_THAT(rig.download<float>(rig.y, 4), ElementsAre(3, 4, 1, 2));
 }
 
 TEST(Cublas, ACaptureWithoutAWorkspaceAllocates) {
