@@ -1,5 +1,6 @@
 // Each kind of kernel that the CUDA backend generates, against the reference evaluator or the CPU.
 #include "ops/trace/builders.h"
+#include "tests/backends/cuda/against_cpu.h"
 #include "tests/support/functions.h"
 #include "tests/support/samples.h"
 
@@ -7,15 +8,6 @@ namespace weir::test {
 namespace {
 
 using core::Fn;
-
-void check_against_cpu(const Function& f, const Arrays& arguments, double tolerance = 1e-11) {
-  const Arrays found = jit(f)(arguments);
-  const Arrays expected = jit(f)(tree_map([](const Array& x) { return to(x, cpu()); }, arguments));
-  for (std::size_t r = 0; r < found.size(); ++r) {
-    ASSERT_EQ(found[r].device(), cuda(0));
-    EXPECT_TRUE(agrees(found[r], tensor_of(expected[r]), tolerance, tolerance)) << "result " << r;
-  }
-}
 
 Array positions(std::uint64_t seed, const Shape& shape, std::int64_t size) {
   return random::randint(random::key(seed), shape, 0, size);
@@ -148,8 +140,8 @@ TEST(GpuKernels, MultiplyMatricesInEveryLayout) {
   EXPECT_THAT(cuda(0).describe(), Not(HasSubstr("refused")));
 }
 
-// With a depth that is a multiple of 4, cuBLAS may take each matrix to start at a multiple of 16
-// bytes. Here a slice, every other matrix of a batch, and every other window of a loop do not.
+// A slice, every other matrix of a batch, and every other window of a loop are aligned only to an
+// element.
 TEST(GpuKernels, MultiplyMatricesThatStartAnywhere) {
   const auto f = [](const Arrays& in) {
     const Array &wide = in[0], &odd = in[1], &b = in[2], &view = in[3];
@@ -187,7 +179,7 @@ TEST(GpuKernels, FactoriseAndSolveAtAnySize) {
   }
 }
 
-TEST(GpuKernels, DecomposeLargeMatricesOnTheHost) {
+TEST(GpuKernels, DecomposeLargeMatrices) {
   const auto f = [](const Arrays& in) {
     const auto spread = [](const Array& a) { return sum(square(eigvalsh(a + transpose(a)))); };
     return Arrays{svdvals(in[0]), grad(spread)(in[0])};
@@ -199,7 +191,8 @@ TEST(GpuKernels, TransformLinesOfAnyLength) {
   const auto f = [](const Arrays& in) {
     return Arrays{abs(fft(in[0])), imag(rfft(in[0], {.axis = 0})), irfft(rfft(in[0]))};
   };
-  for (const Shape& shape : {Shape{6, 1000}, Shape{4, 67}}) check_against_cpu(f, {noise(1, shape)});
+  for (const Shape& shape : {Shape{6, 1000}, Shape{4, 1000}, Shape{4, 67}})
+    check_against_cpu(f, {noise(1, shape)});
 }
 
 TEST(GpuLoops, RunInEveryScope) {
