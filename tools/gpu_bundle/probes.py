@@ -21,6 +21,8 @@ PROBE_SECONDS = 15
 BROKE_A_RULE = 86
 # For each probe, what the simulated driver answers to each question about a rule.
 SIMULATED_RULES = HERE / "simulated-rules.json"
+# Variables that start so may change what is loaded, or what it computes.
+NOTED_VARIABLES = ("WEIR_", "CUBLAS_", "CUSOLVER", "CUFFT_", "CUDA_VISIBLE", "NVIDIA_TF32", "XLA_")
 
 
 def answers(outcome: Outcome, kind: str) -> dict[str, str]:
@@ -49,7 +51,7 @@ def environment(group: Group) -> None:
     if group.run_weir([PROBE, "--list"]).status != 0:
         host.variables["LD_LIBRARY_PATH"] += f":{HERE}/lib/fallback"
     for name, value in sorted(os.environ.items()):
-        if name.startswith(("WEIR_", "CUBLAS_", "CUDA_VISIBLE", "NVIDIA_TF32", "XLA_")):
+        if name.startswith(NOTED_VARIABLES):
             group.record("note", f"{name} is set to {value}")
     if not host.rehearsing and shutil.which("nvidia-smi"):
         query = "--query-gpu=name,driver_version,memory.total,memory.used"
@@ -60,6 +62,8 @@ def environment(group: Group) -> None:
         "The driver": group.run_weir([PROBE, "driver"]),
         "NVRTC": find_library(group, "nvrtc", "WEIR_NVRTC", "libnvrtc.so.13"),
         "cuBLAS": find_library(group, "cublas", "WEIR_CUBLAS", "libcublas.so.13"),
+        "cuSOLVER": find_library(group, "cusolver", "WEIR_CUSOLVER", "libcusolver.so.12"),
+        "cuFFT": find_library(group, "cufft", "WEIR_CUFFT", "libcufft.so.12"),
     }
     if all(outcome.status == 0 for outcome in outcomes.values()):
         outcomes["Opening the GPU"] = group.run_weir([PROBE, "device"])

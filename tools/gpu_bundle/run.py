@@ -36,7 +36,7 @@ class Job(NamedTuple):
 
 
 JOBS = {
-    "environment": Job(probes.environment, 30, "the GPU, the driver, NVRTC and cuBLAS"),
+    "environment": Job(probes.environment, 30, "the GPU, the driver and NVIDIA's libraries"),
     "probes": Job(probes.probes, 60, "the driver's rules and costs, beside the simulated driver"),
     "tests": Job(suites.tests, 130, "the backend's tests, with graphs"),
     "stream-tests": Job(suites.stream_tests, 50, "the same, without graphs"),

@@ -20,8 +20,10 @@ REHEARSED = "GpuPlacement.*:GpuErrors.*:Shard/Gpu.RunsTheOperationTable/0"
 # For each of compute-sanitizer's tools, tests whose kernels have what it looks for.
 SANITIZED = {
     "memcheck": "GpuKernels.Reduce*:GpuKernels.Scatter*:GpuKernels.SumAndSort*:"
-    "GpuKernels.Multiply*:GpuLoops.RunInEveryScope:GpuTransfers.StreamHost*:GpuErrors.*",
-    "racecheck": "GpuKernels.ReduceAlong*:GpuKernels.SumAndSort*:GpuLoops.GiveARow*",
+    "GpuKernels.Multiply*:GpuLoops.RunInEveryScope:GpuTransfers.StreamHost*:GpuErrors.*:"
+    "GpuLibraries.*",
+    "racecheck": "GpuKernels.ReduceAlong*:GpuKernels.SumAndSort*:GpuLoops.GiveARow*:"
+    "GpuLibraries.SortSeveral*",
     "synccheck": "GpuKernels.ReduceAlong*:GpuLoops.RunInEveryScope:GpuLoops.GiveEachLane*",
 }
 
