@@ -126,8 +126,9 @@ TEST_F(Guest, MultipliesMatricesAtAnyAddress) {
       square_matrix.into(result, borrowed(first_word, f32, {68, 68}));
     });
     EXPECT_THAT(values(result), Each(17));
-    // One kernel takes the arguments and one lists the addresses. Any others copy matrices.
-    EXPECT_EQ(counts.kernels_executed, first_word % 4 == 0 ? 2 : 5);
+    // cuBLAS works on the matrices where they lie, so no kernel copies them.
+    EXPECT_EQ(counts.kernels_executed, 0);
+    EXPECT_EQ(counts.cublas_calls, 1);
   }
 }
 

@@ -1,8 +1,14 @@
 // Which routines of NVIDIA's libraries the backend calls, with what memory, and in which graphs.
 #include <cstdlib>
+#include <fstream>
 #include <iostream>
+#include <regex>
+#include <set>
 
+#include "backends/cuda/nvidia/compiler.h"
 #include "tests/backends/cuda/simulated/simulated.h"
+#include "tests/interop/io_fixture.h"
+#include "tests/support/samples.h"
 
 namespace weir::test {
 namespace {
@@ -63,7 +69,7 @@ TEST_F(Libraries, SixteenBitFactorsAreNotWidened) {
 
 TEST_F(Libraries, NewAddressesUpdateAGraphOrElseRebuildIt) {
   const auto f = jit([](const Array& m) { return matmul(m, m) + 1; });
-  const std::vector matrices{noise(1, {70, 70}), noise(2, {70, 70})};
+  const Arrays matrices{noise(1, {70, 70}), noise(2, {70, 70})};
   const auto call = [&](const Array& a) {
     const std::vector<double> expected = on_cpu(f, a);
     return counts_of([&] { EXPECT_THAT(values(f(a)), near(expected)); });
@@ -183,6 +189,37 @@ TEST_F(Libraries, RunningOutOfMemoryInOneIsAnErrorFromWhichItRecovers) {
   EXPECT_THAT(values(jit(f)(x)), near(expected, 1e-10));
 }
 
+// Smaller budgets tile these, so the calls see windows, and the narrowest become weir's own
+// kernels.
+TEST_F(Libraries, KeepToTheirPeakUnderAnyBudget) {
+  const Function f = [](const Arrays& in) {
+    const Array &x = in[0], &stack = in[1];
+    const auto loss = [](const Array& a) { return sum(sin(cholesky(a))); };
+    return Arrays{sum(abs(rfft(sin(x)))), sum(sort(sin(x)) * x), sum(tanh(matmul(stack, stack))),
+                  sum(grad(loss)(stack + 30 * eye(92, f32)))};
+  };
+  const Arrays arguments{noise(1, {3, 4200}, f32), noise(2, {2, 92, 92}, f32)};
+  const auto compiled = jit(f);
+  const Arrays expected =
+      compiled(tree_map([](const Array& x) { return to(x, cpu()); }, arguments));
+  std::size_t least = 0;
+  try {
+    (void)jit(f, {.memory_limit = 0}).plan(arguments);
+  } catch (const OutOfMemory& refusal) {
+    least = refusal.needed_bytes() - default_device().memory().in_use;
+  }
+  for (const std::size_t bytes : {64 * MiB, least}) {
+    SCOPED_TRACE(bytes);
+    const Room room(bytes);
+    Arrays found;
+    const std::size_t peak = compiled.plan(arguments).peak_bytes();
+    const std::size_t rise = rise_during([&] { found = compiled(arguments); });
+    EXPECT_EQ(rise, peak);
+    for (std::size_t r = 0; r < found.size(); ++r)
+      EXPECT_TRUE(agrees(found[r], tensor_of(expected[r]), 1e-4, 1e-4)) << "result " << r;
+  }
+}
+
 /// In a new process that cannot load one library, plans a function and prints why it cannot run.
 void run_without(const char* variable, Array (*function)(const Array&)) {
   setenv(variable, "no-such-library.so", 1);  // NOLINT(concurrency-mt-unsafe)
@@ -220,6 +257,44 @@ TEST_F(Libraries, EachKernelOfALargeSortFillsTheGpu) {
     for (const auto& [blocks, count] : grids) kernels += count;
     EXPECT_EQ(kernels, shape[-1] > 4096 ? 12 : 2);
   }
+}
+
+/// In a new process, generates the sorts of large arrays, and prints each amount that one of their
+/// kernels spills on sm_90. The sources are read back from the keys of an empty cache.
+void print_spills_of_sorts(const io_test::fs::path& folder) {
+  setenv("WEIR_CACHE_DIR", folder.c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
+  simulator::configure({.edge_blocks = 1});
+  const Arrays arrays{ones({1 << 24}), ones({32, 1'000'000}), ones({4096, 1024}, f32)};
+  for (const auto& entry : io_test::fs::directory_iterator(folder)) remove(entry.path());
+  for (const Array& x : arrays) {
+    simulator::fail_next_call("cuModuleLoadData", CUDA_ERROR_NOT_SUPPORTED);
+    (void)message_of<DeviceError>([&] { return argsort(x); });
+  }
+  std::set<std::string> amounts;
+  const std::regex spill(R"((\d+) bytes spill stores)");
+  for (const auto& entry : io_test::fs::directory_iterator(folder)) {
+    std::ifstream in(entry.path(), std::ios::binary);
+    std::string format, version, checksum;
+    std::streamsize size = 0;
+    in >> format >> version >> checksum >> size;
+    std::string key(size, '\0');
+    in.ignore().read(key.data(), size);
+    const std::string log = cuda_backend::compile(key.substr(key.find('\n') + 1), 90).log;
+    for (std::sregex_iterator at(log.begin(), log.end(), spill), end; at != end; ++at)
+      amounts.insert(at->str(1));
+  }
+  std::cerr << std::distance(io_test::fs::directory_iterator(folder), {}) << " modules spill "
+            << testing::PrintToString(amounts);
+  remove_all(folder);
+  std::_Exit(0);
+}
+
+using Sorts = io_test::FileTest;
+
+TEST_F(Sorts, DoNotSpill) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(print_spills_of_sorts(folder()), testing::ExitedWithCode(0),
+              R"(3 modules spill \{ "0" \})");
 }
 
 }  // namespace
