@@ -9,6 +9,8 @@
 namespace weir::scheduler::gpu {
 namespace {
 
+using Routine = core::Library::Routine;
+
 /// Advances `end` past room for some elements, and returns where that room starts.
 std::size_t take_room(std::size_t& end, DType dtype, std::int64_t elements) {
   return std::exchange(end, end + core::aligned(core::Type{dtype, {elements}}.bytes()));
@@ -97,7 +99,6 @@ void BlasMemory::add(const Ref& ref, Shape shape, DType dtype, bool moves) {
 }
 
 SolverMemory::SolverMemory(const LibraryCall& call) {
-  using Routine = core::Library::Routine;
   const core::Decomposition d = call.decomposition();
   const DType dtype = call.out.layout.stored;
   const std::int64_t m = d.rows, n = d.columns, parts = d.is_complex ? 2 : 1;

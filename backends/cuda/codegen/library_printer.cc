@@ -114,7 +114,7 @@ void LibraryPrinter::add_blas(BlasCall::Kind kind, const gpu::BlasMemory& memory
       if (&operand != &result) add(copy_kernel(operand.shape, operand.ref, ref));
     }
     operands.push_back(buffers_.of(ref).host);
-    refs.push_back(std::move(ref));
+    refs.push_back(ref);
   }
   if (start != nullptr) add(copy_kernel(shape, *start, refs.back()));
   if (memory.pointers) {

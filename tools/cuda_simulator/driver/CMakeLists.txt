@@ -1,5 +1,5 @@
 # A client loads these two libraries by path. Neither is installed.
-file(GLOB sources CONFIGURE_DEPENDS *.cc api/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc api/*.cc libraries/*.cc)
 add_library(weir_simulated_cuda SHARED ${sources})
 weir_build_in_batches(weir_simulated_cuda)
 target_include_directories(weir_simulated_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})

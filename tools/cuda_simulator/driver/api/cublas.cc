@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "tools/cuda_simulator/driver/blas.h"
 #include "tools/cuda_simulator/driver/capture.h"
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/blas.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 namespace simulator {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "tools/cuda_simulator/driver/capture.h"
-#include "tools/cuda_simulator/driver/fourier.h"
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/fourier.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 namespace simulator {
 namespace {
@@ -72,8 +72,6 @@ cufftResult run_plan(std::string_view name, cufftHandle handle, cufftType type, 
 
 }  // namespace
 
-// The parameters have other names here than in NVIDIA's header.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 cufftResult cufftCreate(cufftHandle* handle) {
@@ -161,5 +159,4 @@ cufftResult cufftExecZ2D(cufftHandle plan, cufftDoubleComplex* in, cufftDoubleRe
 }
 
 }  // extern "C"
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace simulator

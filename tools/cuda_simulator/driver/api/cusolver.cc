@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "tools/cuda_simulator/driver/capture.h"
-#include "tools/cuda_simulator/driver/solver.h"
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/solver.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 namespace simulator {
 namespace {
@@ -165,8 +165,6 @@ cusolverStatus_t compute(std::string_view name, cusolverDnHandle_t handle,
 
 }  // namespace
 
-// The parameters have shorter names here than in NVIDIA's header.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" {
 
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle) {
@@ -309,5 +307,4 @@ ORGQR(cusolverDnZungqr, cuDoubleComplex, CUDA_C_64F)
 #undef ORGQR
 
 }  // extern "C"
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }  // namespace simulator

@@ -23,7 +23,7 @@ struct SolverCalls {
   }
   cusolverStatus_t getrf() const {
     return cusolverDnXgetrf(handle, options, m, n, CUDA_R_64F, a, lda,
-                            std::bit_cast<int64_t*>(values), sums, workspace, bytes, nullptr, 0,
+                            reinterpret_cast<int64_t*>(values), sums, workspace, bytes, nullptr, 0,
                             info);
   }
   cusolverStatus_t syevd() const {

@@ -1,4 +1,4 @@
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 #include <algorithm>
 #include <cstring>

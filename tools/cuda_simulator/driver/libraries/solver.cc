@@ -1,11 +1,11 @@
-#include "tools/cuda_simulator/driver/solver.h"
+#include "tools/cuda_simulator/driver/libraries/solver.h"
 
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
 #include <vector>
 
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 namespace simulator {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cuda_simulator/driver/fourier.h"
+#include "tools/cuda_simulator/driver/libraries/fourier.h"
 
 #include <cmath>
 #include <complex>
@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-#include "tools/cuda_simulator/driver/workspace.h"
+#include "tools/cuda_simulator/driver/libraries/workspace.h"
 
 namespace simulator {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/cuda_simulator/driver/blas.h"
+#include "tools/cuda_simulator/driver/libraries/blas.h"
 
 #include <algorithm>
 #include <bit>
