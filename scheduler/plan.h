@@ -85,9 +85,6 @@ struct Buffer {
   /// The buffer holds a concatenation, so no single store writes all of it.
   bool in_parts = false;
 
-  /// On a GPU, false for an input or a result that is not known to start at a multiple of 16 bytes.
-  bool aligned = true;
-
   bool is_external() const { return role == Role::input || role == Role::result; }
 };
 
