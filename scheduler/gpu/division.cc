@@ -140,21 +140,25 @@ bool sums_a_line_per_thread(const CumsumCall& call) {
          call.out.layout.strides[call.op.axis] >= block_threads;
 }
 
-void divide(Block& block, int step, const Signature& signature, std::size_t limit) {
-  Step& current = block.steps[step];
-  if (width(current) <= block_width) return;
-  const auto reserve = [&](std::size_t bytes) {
-    if (bytes == 0) return -1;
-    const auto id = static_cast<BufferId>(block.buffers.size());
-    block.buffers.push_back({Role::scratch, {u8, {bytes}}, current.origin, step, step, id});
-    current.writes.push_back(id);
-    return id;
-  };
-  if (auto* kernel = std::get_if<Kernel>(&current.action)) {
-    const std::size_t bytes = divide_reductions(*kernel);
-    kernel->scratch = reserve(divide_scatters(block, signature, *kernel, limit, bytes));
-  } else if (auto* call = std::get_if<CumsumCall>(&current.action)) {
-    call->scratch = reserve(divide_lines(*call));
+void divide(Block& block, const Signature& signature, std::size_t limit) {
+  for (int s = 0; s < std::ssize(block.steps); ++s) {
+    Step& step = block.steps[s];
+    const auto reserve = [&](std::size_t bytes) {
+      if (bytes == 0) return -1;
+      const auto id = static_cast<BufferId>(block.buffers.size());
+      block.buffers.push_back({Role::scratch, {u8, {bytes}}, step.origin, s, s, id});
+      step.writes.push_back(id);
+      return id;
+    };
+    auto* kernel = std::get_if<Kernel>(&step.action);
+    auto* call = std::get_if<CumsumCall>(&step.action);
+    if ((kernel == nullptr && call == nullptr) || width(step) <= block_width) continue;
+    if (call != nullptr) {
+      call->scratch = reserve(divide_lines(*call));
+    } else {
+      const std::size_t bytes = divide_reductions(*kernel);
+      kernel->scratch = reserve(divide_scatters(block, signature, *kernel, limit, bytes));
+    }
   }
 }
 

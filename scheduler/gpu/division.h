@@ -34,9 +34,9 @@ std::size_t divide_reductions(Kernel& kernel);
 /// Whether each line of a cumulative sum gets a thread, and not a block.
 bool sums_a_line_per_thread(const CumsumCall& call);
 
-/// Divides a step that is a kernel or a cumulative sum, and gives it its scratch. Scatters take up
-/// to about `limit` bytes, and run on one block if that is too little.
-void divide(Block& block, int step, const Signature& signature, std::size_t limit);
+/// Divides the kernels and cumulative sums of a block, but not those of its loops, and gives them
+/// their scratch. Scatters take up to about `limit` bytes, and run on one block if that is too little.
+void divide(Block& block, const Signature& signature, std::size_t limit);
 
 /// Undoes divide() throughout a block that a single block of threads will run.
 void undivide(Block& block);

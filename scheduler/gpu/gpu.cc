@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "core/memory/memory_tracker.h"
-#include "scheduler/gpu/division.h"
 #include "scheduler/gpu/libraries.h"
 
 namespace weir::scheduler::gpu {
@@ -130,18 +129,6 @@ WorkerMemory::WorkerMemory(const LoopStep& loop)
     }
     first = bytes + before * size_of(layout.stored);
     bytes += core::aligned((before + after) * size_of(layout.stored));
-  }
-}
-
-void reserve_scratch(Block& block, const Signature& signature, std::size_t limit) {
-  for (int i = 0; i < block.input_count; ++i)
-    block.buffers[i].aligned = signature.inputs[i].aligned;
-  for (int r = 0; r < block.result_count; ++r)
-    block.buffers[block.result(r)].aligned = signature.outputs[r].aligned;
-
-  for (int s = 0; s < std::ssize(block.steps); ++s) {
-    divide(block, s, signature, limit);
-    reserve_library_scratch(block, block.steps[s], limit);
   }
 }
 

@@ -64,7 +64,5 @@ struct WorkerMemory {
   std::size_t bytes = 0;
 };
 
-/// Gives the steps of a block, but not those of its loops, the scratch that they need on a GPU.
-void reserve_scratch(Block& block, const Signature& signature, std::size_t limit);
 
 }  // namespace weir::scheduler::gpu

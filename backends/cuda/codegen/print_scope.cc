@@ -48,6 +48,7 @@ std::vector<Address> windows_of(const LoopStep& loop, const Buffers& outer,
       // The extents are those of an even step. Within any one step, the two buffers are distinct.
       return Address{.text = cat("(", state.taken, " % 2 == 0 ? ", even.text, " : ", odd.text, ")"),
                      .alignment = std::min(own.alignment, double_buffer.alignment),
+                     .host = {.alternates = true},
                      .extent = even.extent};
     };
     windows[r] = either(own, double_buffer);
