@@ -4,6 +4,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 # Everything but the command line, for tests and benchmarks to link.
 file(GLOB sources CONFIGURE_DEPENDS inputs/*.cc model/*.cc report/*.cc tables/*.cc)
 list(FILTER sources EXCLUDE REGEX "hdf5.cc$")
+set(hdf5_sources tables/objects_hdf5.cc tables/sheet_hdf5.cc tables/tree_hdf5.cc)
 add_library(weir_population_model STATIC ${sources})
 target_include_directories(weir_population_model PUBLIC ..)
 target_link_libraries(weir_population_model PUBLIC weir::weir PRIVATE nlohmann_json::nlohmann_json)
@@ -18,7 +19,7 @@ if(WEIR_USE_HDF5 AND WEIR_HDF5_INCLUDE_DIR AND WEIR_HDF5_LIBRARY)
   target_link_libraries(weir_hdf5 INTERFACE ${WEIR_HDF5_LIBRARY})
   target_compile_definitions(weir_hdf5 INTERFACE WEIR_HAS_HDF5)
   target_link_libraries(weir_population_model PRIVATE weir_hdf5)
-  target_sources(weir_population_model PRIVATE tables/sheet_hdf5.cc)
+  target_sources(weir_population_model PRIVATE ${hdf5_sources})
 elseif(WEIR_USE_HDF5 AND WEIR_REQUIRE_DEPENDENCIES)
   message(FATAL_ERROR "HDF5 was not found. Install it, or set WEIR_USE_HDF5=OFF.")
 else()
@@ -26,8 +27,8 @@ else()
   target_sources(weir_population_model PRIVATE tables/sheet_no_hdf5.cc)
 endif()
 weir_build_in_batches(weir_population_model)
-# The benchmarks link their own sheet_no_hdf5.cc in place of this object, so it must stay separate.
-set_source_files_properties(tables/sheet_hdf5.cc tables/sheet_no_hdf5.cc
+# The benchmarks link their own sheet_no_hdf5.cc in place of these objects, so they stay separate.
+set_source_files_properties(${hdf5_sources} tables/sheet_no_hdf5.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(weir-population cli/commands.cc cli/main.cc cli/notes.cc cli/sample_command.cc)

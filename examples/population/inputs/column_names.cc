@@ -7,15 +7,12 @@
 namespace population {
 namespace {
 
-/// Whether one of `words` stands in `plain`, with no letter or digit on either side.
-bool has_word(std::string_view plain, Aliases words) {
-  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789";
-  for (std::size_t start = 0; start < plain.size();) {
-    const std::size_t end = std::min(plain.find_first_not_of(letters, start), plain.size());
-    if (is_among(plain.substr(start, end - start), words)) return true;
-    start = end + 1;
-  }
-  return false;
+bool is_spin_name(std::string_view plain) {
+  return std::ranges::any_of(spin_names, [&](const SpinNames& spin) {
+    return is_among(plain, spin.magnitude) || is_among(plain, spin.cosine) ||
+           is_among(plain, spin.angle) ||
+           std::ranges::any_of(spin.axes, [&](Aliases axis) { return is_among(plain, axis); });
+  });
 }
 
 }  // namespace
@@ -34,6 +31,16 @@ std::string plain_name(std::string_view name) {
 
 bool is_among(std::string_view plain, Aliases aliases) {
   return std::find(aliases.begin(), aliases.end(), plain) != aliases.end();
+}
+
+bool has_word(std::string_view plain, Aliases words) {
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz0123456789";
+  for (std::size_t start = 0; start < plain.size();) {
+    const std::size_t end = std::min(plain.find_first_not_of(letters, start), plain.size());
+    if (is_among(plain.substr(start, end - start), words)) return true;
+    start = end + 1;
+  }
+  return false;
 }
 
 bool is_weight(std::string_view plain) {
@@ -70,7 +77,9 @@ bool is_header_name(std::string_view plain) {
 bool may_be_read(std::string_view plain) {
   return is_header_name(plain) || is_weight(plain) || false_alarm_form(plain) ||
          is_among(plain, alias::snr) || is_among(plain, alias::found) ||
-         is_among(plain, alias::settings);
+         is_among(plain, alias::settings) || is_among(plain, alias::chirp_mass) ||
+         is_among(plain, alias::source_chirp_mass) || is_among(plain, alias::distance_slope) ||
+         is_spin_name(plain) || plain.starts_with(draw_prefix);
 }
 
 }  // namespace population

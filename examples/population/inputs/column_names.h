@@ -27,9 +27,12 @@ inline constexpr std::string_view detector_1[] = {"mass_1_detector", "m1_detecto
 inline constexpr std::string_view detector_2[] = {"mass_2_detector", "m2_detector",
                                                   "mass_2_det",      "m2_det",
                                                   "mass2_det",       "m2_detector_frame_msun"};
+inline constexpr std::string_view chirp_mass[] = {"chirp_mass"};
+inline constexpr std::string_view source_chirp_mass[] = {"chirp_mass_source"};
 inline constexpr std::string_view mass_ratio[] = {"mass_ratio", "q"};
 inline constexpr std::string_view redshift[] = {"redshift", "z"};
 inline constexpr std::string_view distance[] = {"luminosity_distance", "luminosity_distance_mpc"};
+inline constexpr std::string_view distance_slope[] = {"dluminosity_distance_dredshift"};
 
 inline constexpr std::string_view prior[] = {"prior", "prior_pdf", "p_draw", "pdraw"};
 inline constexpr std::string_view p_draw[] = {"p_draw", "pdraw"};
@@ -46,6 +49,10 @@ inline constexpr std::string_view sampling_pdf[] = {"sampling_pdf"};
 inline constexpr std::string_view mixture_weight[] = {"mixture_weight", "weights"};
 inline constexpr std::string_view spin_1[] = {"spin1x", "spin1y", "spin1z"};  ///< One per axis.
 inline constexpr std::string_view spin_2[] = {"spin2x", "spin2y", "spin2z"};
+/// The O4a release's weights for a cut in SNR. They do not apply to a cut in false-alarm rate.
+inline constexpr std::string_view semianalytic_weights[] = {"semianalytic_weights_1ifo",
+                                                            "semianalytic_weights_2ifo"};
+/// The spin columns of population studies, whose prior column covers the spins.
 inline constexpr std::string_view spin_magnitude[] = {"a_1", "a1"};
 inline constexpr std::string_view spin_tilt_cosine[] = {"cos_tilt_1", "cos_tilt1", "costilt1",
                                                         "cost1"};
@@ -82,6 +89,32 @@ inline constexpr std::string_view seconds[] = {"analysis_time_s", "total_analysi
 std::string plain_name(std::string_view name);
 
 bool is_among(std::string_view plain, Aliases aliases);
+
+/// Whether one of `words` stands in `plain`, with no letter or digit on either side.
+bool has_word(std::string_view plain, Aliases words);
+
+/// The names of the columns that can describe one black hole's spin.
+struct SpinNames {
+  std::string_view magnitude[5], cosine[4], angle[4];
+  std::string_view axes[3][3];  ///< For each of x, y and z.
+};
+
+inline constexpr SpinNames spin_names[] = {
+    {.magnitude = {"a_1", "a1", "spin1_magnitude", "spin1_a", "spin1"},
+     .cosine = {"cos_tilt_1", "cos_tilt1", "costilt1", "cost1"},
+     .angle = {"tilt_1", "tilt1", "spin1_polar_angle", "spin1_polar"},
+     .axes = {{"spin1x", "spin_1x", "s1x"},
+              {"spin1y", "spin_1y", "s1y"},
+              {"spin1z", "spin_1z", "s1z"}}},
+    {.magnitude = {"a_2", "a2", "spin2_magnitude", "spin2_a", "spin2"},
+     .cosine = {"cos_tilt_2", "cos_tilt2", "costilt2", "cost2"},
+     .angle = {"tilt_2", "tilt2", "spin2_polar_angle", "spin2_polar"},
+     .axes = {{"spin2x", "spin_2x", "s2x"},
+              {"spin2y", "spin_2y", "s2y"},
+              {"spin2z", "spin_2z", "s2z"}}}};
+
+/// The start of the names in which the O4 releases give the logarithm of the injections' density.
+inline constexpr std::string_view draw_prefix = "lnpdraw_";
 
 /// Regular expressions that find a weight, and a probability density, in a plain name.
 inline constexpr const char* weight_pattern =

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <regex>
 #include <set>
-#include <system_error>
 #include <utility>
 
+#include "population/inputs/event_files.h"
 #include "population/inputs/input_limits.h"
 #include "population/inputs/meaning.h"
 #include "population/model/ranks.h"
@@ -19,89 +17,17 @@ namespace {
 namespace w = weir;
 namespace fs = std::filesystem;
 
-/// The name of an event, such as GW190521_074359, if the file's name holds one.
-std::optional<std::string> event_name_in(const fs::path& file) {
-  static const std::regex event_name("GW[0-9]{6}(_[0-9]{6})?(?![0-9])");
-  const std::string name = file.filename().string();
-  if (std::smatch match; std::regex_search(name, match, event_name)) return match.str();
-  return std::nullopt;
-}
-
-/// A key that is equal for two files of the same event: the event's name, or else the path without
-/// its extension.
-std::string identity_of(const fs::path& file) {
-  if (const auto name = event_name_in(file)) return *name;
-  fs::path whole = fs::absolute(file).lexically_normal();
-  return (format_of(file) ? whole.replace_extension() : whole).string();
-}
-
-/// Refuses an unread entry of a folder that seems to be the only copy of an event: one that is
-/// named for an event, or a compressed table such as a.txt.gz.
-void require_no_event_missed(const fs::path& folder, const std::vector<fs::path>& tables,
-                             const std::vector<std::string>& others) {
-  std::set<std::string> read;
-  for (const fs::path& table : tables) read.insert(identity_of(table));
-  for (const std::string& other : others) {
-    const fs::path inner = (folder / other).replace_extension();
-    if (!event_name_in(inner) && !format_of(inner)) continue;
-    if (read.contains(identity_of(inner))) continue;
-    refuse(folder / other,
-           "seems to be an event, but is not in a format that is read from a folder. Convert it, "
-           "move it away, or list the files after --events");
-  }
-}
-
-/// The tables in a folder, in order of name.
-std::vector<fs::path> tables_in(const fs::path& folder, Notes& notes) {
-  std::vector<fs::path> files;
-  std::vector<std::string> others;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (name.starts_with('.')) continue;
-    if (format_of(name)) {
-      files.push_back(entry.path());
-    } else {
-      others.push_back(name);
-    }
-    if (std::ssize(files) > limits::event_files) break;
-  }
-  if (error) refuse(folder, "cannot be listed: ", error.message());
-  if (files.empty())
-    refuse(folder, "holds no .txt, .dat, .csv, .tsv, .h5, .hdf5, .hdf or .npz file");
-  std::sort(files.begin(), files.end());
-  std::sort(others.begin(), others.end());
-  require_no_event_missed(folder, files, others);
-  if (!others.empty())
-    notes.insert(join("Not read in ", folder.string(), ": ", listing(others), "."));
-  return files;
-}
-
-std::vector<fs::path> event_files(const Inputs& inputs, Notes& notes) {
-  std::vector<fs::path> files;
-  for (const fs::path& path : inputs.events) {
-    std::error_code ignored;
-    const auto more = fs::is_directory(path, ignored) ? tables_in(path, notes) : std::vector{path};
-    files.insert(files.end(), more.begin(), more.end());
-    if (std::ssize(files) > limits::event_files) {
-      refuse(path, "makes more than ", limits::event_files, " files of events");
-    }
-  }
-  std::map<std::string, fs::path> seen;
-  for (const fs::path& file : files) {
-    const auto [first, is_new] = seen.emplace(identity_of(file), file);
-    if (!is_new) refuse(file, "is by its name the same event as ", first->second.string());
-  }
-  return files;
-}
-
 std::unique_ptr<Sheet> open_event(const fs::path& path, const Inputs& inputs) {
   if (format_of(path) == Format::hdf5) return open_hdf5_event(path, inputs.labels);
+  if (format_of(path) == Format::json) return open_json_event(path, inputs.labels);
   return format_of(path) == Format::npz ? open_npz(path) : open_text(path);
 }
 
 std::unique_ptr<Sheet> open_injections(const fs::path& path) {
   if (format_of(path) == Format::hdf5) return open_hdf5_injections(path);
+  if (format_of(path) == Format::json) {
+    refuse(path, "is JSON, which is read only for events. Give injections as HDF5, .npz or text");
+  }
   return format_of(path) == Format::npz ? open_npz(path) : open_text(path);
 }
 
@@ -133,9 +59,9 @@ class IgnoredColumns {
 
 /// Refuses flags about the events that could have no effect.
 void require_event_flags_apply(const Inputs& inputs, const std::vector<fs::path>& files) {
-  const auto is_hdf5 = [](const fs::path& file) { return format_of(file) == Format::hdf5; };
-  if (!inputs.labels.empty() && std::ranges::none_of(files, is_hdf5)) {
-    throw InputError("--label chooses an analysis in an HDF5 file, but no file of events is HDF5");
+  if (!inputs.labels.empty() && std::ranges::none_of(files, is_hierarchical)) {
+    throw InputError(
+        "--label chooses an analysis in a file, but no file of events is HDF5 or JSON");
   }
   if (inputs.event_prior_in &&
       inputs.event_prior.value_or(EventPrior::column) != EventPrior::column) {
@@ -173,7 +99,7 @@ std::string Variables::text() const {
 }
 
 /// Each rank reads and checks every file, so that all meet the same errors.
-Tables read_tables(const Inputs& inputs, bool /*with_spins*/, const Repeats& repeats) {
+Tables read_tables(const Inputs& inputs, bool with_spins, const Repeats& repeats) {
   Notes notes;
   std::vector<Table> events;
   std::vector<std::string> event_names;
@@ -184,7 +110,8 @@ Tables read_tables(const Inputs& inputs, bool /*with_spins*/, const Repeats& rep
   IgnoredColumns of_events("--ignore-event-column", inputs.ignored_event_columns);
   IgnoredColumns of_injections("--ignore-injection-column", inputs.ignored_injection_columns);
   for (const fs::path& file : files) {
-    Table table = events_in(of_events.hide_in(*open_event(file, inputs)), inputs, notes);
+    Table table =
+        events_in(of_events.hide_in(*open_event(file, inputs)), inputs, with_spins, notes);
     samples += table.mass_1.size();
     if (!events.empty() && samples > limits::event_samples) {
       refuse(file, "brings the events to more than ", limits::event_samples, " samples");
@@ -203,8 +130,8 @@ Tables read_tables(const Inputs& inputs, bool /*with_spins*/, const Repeats& rep
     if (table.mass_1.ndim() == 2) table = share_of(std::move(table), wait);
     events.push_back(tile(std::move(table), repeats.events_times));
   }
-  auto [found, generated, years] =
-      injections_in(of_injections.hide_in(*open_injections(inputs.injections)), inputs, notes);
+  auto [found, generated, years] = injections_in(
+      of_injections.hide_in(*open_injections(inputs.injections)), inputs, with_spins, notes);
   of_events.require_all_met(notes);
   of_injections.require_all_met(notes);
   census.injections = found.mass_1.size() * repeats.injections_times;

@@ -40,7 +40,7 @@ enum class Spins { included, excluded };
 struct Inputs {
   std::vector<std::filesystem::path> events{};  ///< Files, or folders of them.
   std::filesystem::path injections{};
-  std::vector<std::string> labels{};  ///< Of analyses in HDF5 files, in order of preference.
+  std::vector<std::string> labels{};  ///< Of analyses in a file, in order of preference.
   std::optional<EventPrior> event_prior{};
   std::optional<Variables> event_prior_in{}, injection_prior_in{};
   std::optional<Frame> mass_frame{};  ///< Of the events' masses, where their names give none.

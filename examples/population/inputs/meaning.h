@@ -20,8 +20,8 @@ struct Injections {
 };
 
 /// One event, or from a .npz file several, as [event, sample].
-Table events_in(Sheet& sheet, const Inputs& inputs, Notes& notes);
+Table events_in(Sheet& sheet, const Inputs& inputs, bool with_spins, Notes& notes);
 
-Injections injections_in(Sheet& sheet, const Inputs& inputs, Notes& notes);
+Injections injections_in(Sheet& sheet, const Inputs& inputs, bool with_spins, Notes& notes);
 
 }  // namespace population

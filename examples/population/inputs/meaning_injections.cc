@@ -1,13 +1,16 @@
 // Interprets the columns of a file of injections: their density, spins and analysis time.
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <numbers>
 #include <regex>
 #include <vector>
 
+#include "population/inputs/draw_density.h"
 #include "population/inputs/meaning.h"
 #include "population/inputs/rows.h"
 #include "population/inputs/selection.h"
+#include "population/inputs/spins.h"
 #include "population/inputs/unread.h"
 #include "weir/weir.h"
 
@@ -113,6 +116,53 @@ void require_known_spins(const Sheet& sheet, bool gives_rate, Notes& notes) {
       "--injection-spins). That scales xi, and changes no parameter.");
 }
 
+/// The density from a prior column.
+Array from_prior_column(const Rows& rows, Table table, const MassColumns& masses,
+                        const Inputs& inputs, bool gives_rate, Notes& notes) {
+  table.prior = rows.prior();
+  if (!inputs.injection_prior_in) {
+    rows.require_usual_variables(masses.frame, masses.secondary, "--injection-prior-in");
+  }
+  Array prior = prior_in_usual_variables(table, inputs.injection_prior_in.value_or(Variables{}));
+  if (!inputs.injection_spins) require_known_spins(rows.sheet, gives_rate, notes);
+  if (inputs.injection_spins == Spins::excluded) prior /= 4;
+  return prior;
+}
+
+/// Beside a redshift, a bare mass_1 is in the source frame. Beside only a distance, programs
+/// differ.
+MassColumns injection_masses(const Sheet& sheet) {
+  if (sheet.has(alias::source_1)) return {alias::source_1, alias::source_2, Frame::source};
+  const bool expects_marked = marks_source_frame(sheet) || sheet.has(alias::sampling_pdf);
+  const bool bare_is_source =
+      !expects_marked && sheet.has(alias::mass_1) && sheet.has(alias::redshift);
+  if (!bare_is_source && sheet.has(alias::detector_1) && !sheet.has(alias::sampling_pdf)) {
+    return {alias::detector_1, alias::detector_2, Frame::detector};
+  }
+  if (expects_marked) sheet.fail("has no column 'mass1_source'. It holds ", listing(sheet.names()));
+  if (!bare_is_source && sheet.has(alias::mass_1) && sheet.has(alias::distance)) {
+    sheet.fail("has a distance and no redshift, so the frame of '", sheet.name_of(alias::mass_1),
+               "' is unclear. Call the masses mass_1_source and mass_2_source, or mass_1_detector ",
+               "and mass_2_detector");
+  }
+  return {alias::mass_1, alias::mass_2, Frame::source};
+}
+
+/// The plain names of the columns that will be read from a file in the O4 layout.
+std::vector<std::string> expected_columns(const Sheet& sheet, const MassColumns& masses) {
+  std::vector<std::string> expected = spin_columns(sheet);
+  const Aliases quantities[] = {masses.primary,  masses.secondary,      alias::mass_ratio,
+                                alias::redshift, alias::mixture_weight, alias::semianalytic_snr};
+  for (const std::string& plain : sheet.plain_names()) {
+    const auto names_it = [&](Aliases aliases) { return is_among(plain, aliases); };
+    if (std::ranges::any_of(quantities, names_it) || false_alarm_form(plain) ||
+        is_draw_factor(plain)) {
+      expected.push_back(plain);
+    }
+  }
+  return expected;
+}
+
 /// A bare mass_1 is taken to be in the source frame, which a detector-frame column can confirm.
 void require_source_frame(const Rows& rows, const Column& mass_1, const Array& redshift) {
   if (!rows.sheet.has(alias::detector_1)) return;
@@ -152,12 +202,10 @@ std::vector<Doubt> injection_doubts(bool selected, bool uses_sampling_pdf, bool 
 
 }  // namespace
 
-Injections injections_in(Sheet& sheet, const Inputs& inputs, Notes& notes) {
-  const bool marked = sheet.has(alias::source_1);
-  if (!marked && (marks_source_frame(sheet) || sheet.has(alias::sampling_pdf))) {
-    sheet.fail("has no column 'mass1_source'. It holds ", listing(sheet.names()));
-  }
-  const Column mass_1 = sheet.column(marked ? Aliases(alias::source_1) : Aliases(alias::mass_1));
+Injections injections_in(Sheet& sheet, const Inputs& inputs, bool with_spins, Notes& notes) {
+  const MassColumns masses = injection_masses(sheet);
+  sheet.preload(expected_columns(sheet, masses));
+  const Column mass_1 = sheet.column(masses.primary);
   if (mass_1.values.ndim() != 1) {
     sheet.fail("injections need columns with one axis, but '", mass_1.name, "' has shape ",
                mass_1.values.shape(),
@@ -166,31 +214,26 @@ Injections injections_in(Sheet& sheet, const Inputs& inputs, Notes& notes) {
   const std::optional<Array> found = found_injections(sheet, inputs, notes);
 
   const Rows rows{sheet, found.value_or(true)};
-  const Aliases secondary = marked ? Aliases(alias::source_2) : Aliases(alias::mass_2);
-  Table table;
-  table.mass_1 = rows.positive(mass_1);
-  table.mass_ratio = rows.mass_ratio(mass_1, secondary);
-  table.redshift = rows.positive(alias::redshift);
-  if (!marked) require_source_frame(rows, mass_1, table.redshift);
+  Table table = masses_and_redshift(rows, masses, mass_1, notes);
+  if (is_among(plain_name(mass_1.name), alias::mass_1)) {
+    require_source_frame(rows, mass_1, table.redshift);
+  }
+  if (with_spins) table.spins = spins_for_model(rows);
   const double generated = total_generated(sheet, inputs, mass_1.values.size());
   const std::optional<double> years = analysis_time(sheet, inputs);
 
-  const bool uses_sampling_pdf =
-      sheet.has(alias::sampling_pdf) && !sheet.has(alias::prior) && !sheet.has(alias::ln_prior);
-  if (uses_sampling_pdf) {
-    table.prior = from_sampling_pdf(rows, table.mass_1, inputs);
-  } else {
-    table.prior = rows.prior();
-    if (!inputs.injection_prior_in) {
-      rows.require_usual_variables(Frame::source, secondary, "--injection-prior-in");
-    }
-    table.prior = prior_in_usual_variables(table, inputs.injection_prior_in.value_or(Variables{}));
-    if (!inputs.injection_spins) require_known_spins(sheet, years.has_value(), notes);
-    if (inputs.injection_spins == Spins::excluded) table.prior /= 4;
-  }
+  const bool has_prior = sheet.has(alias::prior) || sheet.has(alias::ln_prior);
+  const bool uses_sampling_pdf = !has_prior && sheet.has(alias::sampling_pdf);
+  const bool uses_draw_factors =
+      !has_prior && !uses_sampling_pdf && std::ranges::any_of(sheet.plain_names(), is_draw_factor);
+  table.prior = uses_sampling_pdf ? from_sampling_pdf(rows, table.mass_1, inputs)
+                : uses_draw_factors
+                    ? from_draw_factors(rows, table, inputs)
+                    : from_prior_column(rows, table, masses, inputs, years.has_value(), notes);
   if (sheet.has(alias::mixture_weight)) {
     table.prior /= rows.positive(alias::mixture_weight);
-    if (!uses_sampling_pdf) {
+    if (inputs.far_threshold) sheet.pass_over(alias::semianalytic_weights);
+    if (!uses_sampling_pdf && !uses_draw_factors) {
       notes.insert(join("The injections' prior was divided by their column ",
                         sheet.name_of(alias::mixture_weight), "."));
     }

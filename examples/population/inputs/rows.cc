@@ -6,6 +6,18 @@
 #include "weir/weir.h"
 
 namespace population {
+namespace {
+
+/// Inverts the luminosity distance by Newton's method. The distance is convex in z, so the
+/// iteration descends to the root from the estimate by Hubble's law.
+Array redshift_at(const Array& distance) {
+  const auto step = [&](const Array&, const Array& z) {
+    return z - (luminosity_distance(z) - distance) / luminosity_slope(z);
+  };
+  return weir::fori_loop(0, 12, step, distance / comoving_slope(0.0));
+}
+
+}  // namespace
 
 Array Rows::checked(const Column& column, const Array& ok, std::string_view expected) const {
   sheet.require(column, ok | ~used, expected);
@@ -31,6 +43,21 @@ Array Rows::mass_ratio(const Column& mass_1, Aliases secondary) const {
             join(mass_1.name, " times ", q.name, ". ", sheet.how_to_ignore("the wrong one")));
   }
   return q.values;
+}
+
+Array Rows::redshift(Notes& notes) const {
+  if (sheet.has(alias::redshift) || !sheet.has(alias::distance)) return positive(alias::redshift);
+  notes.insert("Redshifts were found from luminosity distances in Mpc, in the model's cosmology.");
+  const Column distance = sheet.column(alias::distance);
+  const Array ok = (distance.values > 0) & (distance.values <= 1e6);
+  checked(distance, ok, "above 0 and at most 1e6 Mpc");
+  // The nearest merger yet seen was at 40 Mpc, and few are seen beyond 20 Gpc.
+  constexpr double least_mean = 20;
+  if (sum(where(used, distance.values - least_mean, 0.0)).item<double>() < 0) {
+    sheet.fail("the mean of '", distance.name, "' is under ", least_mean,
+               ", so it is probably in Gpc. Give it in Mpc, or give a column 'redshift'");
+  }
+  return weir::jit(&redshift_at)(distance.values);
 }
 
 Array Rows::prior() const {
@@ -64,6 +91,21 @@ void Rows::require_usual_variables(Frame frame, Aliases secondary, std::string_v
   sheet.fail("its columns suggest that '", sheet.name_of(density), "' is a density in ",
              likely.text(), ", and not in source-frame m1,q,z. Say which with ", flag, " ",
              likely.text(), " or ", flag, " m1,q,z");
+}
+
+Table masses_and_redshift(const Rows& rows, const MassColumns& masses, const Column& first,
+                          Notes& notes) {
+  Table table;
+  table.mass_1 = rows.positive(first);
+  table.mass_ratio = rows.mass_ratio(first, masses.secondary);
+  table.redshift = rows.redshift(notes);
+  if (masses.is_chirp_mass) table.mass_1 /= chirp_fraction(table.mass_ratio);
+  if (masses.frame == Frame::detector) table.mass_1 /= 1 + table.redshift;
+  return table;
+}
+
+Array chirp_fraction(const Array& mass_ratio) {
+  return pow(mass_ratio, 0.6) / pow(1 + mass_ratio, 0.2);
 }
 
 bool marks_source_frame(const Sheet& sheet) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "population/inputs/inputs.h"
+#include "population/inputs/meaning.h"
 #include "population/tables/sheet.h"
 
 namespace population {
@@ -20,6 +21,9 @@ struct Rows {
   /// From the ratio's own column, or else from the secondary's mass in the frame of `mass_1`.
   Array mass_ratio(const Column& mass_1, Aliases secondary) const;
 
+  /// From the redshift's own column, or else from the luminosity distance.
+  Array redshift(Notes& notes) const;
+
   /// The density from whichever column holds it or its logarithm.
   Array prior() const;
 
@@ -28,6 +32,21 @@ struct Rows {
   /// variables with `flag`.
   void require_usual_variables(Frame frame, Aliases secondary, std::string_view flag) const;
 };
+
+/// The columns that give the masses.
+struct MassColumns {
+  Aliases primary, secondary;
+  Frame frame;
+  bool is_chirp_mass = false;  ///< Whether `primary` names the chirp mass instead.
+};
+
+/// Reads the source-frame primary mass, the mass ratio and the redshift. `first` is the column that
+/// `masses.primary` names.
+Table masses_and_redshift(const Rows& rows, const MassColumns& masses, const Column& first,
+                          Notes& notes);
+
+/// The chirp mass divided by the primary mass.
+Array chirp_fraction(const Array& mass_ratio);
 
 /// Whether any column is marked as being in the source frame. Then unmarked ones are not.
 bool marks_source_frame(const Sheet& sheet);

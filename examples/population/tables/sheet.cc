@@ -49,6 +49,7 @@ std::vector<std::string> Sheet::ignore(const std::vector<std::string>& names,
   ignore_flag_ = flag;
   std::vector<std::string> held = plain_names_, present;
   for (const std::string& attribute : attributes()) held.push_back(plain_name(attribute));
+  if (!provenance_.priors.empty()) held.emplace_back("priors");
   for (const std::string& name : names) {
     const std::string plain = plain_name(name);
     if (std::ranges::count(held, plain) == 0) continue;
@@ -56,6 +57,7 @@ std::vector<std::string> Sheet::ignore(const std::vector<std::string>& names,
     ignored_.insert(plain);
     std::ranges::replace(plain_names_, plain, std::string());
   }
+  if (ignored_.contains("priors")) provenance_.priors.clear();
   return present;
 }
 
@@ -153,6 +155,12 @@ std::vector<std::size_t> Sheet::positions(Aliases aliases) const {
 
 Sheet::Labels Sheet::read_labels(std::size_t) const { return {}; }
 
+Sheet::Labels Sheet::numbers_as_labels(std::size_t position) const {
+  Labels labels;
+  for (const double number : read(position).to_vector<double>()) labels.add(join(number));
+  return labels;
+}
+
 std::optional<double> Sheet::read_attribute(std::string_view) const { return std::nullopt; }
 
 std::string Sheet::place(const Column& column, std::int64_t element) const {
@@ -166,9 +174,14 @@ std::optional<Format> format_of(const std::filesystem::path& path) {
   constexpr std::string_view hdf5[] = {".h5", ".hdf5", ".hdf"};
   constexpr std::string_view text[] = {".txt", ".dat", ".csv", ".tsv"};
   if (extension == ".npz") return Format::npz;
+  if (extension == ".json") return Format::json;
   if (is_among(extension, hdf5)) return Format::hdf5;
   if (is_among(extension, text)) return Format::text;
   return std::nullopt;
+}
+
+bool is_hierarchical(const std::filesystem::path& path) {
+  return format_of(path) == Format::hdf5 || format_of(path) == Format::json;
 }
 
 std::unique_ptr<Sheet> open_npz(const std::filesystem::path& path) {

@@ -16,6 +16,7 @@
 
 #include "population/inputs/column_names.h"
 #include "population/model/catalogue.h"
+#include "population/tables/provenance.h"
 #include "population/words.h"
 
 namespace population {
@@ -34,6 +35,9 @@ class Sheet {
 
   const std::filesystem::path& path() const { return path_; }
 
+  const Provenance& provenance() const { return provenance_; }
+  void set_provenance(Provenance provenance) { provenance_ = std::move(provenance); }
+
   /// The column names as the file spells them.
   const std::vector<std::string>& names() const { return names_; }
 
@@ -41,7 +45,8 @@ class Sheet {
   const std::vector<std::string>& plain_names() const { return plain_names_; }
 
   /// Hides the columns and attributes that the user named with `flag`, which later messages
-  /// suggest. Returns those of `names` that the sheet has.
+  /// suggest. The name `priors` hides the priors that the file states. Returns those of `names`
+  /// that the sheet has.
   std::vector<std::string> ignore(const std::vector<std::string>& names, std::string_view flag);
 
   /// "Leave `what` out with --ignore-event-column", for the end of a message.
@@ -51,6 +56,10 @@ class Sheet {
 
   /// The file's spelling of the first column with one of these names, of which there must be one.
   const std::string& name_of(Aliases aliases) const { return names_[positions(aliases).at(0)]; }
+
+  /// Announces the plain names of columns that are about to be read, for a format that can read
+  /// them faster together. It changes no result.
+  virtual void preload(const std::vector<std::string>& /*wanted*/) {}
 
   /// Reads the column with one of these names. All columns that are read must have the same shape,
   /// and if several have one of these names, they must hold the same values.
@@ -100,6 +109,7 @@ class Sheet {
 
   virtual Array read(std::size_t position) const = 0;
   virtual Labels read_labels(std::size_t position) const;
+  Labels numbers_as_labels(std::size_t position) const;
 
   /// The names of the file's metadata, such as HDF5 attributes.
   virtual std::vector<std::string> attributes() const { return {}; }
@@ -114,6 +124,7 @@ class Sheet {
   Column take(std::size_t position);
 
   std::filesystem::path path_;
+  Provenance provenance_;
   std::vector<std::string> names_, plain_names_;
   std::set<std::size_t> taken_;
   std::set<std::string, std::less<>> ignored_;
@@ -121,10 +132,13 @@ class Sheet {
   std::optional<std::pair<std::string, weir::Shape>> first_read_;
 };
 
-enum class Format { npz, hdf5, text };
+enum class Format { npz, hdf5, json, text };
 
 /// By the file's extension, if that is one of the usual ones.
 std::optional<Format> format_of(const std::filesystem::path& path);
+
+/// Whether the format is HDF5 or JSON, in which a file may hold several analyses.
+bool is_hierarchical(const std::filesystem::path& path);
 
 std::unique_ptr<Sheet> open_npz(const std::filesystem::path& path);
 std::unique_ptr<Sheet> open_text(const std::filesystem::path& path);
@@ -132,6 +146,8 @@ std::unique_ptr<Sheet> open_hdf5_injections(const std::filesystem::path& path);
 
 /// The samples under the first of `labels` that the file has. With none, it must hold one table.
 std::unique_ptr<Sheet> open_hdf5_event(const std::filesystem::path& path,
+                                       const std::vector<std::string>& labels);
+std::unique_ptr<Sheet> open_json_event(const std::filesystem::path& path,
                                        const std::vector<std::string>& labels);
 
 }  // namespace population

@@ -1,129 +1,74 @@
-// A table in HDF5 is a dataset of a compound type, or a group with a dataset for each column.
-#include <fcntl.h>
-#include <hdf5.h>
-#include <sys/file.h>
-#include <unistd.h>
+#include "population/tables/sheet_hdf5.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <limits>
+#include <array>
 #include <map>
 
 #include "population/inputs/input_limits.h"
-#include "population/tables/sheet.h"
-#include "population/tables/text_lines.h"
 #include "weir/weir.h"
 
-namespace population {
+namespace population::hdf5 {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Owns an identifier of any kind. An identifier from a failed call makes the calls that use it
-/// fail.
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(id) {}
-  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
-  ~Handle() {
-    if (is_open()) H5Idec_ref(id_);
-  }
+constexpr std::string_view unreadable =
+    " is damaged, or is compressed by a filter that is not installed";
 
-  bool is_open() const { return id_ >= 0; }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
-
-/// A program that has an HDF5 file open for writing holds an exclusive flock on it.
-bool is_being_written(const fs::path& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return false;
-  const bool locked = flock(file, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-  close(file);
-  return locked;
-}
-
-Handle open_file(const fs::path& path) {
-  open_input(path, std::numeric_limits<std::int64_t>::max());
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);  // Or it prints a stack for each failed call.
-  if (is_being_written(path)) refuse(path, "is open for writing in another program");
-  // HDF5 locks even to read, and gives up where a cluster's file system has no locks. Its option to
-  // ignore that covers only ENOSYS, and such file systems also answer with other errors.
-  const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
-  H5Pset_file_locking(access, /*use_file_locking=*/false, /*ignore_when_disabled=*/true);
-#endif
-  Handle file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
-  if (!file.is_open()) refuse(path, "is not an HDF5 file, or is cut short or open for writing");
-  return file;
-}
-
-Handle open_object(hid_t parent, const std::string& name) {
-  return Handle(H5Oopen(parent, name.c_str(), H5P_DEFAULT));
-}
-
-bool is_group(hid_t object) { return H5Iget_type(object) == H5I_GROUP; }
-
-bool is_compound(hid_t object) { return H5Tget_class(Handle(H5Dget_type(object))) == H5T_COMPOUND; }
-
-/// The members of a group or the fields of a dataset, up to one more than a sheet may have.
-std::vector<std::string> names_in(hid_t object) {
-  std::vector<std::string> names;
-  if (is_group(object)) {
-    const auto add = [](hid_t, const char* name, const H5L_info_t*, void* list) -> herr_t {
-      auto& found = *static_cast<std::vector<std::string>*>(list);
-      found.emplace_back(name);
-      return std::ssize(found) > limits::columns ? 1 : 0;
-    };
-    H5Literate(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
-    return names;
-  }
-  const Handle type(H5Dget_type(object));
-  for (int i = 0; i < H5Tget_nmembers(type) && i <= limits::columns; ++i) {
-    const std::unique_ptr<char, herr_t (*)(void*)> name(H5Tget_member_name(type, i), H5free_memory);
-    names.emplace_back(name ? name.get() : "");
-  }
-  return names;
-}
-
-std::vector<std::string> attributes_of(hid_t object) {
-  std::vector<std::string> names;
-  const auto add = [](hid_t, const char* name, const H5A_info_t*, void* list) -> herr_t {
-    static_cast<std::vector<std::string>*>(list)->emplace_back(name);
-    return 0;
-  };
-  H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names);
-  return names;
-}
-
-/// The text of an attribute, or nothing if it is not one string.
-std::string text_in(hid_t attribute) {
-  const Handle type(H5Aget_type(attribute));
-  if (H5Tget_class(type) != H5T_STRING ||
-      H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) != 1) {
-    return {};
-  }
-  if (H5Tis_variable_str(type) > 0) {
-    char* text = nullptr;
-    H5Aread(attribute, type, static_cast<void*>(&text));
-    const std::unique_ptr<char, herr_t (*)(void*)> owner(text, H5free_memory);
-    return text != nullptr ? text : "";
-  }
-  std::vector<char> text(H5Tget_size(type) + 1);
-  H5Aread(attribute, type, text.data());
-  return text.data();
+/// h5py stores Booleans as an enumeration.
+bool holds_numbers(hid_t type) {
+  const H5T_class_t kind = H5Tget_class(type);
+  return kind == H5T_FLOAT || kind == H5T_INTEGER || kind == H5T_ENUM;
 }
 
 class Hdf5Sheet : public Sheet {
  public:
-  Hdf5Sheet(const fs::path& path, Handle file, std::string table)
+  Hdf5Sheet(const fs::path& path, hid_t file, std::string table, Surroundings surroundings)
       : Sheet(path),
-        file_(std::move(file)),
+        file_(H5Freopen(file)),
         table_(open_object(file_, table)),
-        name_(std::move(table)) {
+        name_(std::move(table)),
+        surroundings_(surroundings) {
     set_names(names_in(table_));
+  }
+
+  /// A compound dataset is stored by rows, so reading any one field passes over all of it.
+  void preload(const std::vector<std::string>& wanted) override {
+    if (is_group(table_)) return;
+    std::vector<std::size_t> fields;
+    hsize_t rows = 0;
+    for (std::size_t i = 0; i < names().size(); ++i) {
+      if (std::ranges::count(wanted, plain_names()[i]) == 0) continue;
+      const Stored stored = locate(i);
+      if (holds_numbers(stored.type)) fields.push_back(i);
+      rows = stored.rows;
+    }
+    if (fields.empty() || rows < 2) return;
+    const Handle record(H5Tcreate(H5T_COMPOUND, fields.size() * sizeof(double)));
+    for (std::size_t k = 0; k < fields.size(); ++k) {
+      H5Tinsert(record, names()[fields[k]].c_str(), k * sizeof(double), H5T_NATIVE_DOUBLE);
+    }
+    constexpr hsize_t block_rows = 1 << 14;
+    const Handle space(H5Dget_space(table_));
+    std::vector<double> block(std::min(block_rows, rows) * fields.size());
+    std::vector<std::vector<double>> columns(fields.size());
+    for (std::vector<double>& column : columns) column.reserve(rows);
+    for (hsize_t start = 0; start < rows; start += block_rows) {
+      const hsize_t count = std::min(block_rows, rows - start);
+      H5Sselect_hyperslab(space, H5S_SELECT_SET, &start, nullptr, &count, nullptr);
+      const Handle memory(H5Screate_simple(1, &count, nullptr));
+      if (H5Dread(table_, record, memory, space, H5P_DEFAULT, block.data()) < 0) {
+        fail(excerpt(name_), unreadable);
+      }
+      for (std::size_t k = 0; k < fields.size(); ++k) {
+        for (hsize_t row = 0; row < count; ++row) {
+          columns[k].push_back(block[row * fields.size() + k]);
+        }
+      }
+    }
+    for (std::size_t k = 0; k < fields.size(); ++k) {
+      preloaded_.emplace(fields[k], weir::array(std::exchange(columns[k], {})));
+    }
   }
 
  private:
@@ -131,6 +76,7 @@ class Hdf5Sheet : public Sheet {
   std::vector<std::string> attributes() const override {
     const Handle root = open_object(file_, "/");
     std::vector<std::string> all = attributes_of(table_);
+    if (surroundings_ == Surroundings::unrelated) return all;
     for (const std::string& name : attributes_of(root)) all.push_back(name);
     const Handle parent = open_object(file_, "/" + fs::path(name_).parent_path().string());
     for (const std::string& name : names_in(parent)) {
@@ -166,9 +112,10 @@ class Hdf5Sheet : public Sheet {
     if (is_among(plain_names()[position], alias::seconds)) return;
     for (const std::string& name : attributes_of(dataset)) {
       if (plain_name(name) != "unit" && plain_name(name) != "units") continue;
-      const std::string unit = text_in(Handle(H5Aopen(dataset, name.c_str(), H5P_DEFAULT)));
-      if (!has_other_unit(plain_name(unit))) continue;
-      fail(title(position), " has the unit '", excerpt(unit),
+      const Handle attribute(H5Aopen(dataset, name.c_str(), H5P_DEFAULT));
+      const std::vector<std::string> unit = strings_in(attribute);
+      if (unit.size() != 1 || !has_other_unit(plain_name(unit[0]))) continue;
+      fail(title(position), " has the unit '", excerpt(unit[0]),
            "'. Convert it to solar masses, Mpc and years");
     }
   }
@@ -199,16 +146,14 @@ class Hdf5Sheet : public Sheet {
     const hid_t wanted = is_group(table_) ? type : hid_t{field};
     if (stored.rows > 0 &&
         H5Dread(stored.dataset, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, out) < 0) {
-      fail(title(position), " is damaged, or is compressed by a filter that is not installed");
+      fail(title(position), unreadable);
     }
   }
 
   Array read(std::size_t position) const override {
+    if (const auto held = preloaded_.find(position); held != preloaded_.end()) return held->second;
     const Stored stored = locate(position);
-    const H5T_class_t kind = H5Tget_class(stored.type);
-    // h5py stores Booleans as an enumeration.
-    if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM)
-      fail(title(position), " does not hold numbers");
+    if (!holds_numbers(stored.type)) fail(title(position), " does not hold numbers");
     if (is_group(table_)) require_usual_unit(position, stored.dataset);
     std::vector<double> values(stored.rows);
     transfer(position, stored, H5T_NATIVE_DOUBLE, values.data());
@@ -217,12 +162,9 @@ class Hdf5Sheet : public Sheet {
 
   Labels read_labels(std::size_t position) const override {
     const Stored stored = locate(position);
+    if (H5Tget_class(stored.type) != H5T_STRING) return numbers_as_labels(position);
     Labels labels;
-    labels.is_text = H5Tget_class(stored.type) == H5T_STRING;
-    if (!labels.is_text) {
-      for (const double number : read(position).to_vector<double>()) labels.add(join(number));
-      return labels;
-    }
+    labels.is_text = true;
     const Handle type(H5Tcopy(stored.type));
     if (H5Tis_variable_str(type) > 0) {
       std::vector<char*> texts(stored.rows);
@@ -252,55 +194,69 @@ class Hdf5Sheet : public Sheet {
 
   Handle file_, table_;
   std::string name_;
+  Surroundings surroundings_;
+  std::map<std::size_t, Array> preloaded_;  ///< By position.
 };
 
-/// The path of each analysis's samples, by its label.
-std::map<std::string, std::string> analyses_in(hid_t root) {
-  std::map<std::string, std::string> tables;
-  for (const std::string& label : names_in(root)) {
-    const std::string nested = label + "/posterior_samples";
-    if (is_compound(open_object(root, nested))) {
-      tables[label] = nested;
-    } else if (label.find("posterior") != std::string::npos &&
-               is_compound(open_object(root, label))) {
-      tables[label] = label;
+class MatrixSheet : public Sheet {
+ public:
+  MatrixSheet(const fs::path& path, hid_t file, const std::string& table)
+      : Sheet(path),
+        samples_(open_object(file, table + "/samples")),
+        title_(excerpt(table)),
+        neighbours_(names_in(open_object(file, table))) {
+    set_names(strings_in(open_object(file, table + "/parameter_names")));
+    if (names().empty()) {
+      fail(title_, "/parameter_names must hold from 1 to ", limits::columns, " strings");
     }
+    const Handle space(H5Dget_space(samples_));
+    std::array<hsize_t, H5S_MAX_RANK> shape{};
+    if (H5Sget_simple_extent_dims(space, shape.data(), nullptr) != 2 ||
+        shape[1] != names().size() || !holds_numbers(Handle(H5Dget_type(samples_)))) {
+      fail(title_, "/samples must have a row of ", names().size(),
+           " numbers for each sample, to match parameter_names");
+    }
+    rows_ = shape[0];
+    if (rows_ > limits::rows) fail(title_, "/samples has more than ", limits::rows, " rows");
   }
-  return tables;
-}
+
+ private:
+  Array read(std::size_t position) const override {
+    const Handle space(H5Dget_space(samples_));
+    const std::array<hsize_t, 2> start = {0, position}, count = {rows_, 1};
+    H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+    const Handle memory(H5Screate_simple(2, count.data(), nullptr));
+    std::vector<double> values(rows_);
+    if (rows_ > 0 &&
+        H5Dread(samples_, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, values.data()) < 0) {
+      fail(title_, "/samples", unreadable);
+    }
+    return weir::array(values);
+  }
+
+  std::vector<std::string> attributes() const override { return neighbours_; }
+
+  Labels read_labels(std::size_t position) const override { return numbers_as_labels(position); }
+
+  std::string place(const Column& column, std::int64_t element) const override {
+    return join(title_, "/", Sheet::place(column, element));
+  }
+
+  Handle samples_;  ///< An open dataset keeps its file open.
+  std::string title_;
+  std::vector<std::string> neighbours_;
+  hsize_t rows_ = 0;
+};
 
 }  // namespace
 
-std::unique_ptr<Sheet> open_hdf5_injections(const fs::path& path) {
-  Handle file = open_file(path);
-  const Handle table = open_object(file, "injections");
-  if (!is_group(table) && !is_compound(table)) {
-    refuse(path, "has no group 'injections'. It holds ", listing(names_in(open_object(file, "/"))));
-  }
-  return std::make_unique<Hdf5Sheet>(path, std::move(file), "injections");
+std::unique_ptr<Sheet> open_columns(const fs::path& path, hid_t file, const std::string& table,
+                                    Surroundings surroundings) {
+  return std::make_unique<Hdf5Sheet>(path, file, table, surroundings);
 }
 
-std::unique_ptr<Sheet> open_hdf5_event(const fs::path& path,
-                                       const std::vector<std::string>& labels) {
-  Handle file = open_file(path);
-  const Handle root = open_object(file, "/");
-  const std::map<std::string, std::string> tables = analyses_in(root);
-  if (tables.empty()) {
-    refuse(path, "has no compound table <label>/posterior_samples. It holds ",
-           listing(names_in(root)));
-  }
-  std::vector<std::string> held;
-  held.reserve(tables.size());
-  for (const auto& [label, table] : tables) held.push_back(label);
-  if (labels.empty() && held.size() > 1) {
-    refuse(path, "holds several analyses. Choose one with --label: ", listing(held));
-  }
-  const std::vector<std::string>& wanted = labels.empty() ? held : labels;
-  const auto chosen = std::find_first_of(wanted.begin(), wanted.end(), held.begin(), held.end());
-  if (chosen == wanted.end()) {
-    refuse(path, "has no analysis labelled ", listing(labels), ". It holds ", listing(held));
-  }
-  return std::make_unique<Hdf5Sheet>(path, std::move(file), tables.at(*chosen));
+std::unique_ptr<Sheet> open_matrix(const fs::path& path, hid_t file, const std::string& table) {
+  return std::make_unique<MatrixSheet>(path, file, table);
 }
 
-}  // namespace population
+}  // namespace population::hdf5

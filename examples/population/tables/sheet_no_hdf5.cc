@@ -1,4 +1,4 @@
-// Stands in for sheet_hdf5.cc where the HDF5 library is absent.
+// Stands in for tree_hdf5.cc where the HDF5 library is absent.
 #include "population/tables/sheet.h"
 
 namespace population {

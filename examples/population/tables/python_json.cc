@@ -1,0 +1,105 @@
+#include "population/tables/python_json.h"
+
+#include <algorithm>
+#include <string>
+
+#include "population/inputs/input_limits.h"
+#include "population/tables/text_lines.h"
+
+namespace population {
+namespace {
+
+/// The length of the JSON string at the start of `text`, with its quotes.
+std::size_t quoted_length(std::string_view text) {
+  std::size_t at = 1;
+  while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+  return std::min(at + 1, text.size());
+}
+
+/// The length of the word for a non-finite number at the start of `text`, or 0 if there is none.
+std::size_t non_finite_length(std::string_view text) {
+  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+    if (text.starts_with(word)) return word.size();
+  }
+  return 0;
+}
+
+/// Replaces the words that the parser would reject, and checks the limits before it allocates.
+std::string standard_json(std::string_view text, const std::filesystem::path& path) {
+  std::string standard;
+  standard.reserve(text.size() + text.size() / 64);
+  std::int64_t depth = 0, values = 0;
+  std::size_t copied = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') {
+      at += quoted_length(text.substr(at)) - 1;
+    } else if (c == ']' || c == '}') {
+      --depth;
+    } else if (c == '[' || c == '{' || c == ',') {
+      if (c != ',' && ++depth > limits::result_json_depth) {
+        refuse(path, "is nested more than ", limits::result_json_depth, " deep");
+      }
+      if (++values > limits::result_json_values) {
+        refuse(path, "has more than ", limits::result_json_values, " values");
+      }
+    } else if (c == 'N' || c == 'I' || c == '-') {
+      const std::size_t length = non_finite_length(text.substr(at));
+      if (length == 0) continue;
+      standard.append(text.substr(copied, at - copied)).append("null");
+      copied = at + length;
+      at = copied - 1;
+    }
+  }
+  standard.append(text.substr(copied));
+  return standard;
+}
+
+nlohmann::json parse_standard_json(const std::string& text, const std::filesystem::path& path) {
+  try {
+    return nlohmann::json::parse(text);
+  } catch (const nlohmann::json::parse_error& error) {
+    // The parser's message has the form "[id] position - cause; last read: ...".
+    std::string_view cause = error.what();
+    if (const auto dash = cause.find(" - "); dash != std::string_view::npos) {
+      cause.remove_prefix(dash + 3);
+    }
+    const std::string_view read = std::string_view(text).substr(0, error.byte - 1);
+    refuse(path, "line ", 1 + std::ranges::count(read, '\n'),
+           error.byte > text.size() ? ": is cut short: " : ": is not JSON: ",
+           excerpt(cause.substr(0, cause.find("; last read"))));
+  } catch (const nlohmann::json::out_of_range&) {
+    refuse(path, "has a number that is too large for double precision");
+  }
+}
+
+std::string whole_text(const std::filesystem::path& path) {
+  std::ifstream file = open_input(path, limits::result_json_bytes);
+  std::string text, block(1 << 20, '\0');
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
+    text.append(block, 0, file.gcount());
+    if (std::ssize(text) > limits::result_json_bytes) {
+      refuse(path, "has more than ", limits::result_json_bytes, " bytes");
+    }
+  }
+  if (text.empty()) refuse(path, "is empty");
+  if (text.starts_with("\x1f\x8b")) refuse(path, "is compressed with gzip. Decompress it first");
+  if (text.find('\0') != std::string::npos) {
+    refuse(path, "is binary or UTF-16. Save it as JSON in UTF-8");
+  }
+  return text;
+}
+
+}  // namespace
+
+nlohmann::json parse_python_json(std::string_view text, const std::filesystem::path& path) {
+  return parse_standard_json(standard_json(text, path), path);
+}
+
+nlohmann::json read_python_json(const std::filesystem::path& path) {
+  // As a statement of its own, this frees the file's text before the values are allocated.
+  const std::string standard = standard_json(whole_text(path), path);
+  return parse_standard_json(standard, path);
+}
+
+}  // namespace population
