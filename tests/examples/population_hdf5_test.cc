@@ -12,6 +12,8 @@
 
 #include <cerrno>
 
+#include "tests/examples/population_hdf5_writer.h"
+
 namespace {
 int flock_error = 0;  // If not zero, every flock() fails with this errno.
 }
@@ -40,85 +42,6 @@ TEST_F(Hdf5, IsRefusedWithoutTheLibrary) {
 #else
 
 namespace w = weir;
-
-/// Writes an HDF5 file, replacing any old one. The file is complete once the writer is destroyed.
-class Writer {
- public:
-  explicit Writer(const std::filesystem::path& path)
-      : file_(own(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT))) {}
-  ~Writer() {
-    for (const hid_t id : owned_) H5Idec_ref(id);
-  }
-
-  /// Without `data`, the rows are declared and never stored.
-  Writer& dataset(const std::string& name, hid_t type, hsize_t rows, const void* data) {
-    const hid_t links = own(H5Pcreate(H5P_LINK_CREATE));
-    H5Pset_create_intermediate_group(links, 1);
-    const hid_t space = own(H5Screate_simple(1, &rows, nullptr));
-    const hid_t set =
-        own(H5Dcreate2(file_, name.c_str(), type, space, links, H5P_DEFAULT, H5P_DEFAULT));
-    if (data != nullptr) H5Dwrite(set, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, data);
-    return *this;
-  }
-
-  Writer& compound(const std::string& name, const NamedColumns& columns) {
-    const hid_t type = own(H5Tcreate(H5T_COMPOUND, columns.size() * sizeof(double)));
-    std::vector<Array> fields;
-    for (const auto& [field, values] : columns) {
-      H5Tinsert(type, field.c_str(), fields.size() * sizeof(double), H5T_NATIVE_DOUBLE);
-      fields.push_back(values);
-    }
-    return dataset(name, type, fields[0].size(), w::stack(fields, 1).to_vector<double>().data());
-  }
-
-  Writer& injections(const NamedColumns& columns) {
-    for (const auto& [name, values] : columns) {
-      dataset("injections/" + name, H5T_NATIVE_DOUBLE, values.size(),
-              values.to_vector<double>().data());
-    }
-    return *this;
-  }
-
-  hid_t string_type(std::size_t size) {
-    const hid_t type = own(H5Tcopy(H5T_C_S1));
-    H5Tset_size(type, size);
-    H5Tset_strpad(type, H5T_STR_NULLPAD);
-    return type;
-  }
-
-  Writer& attribute(const char* owner, const char* name, std::int64_t value) {
-    const hid_t made = H5Acreate2(own(H5Oopen(file_, owner, H5P_DEFAULT)), name, H5T_STD_I64BE,
-                                  own(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT);
-    H5Awrite(own(made), H5T_NATIVE_INT64, &value);
-    return *this;
-  }
-
-  Writer& unit(const char* owner, const std::string& text) {
-    const hid_t type = string_type(text.size());
-    const hid_t made = H5Acreate2(own(H5Oopen(file_, owner, H5P_DEFAULT)), "unit", type,
-                                  own(H5Screate(H5S_SCALAR)), H5P_DEFAULT, H5P_DEFAULT);
-    H5Awrite(own(made), type, text.data());
-    return *this;
-  }
-
-  /// The type in which h5py stores Booleans.
-  hid_t boolean_type() {
-    const hid_t type = own(H5Tenum_create(H5T_NATIVE_INT8));
-    const std::int8_t no = 0, yes = 1;
-    H5Tenum_insert(type, "FALSE", &no);
-    H5Tenum_insert(type, "TRUE", &yes);
-    return type;
-  }
-
- private:
-  hid_t own(hid_t id) {
-    EXPECT_GE(id, 0);
-    return owned_.emplace_back(id);
-  }
-
-  std::vector<hid_t> owned_;
-  hid_t file_;
-};
 
 TEST_F(Hdf5, EventsAgreeWithTextAndNpz) {
   const double from_text = loaded();
@@ -282,7 +205,7 @@ TEST_F(Hdf5, IsRefusedInAnotherLayout) {
   inputs.injections = write("o3.hdf5", "mass_1");
   EXPECT_THAT(refusal(), HasSubstr("o3.hdf5: is not an HDF5 file"));
   Writer(inputs.injections).compound("A/posterior_samples", columns_of(event));
-  EXPECT_THAT(refusal(), HasSubstr("has no group 'injections'. It holds A"));
+  EXPECT_THAT(refusal(), HasSubstr("has no table 'injections' or 'events'. It holds A"));
   Writer(inputs.injections)
       .dataset("injections/mass1_source", H5T_NATIVE_DOUBLE, 1ULL << 40, nullptr);
   EXPECT_THAT(refusal(), HasSubstr("has more than 20000000 rows"));
@@ -291,7 +214,7 @@ TEST_F(Hdf5, IsRefusedInAnotherLayout) {
   Writer(inputs.injections).injections(columns);
   EXPECT_THAT(refusal(), HasSubstr("'redshift' has shape"));
   inputs.events = {inputs.injections};
-  EXPECT_THAT(refusal(), HasSubstr("has no compound table <label>/posterior_samples"));
+  EXPECT_THAT(refusal(), HasSubstr("has no posterior samples in <label>/posterior_samples"));
 }
 
 TEST_F(Hdf5, ReadsTheCollaborationsLayout) {

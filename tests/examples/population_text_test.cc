@@ -153,7 +153,7 @@ TEST_F(Text, EventsComeFromAFolderOrAList) {
   EXPECT_EQ(load_inputs(inputs).event_names[2], files[2].string());
   write("pe/GW150912_corner.png", "");
   EXPECT_EQ(loaded(), value);
-  for (const std::string name : {"GW170104.json", "fourth.txt.gz"}) {
+  for (const std::string name : {"GW170104.pkl", "fourth.txt.gz", "fifth_result.json.gz"}) {
     const std::filesystem::path missed = write("pe/" + name, "");
     EXPECT_THAT(refusal(), HasSubstr(name + ": seems to be an event"));
     std::filesystem::remove(missed);

@@ -21,12 +21,12 @@ inline constexpr std::string_view source_1[] = {"mass_1_source",       "m1_sourc
 inline constexpr std::string_view source_2[] = {"mass_2_source",       "m2_source", "mass2_source",
                                                 "mass_2_src",          "m2_src",    "srcmass2",
                                                 "m2_source_frame_msun"};
-inline constexpr std::string_view detector_1[] = {"mass_1_detector", "m1_detector",
-                                                  "mass_1_det",      "m1_det",
-                                                  "mass1_det",       "m1_detector_frame_msun"};
-inline constexpr std::string_view detector_2[] = {"mass_2_detector", "m2_detector",
-                                                  "mass_2_det",      "m2_det",
-                                                  "mass2_det",       "m2_detector_frame_msun"};
+inline constexpr std::string_view detector_1[] = {
+    "mass_1_detector", "m1_detector",           "mass_1_det", "m1_det", "mass1_det",
+    "mass1_detector",  "m1_detector_frame_msun"};
+inline constexpr std::string_view detector_2[] = {
+    "mass_2_detector", "m2_detector",           "mass_2_det", "m2_det", "mass2_det",
+    "mass2_detector",  "m2_detector_frame_msun"};
 inline constexpr std::string_view chirp_mass[] = {"chirp_mass"};
 inline constexpr std::string_view source_chirp_mass[] = {"chirp_mass_source"};
 inline constexpr std::string_view mass_ratio[] = {"mass_ratio", "q"};

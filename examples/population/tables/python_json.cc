@@ -1,7 +1,9 @@
 #include "population/tables/python_json.h"
 
 #include <algorithm>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "population/inputs/input_limits.h"
 #include "population/tables/text_lines.h"
@@ -24,20 +26,35 @@ std::size_t non_finite_length(std::string_view text) {
   return 0;
 }
 
-/// Replaces the words that the parser would reject, and checks the limits before it allocates.
+std::int64_t line_at(std::string_view text, std::size_t position) {
+  return 1 + std::ranges::count(text.substr(0, position), '\n');
+}
+
+/// Replaces the words that the parser would reject, and checks the limits before the parser
+/// allocates. It also refuses a repeated key, of which the parser would keep only the last value.
+/// The parser's callback could do that, but takes quadratic time on a long list of objects.
 std::string standard_json(std::string_view text, const std::filesystem::path& path) {
   std::string standard;
   standard.reserve(text.size() + text.size() / 64);
-  std::int64_t depth = 0, values = 0;
+  std::vector<std::set<std::string_view>> keys;  // Of each list or object that is open.
+  std::string_view quoted;
+  std::int64_t values = 0;
   std::size_t copied = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (c == '"') {
-      at += quoted_length(text.substr(at)) - 1;
-    } else if (c == ']' || c == '}') {
-      --depth;
+      quoted = text.substr(at, quoted_length(text.substr(at)));
+      at += quoted.size() - 1;
+    } else if (c == ':' && !keys.empty() && !quoted.empty()) {
+      if (!keys.back().insert(quoted).second) {
+        refuse(path, "line ", line_at(text, at), ": the key ", excerpt(quoted), " is given twice");
+      }
+      quoted = {};
+    } else if ((c == ']' || c == '}') && !keys.empty()) {
+      keys.pop_back();
     } else if (c == '[' || c == '{' || c == ',') {
-      if (c != ',' && ++depth > limits::result_json_depth) {
+      if (c != ',') keys.emplace_back();
+      if (std::ssize(keys) > limits::result_json_depth) {
         refuse(path, "is nested more than ", limits::result_json_depth, " deep");
       }
       if (++values > limits::result_json_values) {
@@ -64,8 +81,7 @@ nlohmann::json parse_standard_json(const std::string& text, const std::filesyste
     if (const auto dash = cause.find(" - "); dash != std::string_view::npos) {
       cause.remove_prefix(dash + 3);
     }
-    const std::string_view read = std::string_view(text).substr(0, error.byte - 1);
-    refuse(path, "line ", 1 + std::ranges::count(read, '\n'),
+    refuse(path, "line ", line_at(text, error.byte - 1),
            error.byte > text.size() ? ": is cut short: " : ": is not JSON: ",
            excerpt(cause.substr(0, cause.find("; last read"))));
   } catch (const nlohmann::json::out_of_range&) {
