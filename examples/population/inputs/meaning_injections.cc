@@ -148,7 +148,7 @@ MassColumns injection_masses(const Sheet& sheet) {
   return {alias::mass_1, alias::mass_2, Frame::source};
 }
 
-/// The plain names of the columns that will be read from a file in the O4 layout.
+/// The plain names of the columns that a file in the O4 layout needs. It has over a hundred others.
 std::vector<std::string> expected_columns(const Sheet& sheet, const MassColumns& masses) {
   std::vector<std::string> expected = spin_columns(sheet);
   const Aliases quantities[] = {masses.primary,  masses.secondary,      alias::mass_ratio,

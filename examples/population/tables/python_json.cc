@@ -1,6 +1,8 @@
 #include "population/tables/python_json.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <set>
 #include <string>
 #include <vector>
@@ -18,13 +20,13 @@ std::size_t quoted_length(std::string_view text) {
   return std::min(at + 1, text.size());
 }
 
-/// The length of the word for a non-finite number at the start of `text`, or 0 if there is none.
-std::size_t non_finite_length(std::string_view text) {
-  for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
-    if (text.starts_with(word)) return word.size();
-  }
-  return 0;
-}
+struct NonFinite {
+  std::string_view word, replacement;
+};
+
+constexpr NonFinite non_finite[] = {{"NaN", "null"},
+                                    {"Infinity", "1.7976931348623157e308"},
+                                    {"-Infinity", "-1.7976931348623157e308"}};
 
 std::int64_t line_at(std::string_view text, std::size_t position) {
   return 1 + std::ranges::count(text.substr(0, position), '\n');
@@ -61,10 +63,13 @@ std::string standard_json(std::string_view text, const std::filesystem::path& pa
         refuse(path, "has more than ", limits::result_json_values, " values");
       }
     } else if (c == 'N' || c == 'I' || c == '-') {
-      const std::size_t length = non_finite_length(text.substr(at));
-      if (length == 0) continue;
-      standard.append(text.substr(copied, at - copied)).append("null");
-      copied = at + length;
+      const auto starts_here = [&](std::string_view word) {
+        return text.substr(at).starts_with(word);
+      };
+      const auto* found = std::ranges::find_if(non_finite, starts_here, &NonFinite::word);
+      if (found == std::end(non_finite)) continue;
+      standard.append(text.substr(copied, at - copied)).append(found->replacement);
+      copied = at + found->word.size();
       at = copied - 1;
     }
   }
@@ -81,9 +86,11 @@ nlohmann::json parse_standard_json(const std::string& text, const std::filesyste
     if (const auto dash = cause.find(" - "); dash != std::string_view::npos) {
       cause.remove_prefix(dash + 3);
     }
-    refuse(path, "line ", line_at(text, error.byte - 1),
-           error.byte > text.size() ? ": is cut short: " : ": is not JSON: ",
-           excerpt(cause.substr(0, cause.find("; last read"))));
+    const std::size_t at = std::min(error.byte - 1, text.size());
+    if (at == text.size()) refuse(path, "line ", line_at(text, at), ": is cut short");
+    refuse(path, "line ", line_at(text, at), ": is not JSON at '",
+           excerpt(std::string_view(text).substr(at, text.find_first_of("\r\n", at) - at)),
+           "': ", excerpt(cause.substr(0, cause.find("; last read"))));
   } catch (const nlohmann::json::out_of_range&) {
     refuse(path, "has a number that is too large for double precision");
   }
@@ -110,6 +117,13 @@ std::string whole_text(const std::filesystem::path& path) {
 
 nlohmann::json parse_python_json(std::string_view text, const std::filesystem::path& path) {
   return parse_standard_json(standard_json(text, path), path);
+}
+
+double python_number(const nlohmann::json& value) {
+  using Limits = std::numeric_limits<double>;
+  if (value.is_null()) return Limits::quiet_NaN();
+  const auto number = value.get<double>();
+  return std::abs(number) == Limits::max() ? number * Limits::infinity() : number;
 }
 
 nlohmann::json read_python_json(const std::filesystem::path& path) {

@@ -1,6 +1,5 @@
 // A table in JSON is an object with a list for each column, or a list of names and a list of rows.
 #include <algorithm>
-#include <cmath>
 
 #include "population/inputs/input_limits.h"
 #include "population/tables/python_json.h"
@@ -73,7 +72,7 @@ class JsonSheet : public Sheet {
         fail(title_, "/", excerpt(names()[position]), "[", values.size(), "] is ",
              excerpt(cell->dump()), ", which is not a number");
       }
-      values.push_back(cell->is_null() ? std::nan("") : cell->get<double>());
+      values.push_back(python_number(*cell));
     }
     return weir::array(values);
   }
