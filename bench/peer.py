@@ -285,6 +285,15 @@ def primitives() -> Variants:
     yield "sort rows", jnp.sort, (values.reshape(32, -1),)
     n = size(2048, 8)
     a = uniform(43, (n, n), f64)
+
+    def stencil(u: Any) -> Any:
+        return u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:] - 4 * u[1:-1, 1:-1]
+
+    yield "odd length", lambda x: 2 * x, (uniform(44, (count + 1,), f32),)
+    yield "sum", jnp.sum, (values,)
+    yield "sum columns", lambda x: x.sum(0), (a,)
+    yield "transpose", lambda x: x + 2 * x.T, (a,)
+    yield "stencil", stencil, (a,)
     yield "cholesky", jnp.linalg.cholesky, (a + a.T + 2 * n * jnp.eye(n),)
 
 

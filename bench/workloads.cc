@@ -319,6 +319,20 @@ void primitives(const Bench& bench) {
 
   const int n = bench.size(2048, 8);
   const Array a = uniform(43, {n, n}, w::f64);
+  const auto stencil = [](const Array& u) {
+    const w::Slice before{0, -2}, inner{1, -1}, after{2};
+    return u[{before, inner}] + u[{after, inner}] + u[{inner, before}] + u[{inner, after}] -
+           4 * u[{inner, inner}];
+  };
+  bench.measure(
+      "odd length", [](const Array& x) { return 2 * x; }, uniform(44, {count + 1}, w::f32));
+  bench.measure(
+      "sum", [](const Array& x) { return w::sum(x); }, values);
+  bench.measure(
+      "sum columns", [](const Array& x) { return w::sum(x, 0); }, a);
+  bench.measure(
+      "transpose", [](const Array& x) { return x + 2 * w::transpose(x); }, a);
+  bench.measure("stencil", stencil, a);
   bench.measure(
       "cholesky", [](const Array& x) { return w::cholesky(x); },
       a + w::transpose(a) + 2 * n * w::eye(n));

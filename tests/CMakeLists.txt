@@ -114,7 +114,7 @@ if(TARGET weir::mpi AND NOT WEIR_SANITIZE MATCHES thread)
 endif()
 
 if(WEIR_USE_CUDA AND CUDAToolkit_FOUND)
-  foreach(tool cuda_simulator cuda_probe cuda_spills gpu_bundle)
+  foreach(tool cuda_simulator cuda_probe cuda_kernels gpu_bundle)
     add_subdirectory(${PROJECT_SOURCE_DIR}/tools/${tool} ${PROJECT_BINARY_DIR}/tools/${tool})
   endforeach()
   add_subdirectory(backends/cuda)

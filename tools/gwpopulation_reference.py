@@ -26,6 +26,9 @@ PEAKS = {"lam": 0.4, "lam_1": 0.9, "mpp_1": 10, "sigpp_1": 1.5, "mpp_2": 33.7, "
 BROKEN = {"alpha_1": 1.6, "alpha_2": 5.6, "break_fraction": 0.43}
 TILTS = {"xi_spin": 0.7, "sigma_spin": 0.9}
 CHI_EFF = {"mu_chi_eff": 0.06, "sigma_chi_eff": 0.12}
+# gwpopulation's joint normal divides by 1 - rho in place of 1 - rho^2, which other widths make up for.
+CORRELATION = 0.4
+WIDENING = np.sqrt(1 + CORRELATION)
 HEIGHTS = [0, 0.3, -0.5, 1.2, -0.4, 0.9, -0.7, 0]
 SPLINE = {f"fmass{k}": height for k, height in enumerate(HEIGHTS)} | {
     f"mass{k}": knot for k, knot in enumerate(np.geomspace(2, 100, len(HEIGHTS)))
@@ -103,7 +106,8 @@ SPINS: dict[str, tuple[Any, Columns]] = {
     "chi_eff": (spin.gaussian_chi_eff, CHI_EFF),
     "effective": (
         spin.GaussianChiEffChiP(),
-        CHI_EFF | {"mu_chi_p": 0.3, "sigma_chi_p": 0.15, "spin_covariance": 0.4},
+        {"mu_chi_eff": 0.06, "sigma_chi_eff": 0.12 * WIDENING, "spin_covariance": CORRELATION}
+        | {"mu_chi_p": 0.3, "sigma_chi_p": 0.15 * WIDENING},
     ),
 }
 CASES = (

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "backends/cuda/nvidia/compiler.h"
+#include "backends/cuda/kernel_list.h"
 #include "backends/floating_point.h"
 #include "core/base/caller.h"
 #include "core/graph/host_routine.h"
@@ -206,12 +206,17 @@ const Program& Executable::compile() {
   const std::lock_guard lock(compiling_);
   if (program_) return *program_;
   Program program = print_program(*plan_, signature_);
-  if (const std::string source = std::exchange(program.source, {}); !source.empty()) {
+  if (std::string source = std::exchange(program.source, {}); !source.empty()) {
     // Only the code of loops depends on graphs, so other modules share one cache entry for both
     // modes.
-    const bool needs_prefix = !uses_graphs_ && program.loop_count > 0;
-    image_ = cached_image(needs_prefix ? "#define WITHOUT_GRAPHS\n" + source : source,
-                          gpu_.capability());
+    if (!uses_graphs_ && program.loop_count > 0) source.insert(0, "#define WITHOUT_GRAPHS\n");
+    if (const auto path = core::environment("WEIR_CUDA_KERNELS")) {
+      Compiled compiled = cuda_backend::compile(source, gpu_.capability());
+      append_kernel_list(*path, program, compiled.log);
+      image_ = std::make_shared<const Image>(Image{{}, std::move(compiled.image)});
+    } else {
+      image_ = cached_image(source, gpu_.capability());
+    }
   }
   return program_.emplace(std::move(program));
 }
@@ -220,7 +225,7 @@ void Executable::load(const Program& program) {
   gpu_.before_blocking();
   auto loaded = std::make_unique<Loaded>(gpu_, program);
   if (program.kernel_count > 0)
-    loaded->module = make<Module>(driver().cuModuleLoadData, image_.c_str());
+    loaded->module = make<Module>(driver().cuModuleLoadData, image_->bytes.c_str());
   loaded->functions.resize(program.kernel_count);
   for (int k = 0; k < program.kernel_count; ++k) {
     // Loading is lazy, and must not be left until a graph runs.
@@ -229,7 +234,8 @@ void Executable::load(const Program& program) {
     driver().cuFuncLoad(loaded->functions[k]);
   }
   loaded_ = std::move(loaded);
-  image_ = std::string();
+  // A module with variable sizes may serve other programs, which find it while it is held here.
+  if (program.sizes.empty()) image_.reset();
 }
 
 backend::Outcome Executable::run(backend::Call& call) {

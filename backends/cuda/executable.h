@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backends/cuda/graph.h"
+#include "backends/cuda/nvidia/compiler.h"
 
 namespace weir::cuda_backend {
 
@@ -44,7 +45,7 @@ class Executable final : public backend::Executable,
 
   std::mutex compiling_;
   std::optional<Program> program_;
-  std::string image_;
+  std::shared_ptr<const Image> image_;
 
   // These may be used only under a GpuContext::Entry.
   std::unique_ptr<Loaded> loaded_;

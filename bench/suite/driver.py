@@ -92,10 +92,14 @@ def check(row: Row, ours: list[np.ndarray], theirs: list[np.ndarray]) -> None:
             row.problem = f"WRONG: output {i} differs by {apart:.1e}"
 
 
+def save_inputs(program: Program, file: Path) -> None:
+    np.savez(file, allow_pickle=False, **for_weir(program.inputs(), program.whole_complex))
+
+
 def measure(row: Row, options: argparse.Namespace, folder: Path) -> None:
     """Keeps each side's best round. No process outlives its turn, so neither disturbs the other."""
     program, inputs, outputs = row.program, folder / "in.npz", folder / "out.npz"
-    np.savez(inputs, allow_pickle=False, **for_weir(program.inputs(), program.whole_complex))
+    save_inputs(program, inputs)
     command = [options.build.resolve() / row.group, program.stem, inputs, outputs]
     command += ["--seconds", str(options.seconds), "--memory-limit", str(program.memory_limit)]
     if options.plans:

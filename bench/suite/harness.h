@@ -76,15 +76,17 @@ inline Options parse(const std::vector<std::string>& words) {
 
 inline void measure(Program program, const Options& options) {
   const Named inputs = w::load_npz(options.input);
-  if (options.memory_limit > 0) w::cpu().set_memory_budget(options.memory_limit);
+  if (options.memory_limit > 0) w::default_device().set_memory_budget(options.memory_limit);
   const auto f = w::jit([&](const Named& traced) { return program({traced, inputs}); });
 
+  const bool on_gpu = w::default_device().is_gpu();
   Out results;
   const auto call_ms = [&] {
     using Clock = std::chrono::steady_clock;
     const auto start = Clock::now();
     results.clear();
     results = f(inputs);
+    if (on_gpu) w::default_device().synchronize();
     return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   };
   const double first = call_ms();

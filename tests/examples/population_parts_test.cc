@@ -40,7 +40,7 @@ const std::vector<Gwpopulation> gwpopulation_results = {
     {"power_law", "madau_dickinson", "uniform", -24.541357714, 0.355340230, 7.360523205e-04},
     {"power_law_two_peaks", "power_law", "gaussian", 12.575608729, 1.851653601, 5.544064635e-04},
     {"broken_power_law", "madau_dickinson", "chi_eff", -10.020033354, 0.394364049, 2.148196730e-03},
-    {"broken_power_law_peak", "power_law", "effective", -2.394286659, 1.090956969, 1.563460363e-03},
+    {"broken_power_law_peak", "power_law", "effective", -3.382192541, 0.866641515, 1.572141967e-03},
     {"spline", "power_law", "default", -0.174344657, 2.486470835, 3.967856285e-04},
 };
 

@@ -19,9 +19,10 @@ class RewrittenGwtc3 : public Folder {
   /// The log-likelihood, the logarithm of the rate's scale, and the gradient, as one array.
   Array results() const {
     const Catalogue catalogue = load_inputs(inputs).catalogue;
-    const auto [value, gradient] =
-        weir::jit(weir::value_and_grad(&log_likelihood))(published_point(), catalogue, Options{});
-    const Array per_rate = weir::jit(&expected_per_rate)(published_point(), catalogue, Options{});
+    const auto [value, gradient] = weir::jit(weir::value_and_grad(of_model(log_likelihood, sharp)))(
+        published_point(), catalogue);
+    const Array per_rate =
+        weir::jit(of_model(expected_per_rate, sharp))(published_point(), catalogue);
     return weir::concatenate({weir::stack({value, log(per_rate)}), gradient});
   }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The archive that checks and times weir on a bare GPU host. docs/cuda.md describes its use.
 
-readonly bundle_programs=(cuda_tests weir-bench weir-cuda-probe)
+readonly bundle_programs=(cuda_tests weir-bench weir-cuda-probe suite/{arrays,derivatives,simulations})
 readonly bundle_most_bytes=$((40 << 20))
 
 configure_for_gpu() {
@@ -58,6 +58,8 @@ pack_bundle() {
   carry_libraries "$1" "$stage"
   find "$stage" -type f -exec strip --strip-unneeded {} +
   cp -r tools/gpu_bundle/*.py bench/*.py tests/numpy/operations "$stage"
+  mkdir "$stage/suite"
+  cp bench/suite/*.py "$stage/suite"
   carry_data "$stage"
   python3 -B "$stage/probes.py" || die "A probe failed on the simulated driver."
   { git describe --always --dirty 2>/dev/null || echo unknown; } >"$stage/VERSION"
@@ -74,7 +76,7 @@ gpu_bundle() {
   if (($# == 0)); then
     configure_for_gpu
     has_cuda || exit 1
-    build build --target "${bundle_programs[@]}"
+    build build --target "${bundle_programs[@]/#suite\//weir-suite-}"
   fi
   pack_bundle "${1:-build}"
 }

@@ -118,11 +118,13 @@ step_slow() {
   cores=1 run_ctest build --label-regex slow
 }
 
-step_spills() {
+step_kernels() {
   configure_for_gpu
   has_cuda || return 0
-  build build --target weir-cuda-spills
-  build/bin/weir-cuda-spills
+  build build --target weir-compile-workloads weir-suite
+  need python
+  make_venv build/venv-bench bench/requirements.txt
+  build/venv-bench/bin/python -B tools/cuda_kernels/list_kernels.py build
 }
 
 # Unpacks the GPU bundle and runs it without the sources, as a GPU host would.
@@ -183,7 +185,7 @@ step_avx512() {
 }
 
 test_all() {
-  local step steps=(quick lint unbatched arviz subproject asan slow spills bundle clang tsan fuzz highway avx512 arm64)
+  local step steps=(quick lint unbatched arviz subproject asan slow kernels bundle clang tsan fuzz highway avx512 arm64)
   for step; do
     declare -F "step_${step//-/_}" >/dev/null ||
       die "No step '$step'. The steps are: ${steps[*]} asan-short"

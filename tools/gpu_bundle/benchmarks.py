@@ -30,6 +30,9 @@ AIMED = (*RACED, *MEMORY_BOUND)
 PROFILED = "population_large"
 PRIMITIVES = "primitives"
 
+# The suite has no tiny sizes, so a rehearsal takes a program that is small as it stands.
+REHEARSED_FROM_SUITE = "kalman"
+
 JAX_MODES = {
     "graphs off": "--xla_gpu_enable_command_buffer=",
     "graphs and loops on": "--xla_gpu_enable_command_buffer=+WHILE,+CONDITIONAL "
@@ -62,23 +65,31 @@ def time_weir(group: Group, arguments: list[str]) -> list[Row]:
     return rows_of(outcome)
 
 
-def time_jax(group: Group, arguments: list[str], mode: str) -> list[Row]:
-    variables = {
+def jax_variables(group: Group, mode: str) -> dict[str, str]:
+    return {
         "JAX_PLATFORMS": "cpu" if group.host.rehearsing else "cuda",
         "JAX_ENABLE_COMPILATION_CACHE": "false",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {JAX_MODES[mode]}".strip(),
     }
+
+
+def time_jax(group: Group, arguments: list[str], mode: str) -> list[Row]:
     command = [sys.executable, str(HERE / "peer.py"), *arguments]
-    outcome = group.run(command, variables, patience(group))
+    outcome = group.run(command, jax_variables(group, mode), patience(group))
     group.succeeded(f"JAX on {arguments[-1]}, with {mode}", outcome)
     return rows_of(outcome)
+
+
+def share_of_copy(row: Row, copy: float) -> float:
+    """The rate at which arguments and results pass, over that of a copy on the device."""
+    return float(row["operand_bytes"] / row["queued_s"] / copy)
 
 
 def aims_of(row: Row, speed_up: float | None, copy: float | None) -> Iterator[tuple[str, bool]]:
     """What was found, beside its aim, and whether that is met."""
     if row["workload"] in MEMORY_BOUND and copy is not None:
-        share = row["operand_bytes"] / row["queued_s"] / copy
+        share = share_of_copy(row, copy)
         text = f"{share:.0%} of copy bandwidth, for an aim of {LEAST_SHARE_OF_COPY:.0%}"
         yield text, share >= LEAST_SHARE_OF_COPY
     if (cores := row.get("host_cores")) is not None:
@@ -122,7 +133,7 @@ def arguments_for(group: Group, workload: str) -> list[str]:
 
 def compare_workloads(group: Group, workloads: list[str]) -> None:
     """All of weir is timed before any of JAX, whose compiling may use up the time."""
-    copy = copy_bandwidth(group) if set(workloads) & set(MEMORY_BOUND) else None
+    copy = copy_bandwidth(group) if set(workloads) & {*MEMORY_BOUND, PRIMITIVES} else None
     if copy is not None:
         group.host.say(f"- A copy reads and writes {figure(copy / 1e9)} GB/s.")
     timed: dict[str, list[Row]] = {}
@@ -130,8 +141,10 @@ def compare_workloads(group: Group, workloads: list[str]) -> None:
         if has_its_data(group, workload):
             timed[workload] = time_weir(group, arguments_for(group, workload))
             for row in timed[workload]:
-                milliseconds = figure(1e3 * row["run_s"])
-                group.host.say(f"- {workload} {row['variant']}: weir takes {milliseconds} ms.")
+                text = f"- {workload} {row['variant']}: weir takes {figure(1e3 * row['run_s'])} ms"
+                if workload == PRIMITIVES and copy is not None:
+                    text += f", at {share_of_copy(row, copy):.0%} of copy bandwidth"
+                group.host.say(f"{text}.")
     table = []
     for workload, rows in timed.items():
         if rows:
@@ -154,6 +167,18 @@ def kernels(group: Group) -> None:
 
 def aims(group: Group) -> None:
     compare_workloads(group, list(AIMED))
+
+
+def suite(group: Group) -> None:
+    """The driver prints each program's row as it ends, so a run that is cut short keeps those."""
+    command = [sys.executable, str(HERE / "suite/driver.py"), str(HERE / "bin"), str(HERE / "suite")]
+    command += ["--rounds", "1"]
+    if group.host.rehearsing:
+        command += ["--seconds", "0", REHEARSED_FROM_SUITE]
+    outcome = group.run_weir(command, jax_variables(group, "graphs and loops on"))
+    group.host.say(outcome.out.strip())
+    if group.succeeded("The suite", outcome):
+        group.record("ok")
 
 
 def benchmarks(group: Group) -> None:

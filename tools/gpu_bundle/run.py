@@ -35,17 +35,19 @@ class Job(NamedTuple):
     about: str
 
 
+# The groups run in this order, so that a run which is cut short has the most telling results.
 JOBS = {
     "environment": Job(probes.environment, 30, "the GPU, the driver and NVIDIA's libraries"),
     "probes": Job(probes.probes, 60, "the driver's rules and costs, beside the simulated driver"),
     "tests": Job(suites.tests, 130, "the backend's tests, with graphs"),
-    "stream-tests": Job(suites.stream_tests, 50, "the same, without graphs"),
-    "sanitizer": Job(suites.sanitizer, 60, "some of them under compute-sanitizer"),
     "aims": Job(benchmarks.aims, 240, "the workloads for which weir has aims, beside JAX"),
-    "kernels": Job(benchmarks.kernels, 130, "a profile, and single operations; not run by default"),
+    "kernels": Job(benchmarks.kernels, 130, "a profile, and single kernels against a copy's speed"),
+    "suite": Job(benchmarks.suite, 500, "the suite's programs, beside JAX; not run by default"),
+    "stream-tests": Job(suites.stream_tests, 50, "the tests without graphs; not run by default"),
+    "sanitizer": Job(suites.sanitizer, 60, "tests under compute-sanitizer; not run by default"),
     "benchmarks": Job(benchmarks.benchmarks, 400, "the other workloads; not run by default"),
 }
-NOT_BY_DEFAULT = ("kernels", "benchmarks")
+NOT_BY_DEFAULT = ("suite", "stream-tests", "sanitizer", "benchmarks")
 
 
 def parse() -> argparse.Namespace:

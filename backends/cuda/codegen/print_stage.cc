@@ -235,8 +235,9 @@ class StagePrinter {
     print_sweep({reduced_, cat("job % ", parts, " * ", lanes), "lane", cat(parts, " * ", lanes),
                  has_result});
     for_each_sum([&](std::size_t k, const Store& store) {
-      const std::string to = cat(point_.pointer(store.to), "[",
-                                 position_text(store.to.layout.strides), " + job % ", parts, "]");
+      const std::string to =
+          cat(point_.pointer(store.to), "[", position_text(store.to.layout.strides), " + job % ",
+              parts, " * ", kept, "]");
       const std::string total = cat("total", k), wide = type_name(wide_type(store));
       code_.line("const ", wide, " ", total, " = reduce_across<", monoid_text(store), ", ", low,
                  ", ", lanes > 1 ? low * lanes : 1, ">(sum", k, ".value());");

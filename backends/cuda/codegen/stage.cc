@@ -114,12 +114,12 @@ std::optional<Stage> split_into_parts(Stage& stage, Buffers& buffers) {
   if (stage.writings[0] != Writing::reduced || parts == 1) return std::nullopt;
   const Shape& space = stage.kernel.space;
   const auto is_kept = [&](int axis) { return (stage.reduced_axes >> axis & 1U) == 0; };
-  const auto kept = [&](const Shape& sizes, std::int64_t last) {
-    Shape rest;
+  // The partial results have the parts as their first axis.
+  const auto kept = [&](const Shape& sizes, std::int64_t first) {
+    Shape rest{first};
     for (int axis = 0; axis < sizes.rank(); ++axis) {
       if (is_kept(axis)) rest.push_back(sizes[axis]);
     }
-    rest.push_back(last);
     return rest;
   };
   Kernel join{kept(space, parts), {}, {}};
@@ -139,7 +139,7 @@ std::optional<Stage> split_into_parts(Stage& stage, Buffers& buffers) {
 
     store.to = {buffer, {wide, store.to.layout.strides}};
     store.from_identity = true;
-    for (int axis = 0, next = 0; axis < space.rank(); ++axis) {
+    for (int axis = 0, next = 1; axis < space.rank(); ++axis) {
       if (is_kept(axis)) store.to.layout.strides[axis] = dense[next++];
     }
   }

@@ -29,7 +29,7 @@ struct Stage {
   std::vector<Writing> writings;  ///< One for each store.
   std::uint32_t reduced_axes = 0;
 
-  /// If more than 1, each reduced store writes this many adjacent partial results for each result.
+  /// If more than 1, each reduced store writes this many whole arrays of partial results.
   std::int64_t parts = 1;
 
   Address scratch{};  ///< What the Division of a store refers to.

@@ -22,23 +22,23 @@ template <class T> constexpr bool is_signed = is_same<T, i8> || is_same<T, i32> 
 template <class T, int N> struct alignas(sizeof(T) * N) Pack { T at[N]; };
 
 /// Loads from global memory that nothing writes to while the kernel runs. Such a load goes through
-/// the read-only cache, and the compiler may move it past any store.
+/// the read-only cache, and the assembler may move it past any store. Without `volatile`, the
+/// compiler would also hoist it out of the condition that keeps it in bounds.
 template <class T> T read_only(const T* at) {
-  const u64 address = __cvta_generic_to_global(at);
   u32 words[4];
   if constexpr (sizeof(T) == 16) {
-    asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
-        : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "l"(address));
+    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "l"(at));
   } else if constexpr (sizeof(T) == 8) {
     u64 word;
-    asm("ld.global.nc.u64 %0, [%1];" : "=l"(word) : "l"(address));
+    asm volatile("ld.global.nc.u64 %0, [%1];" : "=l"(word) : "l"(at));
     return __builtin_bit_cast(T, word);
   } else if constexpr (sizeof(T) == 4) {
-    asm("ld.global.nc.u32 %0, [%1];" : "=r"(words[0]) : "l"(address));
+    asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(words[0]) : "l"(at));
   } else if constexpr (sizeof(T) == 2) {
-    asm("ld.global.nc.u16 %0, [%1];" : "=r"(words[0]) : "l"(address));
+    asm volatile("ld.global.nc.u16 %0, [%1];" : "=r"(words[0]) : "l"(at));
   } else {
-    asm("ld.global.nc.u8 %0, [%1];" : "=r"(words[0]) : "l"(address));
+    asm volatile("ld.global.nc.u8 %0, [%1];" : "=r"(words[0]) : "l"(at));
   }
   T x;
   memcpy(&x, words, sizeof x);
@@ -46,7 +46,11 @@ template <class T> T read_only(const T* at) {
 }
 
 /// Turns an address into a pointer that the compiler knows to be in global memory.
-inline char* global(u64 address) { return (char*)__cvta_global_to_generic(address); }
+/// The cast __cvta_global_to_generic would do too, but NVRTC 13.0 can loop for ever on that.
+inline char* global(u64 address) {
+  __builtin_assume(__isGlobal((char*)address));
+  return (char*)address;
+}
 
 /// The argument may be a temporary, which lasts to the end of the full expression.
 inline char* address_of(const i64& x) { return (char*)&x; }

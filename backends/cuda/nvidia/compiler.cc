@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "backends/cuda/nvidia/disk_cache.h"
@@ -89,6 +90,27 @@ const Nvrtc& nvrtc() {
   return *loaded;
 }
 
+class ImagesInUse {
+ public:
+  std::shared_ptr<const Image> find(const std::string& key) {
+    const std::lock_guard lock(mutex_);
+    for (const std::weak_ptr<const Image>& known : images_) {
+      if (auto image = known.lock(); image && image->key == key) return image;
+    }
+    return nullptr;
+  }
+
+  void add(const std::shared_ptr<const Image>& image) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(images_, [](const auto& known) { return known.expired(); });
+    images_.push_back(image);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<const Image>> images_;
+};
+
 }  // namespace
 
 void check_compiler(int capability) {
@@ -129,14 +151,17 @@ Compiled compile(const std::string& source, int capability) {
           std::move(log)};
 }
 
-std::string cached_image(const std::string& source, int capability) {
+std::shared_ptr<const Image> cached_image(const std::string& source, int capability) {
   std::string key = nvrtc().version;
   for (const std::string& option : nvrtc().options(capability)) key += ' ' + option;
   key += '\n' + source;
+  static auto* const in_use = new ImagesInUse;
+  if (auto image = in_use->find(key)) return image;
   static auto* const cache = new DiskCache(DiskCache::from_environment());
-  if (std::optional<std::string> found = cache->find(key)) return std::move(*found);
-  std::string image = compile(source, capability).image;
-  cache->keep(key, image);
+  std::optional<std::string> bytes = cache->find(key);
+  if (!bytes) cache->keep(key, bytes.emplace(compile(source, capability).image));
+  auto image = std::make_shared<const Image>(Image{std::move(key), std::move(*bytes)});
+  in_use->add(image);
   return image;
 }
 

@@ -1,6 +1,7 @@
 // Compiles CUDA C++ with NVRTC into an image that the driver can load.
 #pragma once
 
+#include <memory>
 #include <string>
 
 namespace weir::cuda_backend {
@@ -16,7 +17,13 @@ struct Compiled {
 
 Compiled compile(const std::string& source, int capability);
 
-/// Returns the image from the disk cache, compiling and storing it if it is not there.
-std::string cached_image(const std::string& source, int capability);
+struct Image {
+  std::string key;  ///< The compiler's version and options, and the source.
+  std::string bytes;
+};
+
+/// Returns an image of this source that is still in use, or else the one in the disk cache, or else
+/// compiles one and stores it there.
+std::shared_ptr<const Image> cached_image(const std::string& source, int capability);
 
 }  // namespace weir::cuda_backend

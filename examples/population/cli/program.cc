@@ -157,17 +157,18 @@ void add_inputs(CLI::App& command, Inputs& inputs) {
   command
       .add_option_function<std::vector<std::string>>(
           "--events", set_events,
-          "Posterior samples: a .npz of all events, or a text or HDF5 file each, or a folder")
+          "Posterior samples: a .npz of all events, or a text, HDF5 or JSON file each, or a folder")
       ->type_name("PATH")
       ->required();
   command.add_option("--label", inputs.labels,
-                     "The analysis in HDF5 events: the first that a file has");
-  add_choice<EventPrior>(command, "--event-prior", inputs.event_prior,
-                         {{"column", EventPrior::column},
-                          {"euclidean", EventPrior::euclidean},
-                          {"comoving", EventPrior::comoving}},
-                         "The events' sampling prior, unless they have a column 'prior'. "
-                         "'column' vouches that the column is a density in source-frame m1,q,z");
+                     "The analysis in HDF5 or JSON events: the first that a file has");
+  add_choice<EventPrior>(
+      command, "--event-prior", inputs.event_prior,
+      {{"column", EventPrior::column},
+       {"euclidean", EventPrior::euclidean},
+       {"comoving", EventPrior::comoving}},
+      "The events' sampling prior, unless they have a column 'prior' or are Bilby's. "
+      "'column' vouches that the column is a density in source-frame m1,q,z");
   add_variables(command, "--event-prior-in", inputs.event_prior_in,
                 "The variables in which the events' prior column is a density");
   add_choice<Frame>(command, "--mass-frame", inputs.mass_frame,

@@ -100,8 +100,7 @@ Part spline_masses(int knots) {
     for (int k = 1; k + 1 < knots; ++k) heights[k] = p[join("f_", k)];
     const double first = std::log(m.range.lowest_mass), last = std::log(m.range.highest_mass);
     const weir::CubicSpline spline =
-        cubic_spline(weir::linspace(first, last, knots), weir::stack(heights),
-                     {.bc_type = weir::SplineEnd::natural});
+        cubic_spline(weir::linspace(first, last, knots), weir::stack(heights));
     return power_law(p, m) * exp(spline(clip(m.log_value, first, last)));
   };
   return mass_part("spline", std::move(parameters), density);

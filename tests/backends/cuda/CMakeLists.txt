@@ -29,3 +29,10 @@ file(GLOB sources CONFIGURE_DEPENDS simulated/*_test.cc)
 cuda_test(simulated_cuda_tests ${sources})
 target_link_libraries(simulated_cuda_tests PRIVATE weir_simulated_cuda weir_simulated_nvrtc_path
                                                    weir_manual)
+
+find_package(nlohmann_json CONFIG REQUIRED)
+target_link_libraries(simulated_cuda_tests PRIVATE nlohmann_json::nlohmann_json)
+if(TARGET weir_population_model)
+  target_link_libraries(simulated_cuda_tests PRIVATE weir_population_model)
+  target_compile_definitions(simulated_cuda_tests PRIVATE WEIR_HAS_POPULATION)
+endif()

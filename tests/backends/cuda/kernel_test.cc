@@ -86,8 +86,8 @@ TEST(GpuKernels, ReduceInfinitiesAndNan) {
   }
 }
 
-TEST(GpuKernels, ScatterInOrderAndCombineAtomically) {
-  for (const std::int64_t count : {20, 700, 9000}) {
+TEST(GpuKernels, ScatterInOrderAndCombine) {
+  for (const std::int64_t count : {20, 700, 9000, 13'000}) {
     for (const DType dtype : {f64, i32, u8, f16}) {
       SCOPED_TRACE(testing::Message() << count << " of " << dtype);
       const auto f = [](const Arrays& in) {
@@ -98,6 +98,62 @@ TEST(GpuKernels, ScatterInOrderAndCombineAtomically) {
       check(f, {zeros({count / 3}, dtype), positions(1, {count}, count / 3),
                 astype(positions(2, {count}, 9), dtype)});
     }
+  }
+}
+
+// Each place gets the terms of one row. A small array is combined in shared memory, and a large one
+// in a hash table.
+TEST(GpuKernels, ScatterExtremeValues) {
+  const double huge = 0x1.8p1022, least = 0x1p-1074, nan = std::nan("");
+  const Array rows =
+      reshape(array({-0.0, -0.0, 0.0,  -0.0,  inf,   1.0,   -inf,  1.0,    inf, -inf,
+                     nan,  1.0,  huge, -huge, least, least, 1e-30, -3e-30, 1.0, 0x1p-60}),
+              {-1, 2});
+  const auto f = [](const Arrays& in) {
+    const Array &base = in[0], &ids = in[1], &x = in[2];
+    return Arrays{update_add(base, ids, x)[Slice{0, 10}],
+                  segment_max(x, ids, base.size())[Slice{0, 10}],
+                  segment_min(x, ids, base.size())[Slice{0, 10}]};
+  };
+  const Array ids = concatenate({floor_divide(arange(20), 2), full({5000}, 10, i64)});
+  const Array terms = concatenate({reshape(rows, {-1}), ones({5000})});
+  for (const std::int64_t size : {11, 5000}) {
+    SCOPED_TRACE(size);
+    const Arrays arguments{full({size}, -0.0), ids, terms};
+    check_against_cpu(f, arguments, 0);
+    EXPECT_THAT(values(signbit(jit(f)(arguments)[0][Slice{0, 2}])), ElementsAre(1, 0));
+  }
+}
+
+TEST(GpuKernels, ScatterInChunksUnderABudget) {
+  const auto f = [](const Array& base, const Array& ids, const Array& x) {
+    return stack({update(base, ids, x), update_add(base, ids, x)});
+  };
+  const Array base = noise(1, {5000}), ids = positions(2, {40'000}, 5000), x = noise(3, {40'000});
+  const Array found = jit(f, {.memory_limit = 3 * MiB})(base, ids, x);
+  EXPECT_TRUE(
+      agrees(found, tensor_of(f(to(base, cpu()), to(ids, cpu()), to(x, cpu()))), 1e-13, 1e-13));
+}
+
+TEST(GpuKernels, ReadTransposesAndStencilsThroughSharedMemory) {
+  const auto f = [](const Arrays& in) {
+    const Array& u = in[0];
+    const Slice before{0, -2}, inner{1, -1}, after{2};
+    const Array stencil = u[{ellipsis, before, inner}] + 2 * u[{ellipsis, after, inner}] +
+                          3 * u[{ellipsis, inner, before}] + 4 * u[{ellipsis, inner, after}] -
+                          u[{ellipsis, inner, inner}];
+    return Arrays{stencil, in[1] * matrix_transpose(u)};
+  };
+  for (const DType dtype : {f64, i8}) {
+    check_against_cpu(
+        f, {astype(9 * noise(1, {3, 45, 70}), dtype), astype(9 * noise(2, {3, 70, 45}), dtype)});
+  }
+}
+
+TEST(GpuKernels, FinishAnOddLengthWithScalarLoads) {
+  const auto f = [](const Arrays& in) { return Arrays{3 * in[0], sum(in[0])}; };
+  for (const std::int64_t length : {16'384, 16'387, 20'001}) {
+    check_against_cpu(f, {floor(9 * noise(1, {length}, f32))}, 0);
   }
 }
 
@@ -117,7 +173,7 @@ TEST(GpuKernels, SumAndSortLinesOfAnyLength) {
                   argsort(where(in[0] > 17, std::nan(""), in[0]), -1)};
   };
   for (const Shape& shape :
-       {Shape{2, 1}, Shape{3, 7}, Shape{300, 5}, Shape{40, 300}, Shape{1, 9001}}) {
+       {Shape{2, 1}, Shape{3, 7}, Shape{300, 5}, Shape{40, 300}, Shape{70, 260}, Shape{1, 9001}}) {
     SCOPED_TRACE(shape);
     check(f, {floor(20 * noise(1, shape))});
   }
@@ -247,10 +303,48 @@ TEST(GpuLoops, GiveEachLaneOfAnUnevenLoopItsOwnWorker) {
   }
 }
 
+// Short loops are flat. Longer ones take several steps in a turn, and have steps left over.
+TEST(GpuLoops, UnrollCountedLoopsOfAnyLength) {
+  const auto f = [](const Arrays& in) {
+    const auto step = [](const Array& x, const Array& u) {
+      return std::pair(roll(x, 1) / 2 + u, x[7]);
+    };
+    const auto [last, seen] = scan(step, in[0], in[1], {.reverse = true});
+    return Arrays{last, seen};
+  };
+  for (const std::int64_t steps : {1, 2, 80, 83}) {
+    SCOPED_TRACE(steps);
+    check_against_cpu(f, {noise(1, {4100}), noise(2, {steps})});
+  }
+}
+
+// The lanes take different numbers of steps, both in the outer loop and in the inner one.
+TEST(GpuLoops, RunWideLanesSideBySide) {
+  const auto lane = [](const Array& x) {
+    const auto step = [](const Array& y) {
+      const auto shrink = [](const Array& z) { return roll(z, 1) * 0.6; };
+      return 1.9 * y + while_loop([](const Array& z) { return mean(z) > 0.3; }, shrink, y);
+    };
+    return while_loop([](const Array& y) { return mean(y) < 3; }, step, x);
+  };
+  const Array scales = reshape(array({0.02, 9.0, 1.0, 0.3, 4.0}), {5, 1});
+  const Array x = abs(noise(1, {5, 4100})) * scales;
+  const auto lanes = jit(vmap(lane));
+  EXPECT_THAT(lanes.plan(x).text(), HasSubstr("on 5 workers"));
+  const Tensor expected = tensor_of(lanes(to(x, cpu())));
+  EXPECT_TRUE(agrees(lanes(x), expected, 1e-12, 1e-12));
+
+  // With less memory they take turns in groups, of which the last is not full.
+  const auto tight =
+      jit(vmap(lane), {.memory_limit = x.nbytes() + lanes.plan(x).temporary_bytes() * 7 / 10});
+  EXPECT_THAT(tight.plan(x).text(), HasSubstr("on 3 workers"));
+  EXPECT_TRUE(agrees(tight(x), expected, 1e-12, 1e-12));
+}
+
 TEST(GpuLoops, GiveARowABlockWhereAReductionFeedsBack) {
-  const Array x = noise(1, {130, 1000});
+  const Array x = noise(1, {140, 1000});
   EXPECT_THAT(jit([](const Array& a) { return softmax(a); }).plan(x).text(),
-              HasSubstr("130 tiles of 1,"));
+              HasSubstr("140 tiles of 1,"));
   const auto loss = [](const Array& w, const Array& a) { return sum(logsumexp(w * a, 1)); };
   check_against_cpu(
       [&](const Arrays& in) {

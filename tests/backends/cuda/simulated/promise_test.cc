@@ -99,9 +99,9 @@ TEST_F(Traffic, OfALoopThatFitsABlockIsOneKernel) {
     const auto step = [](const Array&, const Array& y) {
       return roll(y, 1, -1) - mean(y, -1, keepdims);
     };
-    // A loop that spreads over blocks follows two kernels that set it up.
+    // A loop that spreads over blocks follows a kernel that sets it up.
     EXPECT_EQ(counts_of([&] { (void)fori_loop(0, 10, step, x); }).kernels_executed,
-              shape.rank() == 1 ? 1 : 3)
+              shape.rank() == 1 ? 1 : 2)
         << shape;
   }
 }
