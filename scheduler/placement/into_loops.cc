@@ -175,7 +175,14 @@ class Sinker {
       if (!is_large(graph[id]) && !is_folded_view(graph, graph[id])) ends.push_back(id);
       each_step += work(graph, graph[id]);
     }
-    if (ends.empty() || scan.expected() * each_step > most_work_) return {};
+    // A total that is large in its wider type would save nothing, and would be moved in again.
+    const auto has_large_total = [&](NodeId id) {
+      return widened(graph[id].type).bytes() > large_bytes_;
+    };
+    if (ends.empty() || std::ranges::any_of(ends, has_large_total) ||
+        scan.expected() * each_step > most_work_) {
+      return {};
+    }
 
     Builder outer;
     Values values = outer.parameters_of(graph);

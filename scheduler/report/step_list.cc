@@ -36,7 +36,10 @@ std::string describe_step(const HostStep& call) {
 std::string describe_step(const CumsumCall& call) { return cat("cumsum ", call.shape); }
 std::string describe_step(const LoopStep& loop) {
   if (const auto& steps = loop.tiling->steps) {
-    if (steps->is_fixed()) return cat("loop of ", count_of(steps->length, "step"));
+    if (steps->is_fixed()) {
+      return cat("loop of ", count_of(steps->length, "step"),
+                 loop.workers > 1 ? cat(", ", loop.workers, " side by side") : "");
+    }
     if (steps->trips == core::Trips::unbounded) return "loop of any number of steps";
     return steps->length == 1 ? "branch" : cat("loop of up to ", steps->length, " steps");
   }

@@ -48,7 +48,7 @@ def compile_suite(build: Path, names: list[str], folder: Path) -> Iterator[Path]
 
     driver.load_programs(SUITE)
     for name, (group, program) in driver.PROGRAMS.items():
-        if names and not {name, group, program.stem} & set(names):
+        if not {name, group, program.stem} & set(names or driver.GROUPS):
             continue
         driver.save_inputs(program, folder / "in.npz")
         command = [build / "bin/suite" / group, program.stem, folder / "in.npz", folder / "out.npz"]
@@ -63,7 +63,9 @@ def compile_suite(build: Path, names: list[str], folder: Path) -> Iterator[Path]
             text=True,
             check=False,
         )
-        if not (folder / name).exists():
+        if done.returncode == 0:  # It may have only library calls, or be refused by its budget.
+            (folder / name).touch()
+        elif not (folder / name).exists():
             print(f"{name}: {done.stderr.strip()[:500]}", file=sys.stderr)
         yield folder / name
 
@@ -91,7 +93,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("--workloads", nargs="*", metavar="NAME", help="only these, or all of them")
-    parser.add_argument("--suite", nargs="*", metavar="NAME", help="only these, or all of it")
+    parser.add_argument("--suite", nargs="*", metavar="NAME", help="only these, or its main groups")
     options = parser.parse_args()
     if options.workloads is None and options.suite is None:
         options.workloads = options.suite = []

@@ -17,6 +17,9 @@ using core::cat;
 /// 4000 bytes of arguments, which every GPU and driver takes.
 constexpr std::size_t most_words = 500;
 
+/// An address from the table takes two registers. A kernel with more reads each where it needs it.
+constexpr std::size_t most_held_addresses = 24;
+
 /// Whether a program is as short as an eager operation. Those run on arrays of many sizes, and are
 /// too quick for it to be worth compiling each size anew.
 bool is_short(const scheduler::Block& main) {
@@ -116,9 +119,16 @@ std::string ModuleText::text_of(int kernel, bool takes_table, std::size_t slots)
             ")};");
   head.line("char* const arena = global(", slot(arena_slot), ");");
   head.line("const i64 instance = ", function.instance, ";");
-  for (const int k : mentions(function.body, "external")) {
-    head.line("char* const external", k, " = ", is_scalar_[k] ? "(char*)(&" : "global(",
-              slot(first_external_slot + k), ");");
+  const std::set<int> externals = mentions(function.body, "external");
+  for (const int k : externals) {
+    const std::string word = slot(first_external_slot + k);
+    if (is_scalar_[k]) {
+      head.line("char* const external", k, " = (char*)&", word, ";");
+    } else if (takes_table || externals.size() <= most_held_addresses) {
+      head.line("char* const external", k, " = global(", word, ");");
+    } else {
+      head.line("char* const& external", k, " = *(char**)&", word, ";");
+    }
   }
   for (const int k : mentions(function.body, "size")) {
     head.line("const i64 size", k, " = ", slot(first_external_slot + externals_.size() + k), ";");

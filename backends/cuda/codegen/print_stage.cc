@@ -46,6 +46,8 @@ class StagePrinter {
 
   Geometry print() {
     code_.open();
+    if (threads_ > 1)
+      code_.line("const i32 thread = ", is_on_grid() ? "threadIdx.x" : "unhoisted_thread()", ";");
     print_tables();
     std::optional<Geometry> geometry;
     if (is_on_grid() && !stage_.has(Writing::reduced) && !stage_.has_collisions()) {
@@ -73,7 +75,7 @@ class StagePrinter {
     return !reduced_.empty() && reduced_.back() == kernel_.space.rank() - 1;
   }
 
-  std::string thread() const { return threads_ == 1 ? "0" : "i32(threadIdx.x)"; }
+  std::string thread() const { return threads_ == 1 ? "0" : "thread"; }
   std::string block() const { return is_on_grid() ? "block" : "0"; }
   std::string blocks() const { return is_on_grid() ? "blocks" : "1"; }
 

@@ -7,6 +7,14 @@ template <int Threads> void sync_threads() {
 
 template <int Threads> int thread_rank() { return Threads > 1 ? threadIdx.x : 0; }
 
+/// The thread's index, hidden from the compiler. It would otherwise compute the coordinates of every
+/// stage before the loops around them, and run out of registers to hold those.
+inline i32 unhoisted_thread() {
+  i32 index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index;
+}
+
 /// Shared scratch memory. The barrier makes each call wait until the previous use has finished.
 template <class T> T* shared_scratch() {
   __shared__ u64 words[256];

@@ -330,14 +330,14 @@ TEST(GpuLoops, RunWideLanesSideBySide) {
   const Array scales = reshape(array({0.02, 9.0, 1.0, 0.3, 4.0}), {5, 1});
   const Array x = abs(noise(1, {5, 4100})) * scales;
   const auto lanes = jit(vmap(lane));
-  EXPECT_THAT(lanes.plan(x).text(), HasSubstr("on 5 workers"));
+  EXPECT_THAT(lanes.plan(x).text(), HasSubstr("5 side by side"));
   const Tensor expected = tensor_of(lanes(to(x, cpu())));
   EXPECT_TRUE(agrees(lanes(x), expected, 1e-12, 1e-12));
 
   // With less memory they take turns in groups, of which the last is not full.
   const auto tight =
       jit(vmap(lane), {.memory_limit = x.nbytes() + lanes.plan(x).temporary_bytes() * 7 / 10});
-  EXPECT_THAT(tight.plan(x).text(), HasSubstr("on 3 workers"));
+  EXPECT_THAT(tight.plan(x).text(), HasSubstr("3 side by side"));
   EXPECT_TRUE(agrees(tight(x), expected, 1e-12, 1e-12));
 }
 

@@ -248,14 +248,16 @@ TEST_F(Libraries, EachKernelOfALargeSortFillsTheGpu) {
     const Array x = ones(shape, f32);
     simulator::fail_next_call("cuGraphLaunch", CUDA_ERROR_NOT_SUPPORTED);
     auto grids = counts_of([&] { EXPECT_THROW((void)f(x), DeviceError); }).grids;
-    // One block fills the table of addresses, and that node is set again for the launch. A radix
-    // sort has three kernels for each byte.
-    EXPECT_EQ(grids[1], 2);
+    // The node that fills the table of addresses is set again for the launch, and so counts twice.
+    // A radix sort has one block for that, and three kernels for each byte. Another has two
+    // kernels.
+    const bool is_radix = shape[-1] > 4096;
+    EXPECT_EQ(grids[1], is_radix ? 2 : 0);
     grids.erase(1);
     EXPECT_GE(grids.begin()->first, 132);
     std::uint64_t kernels = 0;
     for (const auto& [blocks, count] : grids) kernels += count;
-    EXPECT_EQ(kernels, shape[-1] > 4096 ? 12 : 2);
+    EXPECT_EQ(kernels, is_radix ? 12 : 3);
   }
 }
 
