@@ -192,6 +192,22 @@ TEST(Carries, ThatPassOnToOthersAreNotCopied) {
   }
 }
 
+// The product is small in f32 and large in f64, the type of its total inside the loop. Moving it
+// there would give a new large sum, whose reader could be moved in again without end.
+TEST(Sums, AreNotMovedIntoALoopIfTheirTotalsWouldBeLarge) {
+  const auto f = [](const Array& a) {
+    const auto step = [](const Array&, const std::pair<Array, Array>& state) {
+      const Array next = sin(state.second / mean(state.second)) + 2;
+      return std::pair(state.first + next, next);
+    };
+    const Slice most{0, 200'000};
+    return fori_loop(0, 5, step, std::pair(zeros_like(a), a)).first[most] * a[most];
+  };
+  const Array a = 2 + noise(1, {300'000}, f32);
+  EXPECT_THROW((void)jit(f, {.memory_limit = 1000})(a), OutOfMemory);
+  EXPECT_TRUE(allclose(jit(f)(a), f(a), {.rtol = 1e-5}).item<bool>());
+}
+
 TEST(Counters, AreTracedWhereTheFunctionDeclaresAnArray) {
   int traces = 0;
   const auto scaled = [&](const Array& x, const Array& i, int power) {
