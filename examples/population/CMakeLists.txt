@@ -2,7 +2,8 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 
 # Everything but the command line, for tests and benchmarks to link.
-file(GLOB sources CONFIGURE_DEPENDS analysis/*.cc inputs/*.cc model/*.cc parts/*.cc report/*.cc tables/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS analysis/*.cc inputs/*.cc model/*.cc parts/*.cc report/*.cc
+     settings/*.cc tables/*.cc)
 list(FILTER sources EXCLUDE REGEX "hdf5.cc$")
 set(hdf5_sources tables/objects_hdf5.cc tables/sheet_hdf5.cc tables/tree_hdf5.cc)
 add_library(weir_population_model STATIC ${sources})

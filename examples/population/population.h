@@ -8,9 +8,9 @@
 #include "population/analysis/sample.h"
 #include "population/analysis/simulate.h"
 #include "population/inputs/inputs.h"
-#include "population/inputs/model_file.h"
 #include "population/model/likelihood.h"
 #include "population/parts/parts.h"
+#include "population/settings/model_file.h"
 #include "weir/weir.h"
 
 namespace population {

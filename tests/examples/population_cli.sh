@@ -109,7 +109,9 @@ wait $! 2>/dev/null
 cmp <(grep -v '^#' whole/chain_2.csv) <(grep -v '^#' parts/chain_2.csv | head -151) ||
   fail 'expected the same draws after resuming'
 refuses 1 'already holds a run' "${sample[@]}" --out whole
-refuses 1 'other data' "${sample[@]}" --out whole --resume --edge 9
+refuses 1 'with --edge 1, and it is now --edge 9' "${sample[@]}" --out whole --resume --edge 9
+refuses 1 'with no --maximum-variance' "${sample[@]}" --out whole --resume --maximum-variance 50
+refuses 1 'other data' "${sample[@]}" --out whole --resume --event-prior comoving
 refuses 1 'analysis time was .* and it is now 7 years' "${sample[@]}" --out whole --resume \
   --analysis-time 7
 

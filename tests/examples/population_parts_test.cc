@@ -122,12 +122,13 @@ TEST(Parts, OfOnesOwnEqualTheUsualOnes) {
     const auto magnitudes = w::stats::beta(p["alpha_chi"], p["beta_chi"]);
     const auto tilts = w::stats::truncated_normal(1.0, p["sigma_spin"], -1.0, 1.0);
     const Array aligned = exp(tilts.log_prob(s.cos_tilt_1) + tilts.log_prob(s.cos_tilt_2));
-    return exp(magnitudes.log_prob(s.a_1) + magnitudes.log_prob(s.a_2)) *
+    return 7 * exp(magnitudes.log_prob(s.a_1) + magnitudes.log_prob(s.a_2)) *
            ((1 - p["xi_spin"]) / 4 + p["xi_spin"] * aligned);
   };
-  // Neither of these is normalised, and the first is NaN under mmin.
+  // None of the three is normalised, and this one is NaN under mmin.
   const auto masses = [](const Parameters& p, const Masses& m) {
-    return 7 * pow(m.value, -p["alpha"]) * m.below(p["mmax"]) + 0 * sqrt(m.value - p["mmin"] + 1);
+    return 1e-80 * pow(m.value, -p["alpha"]) * m.below(p["mmax"]) +
+           0 * sqrt(m.value - p["mmin"] + 1);
   };
   const auto rates = [](const Parameters& p, const Array& log1p_z) {
     return 3 + p["kappa"] * log1p_z;
@@ -141,11 +142,15 @@ TEST(Parts, OfOnesOwnEqualTheUsualOnes) {
     const Catalogue data = make_catalogue({made.events, event_of(made.events, 0, 7)},
                                           made.injections, 5000, 2.0, model.preparation());
     const Array at = w::array(usual.typical());
-    return w::ravel(std::tuple(w::jit(w::value_and_grad(of_model(log_likelihood, model)))(at, data),
-                               w::jit(of_model(expected_per_rate, model))(at, data)));
+    return std::pair(w::ravel(w::jit(w::value_and_grad(of_model(log_likelihood, model)))(at, data)),
+                     w::jit(of_model(expected_per_rate, model))(at, data));
   };
-  EXPECT_TRUE(allclose(results(own), results(usual), {.rtol = 1e-9, .atol = 1e-9}).item<bool>())
-      << results(own) << results(usual);
+  const auto [found, found_rate] = results(own);
+  const auto [wanted, wanted_rate] = results(usual);
+  // The spins of one's own are normalised by quadrature.
+  EXPECT_NEAR((found_rate / wanted_rate).item<double>(), 1, 1e-6);
+  EXPECT_TRUE(allclose(found, wanted, {.rtol = 1e-9, .atol = 1e-9}).item<bool>())
+      << found << wanted;
 }
 
 TEST(Parts, NeedACatalogueThatWasPreparedForThem) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "backends/cuda/codegen/library_printer.h"
+#include "backends/cuda/codegen/libraries/library_printer.h"
 #include "backends/cuda/codegen/print_cumsum.h"
 
 namespace weir::cuda_backend {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "backends/backend.h"
+#include "backends/cuda/codegen/libraries/print_library_call.h"
 #include "backends/cuda/codegen/print_cumsum.h"
-#include "backends/cuda/codegen/print_library_call.h"
 #include "core/base/caller.h"
 #include "scheduler/gpu/gpu.h"
 #include "scheduler/gpu/libraries.h"

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "backends/cuda/codegen/code.h"
-#include "backends/cuda/codegen/library_node.h"
+#include "backends/cuda/codegen/libraries/library_node.h"
 #include "backends/timeline.h"
 #include "scheduler/gpu/gpu.h"
 

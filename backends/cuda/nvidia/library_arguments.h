@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "backends/cuda/codegen/library_node.h"
+#include "backends/cuda/codegen/libraries/library_node.h"
 #include "backends/cuda/nvidia/driver.h"
 
 namespace weir::cuda_backend {

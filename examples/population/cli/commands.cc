@@ -123,6 +123,11 @@ void add_fit_notes(Json& notes, const Model& model, const Fit& found,
       has_errors = true;
     }
   }
+  if (found.status != w::stats::LbfgsStatus::converged) {
+    notes.push_back(
+        "The search did not converge. At a kink, such as the break of a power law, it can "
+        "stall very near the maximum. Compare a fit from another --start, or use sample.");
+  }
   if (!all_uniform) notes.push_back("The estimate maximises the likelihood times the priors.");
   if (!has_errors && !all_fixed) {
     notes.push_back("There are no errors: the likelihood does not curve down in every direction.");

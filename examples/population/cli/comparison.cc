@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "population/inputs/settings_file.h"
 #include "population/model/ranks.h"
+#include "population/settings/settings_file.h"
 #include "weir/weir.h"
 
 namespace population {
@@ -30,16 +30,18 @@ std::vector<double> fingerprint_of(const Catalogue& catalogue) {
   return fingerprint;
 }
 
-std::string evidence_record(const ComparedModel& own, const std::vector<double>& fingerprint) {
+std::string evidence_record(const Model& model, const Evidence& evidence,
+                            const std::vector<double>& fingerprint) {
   const nlohmann::ordered_json record = {{"format_version", evidence_version},
-                                         {"model", own.model},
-                                         {"log_evidence", own.log_evidence},
-                                         {"standard_error", own.standard_error},
+                                         {"model", model.text()},
+                                         {"settings", model.settings()},
+                                         {"log_evidence", evidence.log_evidence},
+                                         {"standard_error", evidence.standard_error},
                                          {"data", fingerprint}};
   return record.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-ComparedModel read_evidence(const std::filesystem::path& folder,
+ComparedModel read_evidence(const std::filesystem::path& folder, const Model& own,
                             const std::vector<double>& fingerprint) {
   const std::filesystem::path path = folder / "evidence.json";
   if (!exists(path)) {
@@ -54,10 +56,19 @@ ComparedModel read_evidence(const std::filesystem::path& folder,
       refuse(folder, "holds a run on other data, or on data that were read with other flags, so ",
              "its evidence cannot be compared");
     }
-    return {folder.string(), record.at("model"), record.at("log_evidence"),
+    std::vector<std::string> description = {record.at("model").get<std::string>()};
+    const std::vector<std::string> ours = own.settings();
+    if (description[0] == own.text()) {
+      for (const auto& setting : record.at("settings").get<std::vector<std::string>>()) {
+        if (std::ranges::count(ours, setting) == 0) description.push_back(setting);
+      }
+    }
+    return {folder.string(), listing(description), record.at("log_evidence"),
             record.at("standard_error")};
   } catch (const nlohmann::json::exception&) {
-    file.fail(0, "needs the text 'model', and the numbers 'log_evidence', 'standard_error' and ",
+    file.fail(0,
+              "needs the texts 'model' and 'settings', and the numbers 'log_evidence', "
+              "'standard_error' and ",
               "'data'");
   }
 }

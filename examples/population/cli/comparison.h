@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "population/analysis/evidence.h"
-#include "population/model/catalogue.h"
+#include "population/model/model.h"
 #include "population/report/report.h"
 
 namespace population {
@@ -16,10 +16,12 @@ namespace population {
 std::vector<double> fingerprint_of(const Catalogue& catalogue);
 
 /// The text of a run's evidence.json.
-std::string evidence_record(const ComparedModel& own, const std::vector<double>& fingerprint);
+std::string evidence_record(const Model& model, const Evidence& evidence,
+                            const std::vector<double>& fingerprint);
 
-/// Reads the record in a run's folder. Throws InputError if the run had other data.
-ComparedModel read_evidence(const std::filesystem::path& folder,
+/// Reads the record in a run's folder, and describes its model by its parts. If those are the
+/// parts of `own`, it adds the settings that differ. Throws InputError if the run had other data.
+ComparedModel read_evidence(const std::filesystem::path& folder, const Model& own,
                             const std::vector<double>& fingerprint);
 
 }  // namespace population

@@ -29,7 +29,7 @@ std::string why_not_finite(const Model& model, const Point& point, const Loaded&
   if (!any_injection.item<bool>()) return "no found injection lies within this population";
   const auto events = each_event.to_vector<bool>();
   const auto excluded = std::count(events.begin(), events.end(), false);
-  if (excluded == 0) return "the population's density overflows or is undefined";
+  if (excluded == 0) return "the population's density is negative, overflows or is undefined";
   return join("this population gives no weight to any sample of ", excluded, " of the ",
               events.size(), " events, the first in ",
               loaded.event_names[std::find(events.begin(), events.end(), false) - events.begin()]);
@@ -51,6 +51,11 @@ std::vector<std::string> caveats(const Model& model, double variance) {
     notes.push_back(join("The likelihood is cut off where its variance passes ",
                          *options.maximum_variance, " (--maximum-variance), which excludes ",
                          "populations that these samples cannot judge."));
+  }
+  if (variance > options.maximum_variance.value_or(variance)) {
+    notes.push_back(join("The variance here is ", variance,
+                         ", which is in the excluded region, so the ",
+                         "cut and not the data decides this result."));
   }
   if (variance > 1) {
     notes.emplace_back("The variance is above 1: there are too few samples or injections here.");

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iostream>
 #include <span>
+#include <sstream>
 
 #include "interrupt.h"
 #include "population/analysis/sample.h"
@@ -25,23 +26,42 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
   if (!(std::ofstream(path) << text).flush()) throw InputError("cannot write " + path.string());
 }
 
-/// Refuses to resume a run with a different analysis time. The sampler only detects changes to the
-/// log density, and the analysis time affects just the rate. So it is saved in a separate file,
-/// where 0 means that there is none.
-void keep_one_analysis_time(const Catalogue& catalogue, const st::NutsOptions& options) {
-  const std::filesystem::path record = options.output / "state" / "analysis.npz";
+/// Refuses to resume a run with another model or analysis time. The sampler only detects changes to
+/// the log density at its chains' last points, and the analysis time affects just the rate. So both
+/// are saved in a separate file, where a time of 0 means that there is none.
+void keep_one_analysis(const Model& model, const Catalogue& catalogue,
+                       const st::NutsOptions& options) {
+  const std::filesystem::path path = options.output / "state" / "analysis.npz";
   const auto years = catalogue.analysis_time.value_or(0.0).item<double>();
   if (!exists(options.output / "chain_1.csv")) {
     if (options.read_only) return;
-    create_directories(record.parent_path());
-    w::save_npz(record, {{"format_version", 1}, {"analysis_time", years}}, w::Site{});
-  } else if (options.resume && exists(record)) {
-    const auto then = w::Npz(record, w::Site{}).load("analysis_time", {}, w::Site{}).item<double>();
-    if (std::abs(then - years) <= 1e-6 * years) return;
-    const auto text = [](double time) { return time > 0 ? join(time, " years") : "none"; };
-    refuse(options.output, "holds a run whose analysis time was ", text(then), ", and it is now ",
-           text(years), ". Give the same, or choose another folder");
+    std::string lines;
+    for (const std::string& setting : model.settings()) lines += setting + '\n';
+    const Array settings = w::array(std::vector<std::uint8_t>(lines.begin(), lines.end()));
+    create_directories(path.parent_path());
+    w::save_npz(path, {{"format_version", 1}, {"analysis_time", years}, {"settings", settings}},
+                w::Site{});
+    return;
   }
+  if (!options.resume || !exists(path)) return;
+  const w::Npz record(path, w::Site{});
+  const auto differs = [&](const std::string& then, const std::string& now) {
+    refuse(options.output, "holds a run ", then, ", and it is now ", now,
+           ". Give the same, or choose another folder");
+  };
+  if (record.contains("settings")) {
+    const auto bytes = record.load("settings", {}, w::Site{}).to_vector<std::uint8_t>();
+    std::istringstream lines(std::string(bytes.begin(), bytes.end()));
+    std::string then;
+    for (const std::string& now : model.settings()) {
+      if (!std::getline(lines, then)) then = "fewer parameters";
+      if (then != now) differs("with " + excerpt(then), now);
+    }
+  }
+  const auto then = record.load("analysis_time", {}, w::Site{}).item<double>();
+  const auto text = [](double time) { return time > 0 ? join(time, " years") : "none"; };
+  if (std::abs(then - years) > 1e-6 * years)
+    differs("whose analysis time was " + text(then), text(years));
 }
 
 double share_of(const Array& flags) { return mean(astype(flags, w::f64)).item<double>(); }
@@ -148,7 +168,7 @@ void print_evidences(const std::vector<ComparedModel>& models) {
     std::printf("Log Bayes factor %+.2f +- %.2f for this model over that of %s (%s)\n",
                 own.log_evidence - other.log_evidence,
                 std::hypot(own.standard_error, other.standard_error), other.run.c_str(),
-                excerpt(other.model).c_str());
+                other.model.c_str());
   }
 }
 
@@ -157,14 +177,20 @@ void print_evidences(const std::vector<ComparedModel>& models) {
 bool run_sample(const Analysis& analysis, st::NutsOptions options,
                 const std::vector<std::filesystem::path>& compared) {
   const Model& model = analysis.model;
+  if (std::ranges::all_of(model.parameters, &Prior::is_fixed, &Parameter::prior)) {
+    throw InputError(
+        "every parameter is fixed, so there is nothing to sample. The log evidence of "
+        "such a model is the log-likelihood, which evaluate prints");
+  }
   const Loaded loaded = analysis.load();
   const std::vector<double> fingerprint = fingerprint_of(loaded.catalogue);
   std::vector<ComparedModel> others(compared.size());
-  std::ranges::transform(compared, others.begin(),
-                         [&](const auto& folder) { return read_evidence(folder, fingerprint); });
+  std::ranges::transform(compared, others.begin(), [&](const auto& folder) {
+    return read_evidence(folder, model, fingerprint);
+  });
   const bool is_first = ranks().rank() == 0;
   options.read_only = !is_first;
-  keep_one_analysis_time(loaded.catalogue, options);
+  keep_one_analysis(model, loaded.catalogue, options);
   st::Progress last;
   options.progress = [&, shown = 0.0](const st::Progress& progress) mutable {
     last = progress;
@@ -184,14 +210,14 @@ bool run_sample(const Analysis& analysis, st::NutsOptions options,
     return false;
   } catch (const w::ValueError&) {
     if (isfinite(log_likelihood(model, w::array(model.start()), loaded.catalogue))) throw;
-    throw InputError("no chain can start. " + why_not_finite(model, model.start(), loaded));
+    throw InputError("no chain can start: " + why_not_finite(model, model.start(), loaded));
   }
   if (!is_first) return true;
   Report report = report_of(analysis, loaded, options, *fit, last);
   if (evidence) {
     report.models = {
         {options.output.string(), model.text(), evidence->log_evidence, evidence->standard_error}};
-    write_file(options.output / "evidence.json", evidence_record(report.models[0], fingerprint));
+    write_file(options.output / "evidence.json", evidence_record(model, *evidence, fingerprint));
     report.models.insert(report.models.end(), others.begin(), others.end());
   } else {
     report.notes.emplace_back("There are too few draws to compute the evidence.");

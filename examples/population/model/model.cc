@@ -34,7 +34,7 @@ Model::Model(Part mass_part, Part redshift_part, Part spin_part)
         throw InputError(join("the part ", part->name, " cannot have a parameter called '",
                               excerpt(parameter.name), "': that name ",
                               is_identifier(parameter.name)
-                                  ? "is already in use"
+                                  ? "is reserved, or an earlier part has it"
                                   : "does not consist of letters, digits and underscores"));
       }
       parameters.push_back(parameter);
@@ -53,6 +53,19 @@ std::size_t Model::position_of(std::string_view name) const {
 }
 
 std::string Model::text() const { return join(mass.name, ", ", redshift.name, ", ", spin.name); }
+
+std::vector<std::string> Model::settings() const {
+  std::vector<std::string> all = {
+      "the parts " + text(),
+      join("masses from ", range.lowest_mass, " to ", range.highest_mass),
+      join("redshifts up to ", range.highest_redshift),
+      join("--edge ", options.edge),
+      options.q_norm == QNorm::grid ? "--q-norm grid" : "--q-norm integral",
+      options.maximum_variance ? join("--maximum-variance ", *options.maximum_variance)
+                               : "no --maximum-variance"};
+  for (const Parameter& one : parameters) all.push_back(one.name + " " + one.prior.text());
+  return all;
+}
 
 Point Model::start() const {
   Point point(size());
@@ -112,6 +125,9 @@ std::optional<std::string> fault_in_prior(const Model& model, std::size_t positi
   const bool follows_range = domain == Domain::mass || domain == Domain::cutoff;
   const char* const remedy = follows_range ? " (see mass_range in a model file)" : "";
   if (!std::isfinite(prior.high - prior.low)) return fault(" needs a prior of finite width");
+  if (prior.shape == Prior::Shape::normal && prior.low > prior.high) {
+    return fault(" has a normal prior about ", prior.mean, " that leaves it no allowed value");
+  }
   if (prior.low > prior.high) {
     return fault(" has its low bound, ", prior.low, ", above its high one, ", prior.high);
   }
@@ -130,8 +146,10 @@ std::optional<std::string> fault_in_prior(const Model& model, std::size_t positi
   }
   if (const std::size_t i = model.position_of("mmin");
       domain == Domain::cutoff && i < model.size() && model.parameters[i].prior.high >= prior.low) {
-    return join("mmin may reach ", model.parameters[i].prior.high, ", but must stay under ",
-                parameter.name, ", which may fall to ", prior.low);
+    return join(
+        "mmin may reach ", model.parameters[i].prior.high, ", but must stay under ", parameter.name,
+        ", which may fall to ", prior.low,
+        prior.shape == Prior::Shape::normal ? R"(. Give its normal prior a "low" bound)" : "");
   }
   return std::nullopt;
 }

@@ -31,6 +31,9 @@ struct Model {
   /// The names of the parts, such as "power_law_peak, power_law, uniform".
   std::string text() const;
 
+  /// A phrase for each thing that decides the posterior, such as "beta uniform from -2 to 7".
+  std::vector<std::string> settings() const;
+
   /// The point at which fits and chains start, and the default truth of a simulation.
   Point start() const;
   Point typical() const;

@@ -63,8 +63,9 @@ struct PairedMasses {
     const Array low = secondary_table[s.cell], high = secondary_table[s.cell + 1];
     const Array norm = secondary_norm(low + s.fraction * (high - low), s.m1);
     const Array density = primary(s.m1, s.log_m1) * taper(s.m2);
-    // A density that is NaN is not negligible, so that a fault in a shape shows in the result.
-    const Array vanishes = (density <= options.negligible) | ~(norm > options.negligible);
+    // A density that is negative or NaN does not vanish, so that a fault in a shape shows.
+    const Array vanishes =
+        (abs(density) <= options.negligible * abs(primary_norm)) | ~(norm > options.negligible);
     return where(vanishes, log_of_zero, log(density / norm) + p["beta"] * s.log_m2);
   }
 
@@ -81,6 +82,26 @@ struct PairedMasses {
     return where((q > 0) & (q <= 1), trapezoid(joint, grid.m) / primary_norm, 0.0);
   }
 };
+
+/// By Gauss-Legendre quadrature in each of the four variables. The substitution x = sin(pi u / 2)
+/// smooths a density that has a fractional power at an end, as a beta distribution does.
+Array integral_over_spins(const std::function<Array(const ComponentSpins&)>& density) {
+  constexpr std::int64_t count = 24;
+  const Array k = astype(w::arange(1, count), w::f64), beside = k / sqrt(4 * square(k) - 1);
+  const auto [u, vectors] = eigh(diag(beside, 1) + diag(beside, -1));
+  const Array x = sin(std::numbers::pi / 2 * u);
+  const Array weights = std::numbers::pi * square(vectors[0]) * cos(std::numbers::pi / 2 * u);
+  const auto along = [&](int axis, const Array& values) {
+    w::Shape shape{1, 1, 1, 1};
+    shape[axis] = count;
+    return broadcast_to(reshape(values, shape), {count, count, count, count});
+  };
+  const Array values =
+      density({along(0, (1 + x) / 2), along(1, (1 + x) / 2), along(2, x), along(3, x)});
+  return sum(values * along(0, weights) * along(1, weights) * along(2, weights) *
+             along(3, weights)) /
+         4;
+}
 
 }  // namespace
 
@@ -137,11 +158,14 @@ Part spin_part(std::string name, std::vector<Parameter> parameters,
   };
   const auto at = [given = std::move(density)](const Parameters& p, const Grid&,
                                                const Options& options) {
-    return Factor{[given, p, negligible = options.negligible](const Samples& s) {
+    const Array norm =
+        integral_over_spins([&](const ComponentSpins& spins) { return given(p, spins); });
+    const auto log_density = [given, p, least = options.negligible * norm](const Samples& s) {
       const Columns& c = s.spin;
       const Array value = given(p, {c["a_1"], c["a_2"], c["cos_tilt_1"], c["cos_tilt_2"]});
-      return where(value <= negligible, log_of_zero, log(4 * value));
-    }};
+      return where(abs(value) <= least, log_of_zero, log(4 * value));
+    };
+    return Factor{log_density, log(norm)};
   };
   return {std::move(name), Role::spin, std::move(parameters), at, columns};
 }

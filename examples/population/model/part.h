@@ -20,7 +20,7 @@ enum class QNorm : std::uint8_t { integral, grid };
 struct Options {
   double edge = 0;  ///< If positive, rounds the step at a cutoff off over this many solar masses.
   QNorm q_norm = QNorm::integral;
-  double negligible = 1e-60;  ///< Smaller densities count as zero.
+  double negligible = 1e-60;  ///< Smaller normalised densities count as zero.
 
   /// If set, the likelihood falls steeply to zero where its Monte Carlo variance passes this.
   std::optional<double> maximum_variance{};
@@ -92,7 +92,7 @@ Parameter delta_m_parameter();
 Part redshift_part(std::string name, std::vector<Parameter> parameters,
                    std::function<Array(const Parameters&, const Array& log1p_z)> log_rate);
 
-/// A part with the given density in the magnitudes and tilt cosines, which must be normalised.
+/// A part with the given density in the magnitudes and tilt cosines, which need not be normalised.
 Part spin_part(std::string name, std::vector<Parameter> parameters,
                std::function<Array(const Parameters&, const ComponentSpins&)> density);
 

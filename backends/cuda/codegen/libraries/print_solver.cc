@@ -1,7 +1,7 @@
 // A factorisation by cuSOLVER, between a kernel that packs its matrices and kernels that unpack its
 // results. Those kernels also give failures the meaning that they have on the CPU.
-#include "backends/cuda/codegen/library_printer.h"
-#include "backends/cuda/codegen/print_library_call.h"
+#include "backends/cuda/codegen/libraries/library_printer.h"
+#include "backends/cuda/codegen/libraries/print_library_call.h"
 
 namespace weir::cuda_backend {
 namespace {

@@ -1,6 +1,6 @@
 // The launches of device/radix_sort.cuh: three kernels, each of which runs once in every pass.
-#include "backends/cuda/codegen/library_printer.h"
-#include "backends/cuda/codegen/print_library_call.h"
+#include "backends/cuda/codegen/libraries/library_printer.h"
+#include "backends/cuda/codegen/libraries/print_library_call.h"
 #include "core/base/caller.h"
 
 namespace weir::cuda_backend {

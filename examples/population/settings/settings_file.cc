@@ -1,4 +1,4 @@
-#include "population/inputs/settings_file.h"
+#include "population/settings/settings_file.h"
 
 #include <algorithm>
 #include <sstream>

@@ -1,7 +1,7 @@
 // A transform by cuFFT, between a kernel that packs its lines and one that scales and unpacks them.
 #include <utility>
 
-#include "backends/cuda/codegen/library_printer.h"
+#include "backends/cuda/codegen/libraries/library_printer.h"
 #include "core/graph/printer.h"
 
 namespace weir::cuda_backend {

@@ -1,4 +1,4 @@
-#include "backends/cuda/codegen/print_library_call.h"
+#include "backends/cuda/codegen/libraries/print_library_call.h"
 
 #include <algorithm>
 #include <bit>

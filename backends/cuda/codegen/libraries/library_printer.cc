@@ -1,8 +1,8 @@
-#include "backends/cuda/codegen/library_printer.h"
+#include "backends/cuda/codegen/libraries/library_printer.h"
 
 #include <algorithm>
 
-#include "backends/cuda/codegen/print_library_call.h"
+#include "backends/cuda/codegen/libraries/print_library_call.h"
 #include "backends/linalg/lapack.h"
 #include "core/base/caller.h"
 #include "core/graph/host_routine.h"

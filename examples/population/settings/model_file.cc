@@ -1,4 +1,4 @@
-#include "population/inputs/model_file.h"
+#include "population/settings/model_file.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
-#include "population/inputs/settings_file.h"
 #include "population/parts/parts.h"
+#include "population/settings/settings_file.h"
 
 namespace population {
 namespace {
@@ -30,6 +30,12 @@ bool is_pair_of_numbers(const nlohmann::json& value) {
   return value.is_array() && value.size() == 2 && value[0].is_number() && value[1].is_number();
 }
 
+Prior within(Prior prior, std::pair<double, double> domain) {
+  prior.low = std::max(prior.low, domain.first);
+  prior.high = std::min(prior.high, domain.second);
+  return prior;
+}
+
 /// The prior that `value` describes, if it has one of the documented forms. A normal prior stays
 /// within `domain` unless it gives its own bounds.
 std::optional<Prior> prior_of(nlohmann::json value, std::pair<double, double> domain) {
@@ -48,9 +54,7 @@ std::optional<Prior> prior_of(nlohmann::json value, std::pair<double, double> do
   if (shape == "normal") {
     const double mean = take("mean"), sd = take("sd");
     if (std::isnan(mean) || std::isnan(sd) || sd <= 0) return std::nullopt;
-    prior = normal(mean, sd);
-    prior.low = std::max(prior.low, domain.first);
-    prior.high = std::min(prior.high, domain.second);
+    prior = within(normal(mean, sd), domain);
   } else if (shape == "log_uniform") {
     prior.shape = Prior::Shape::log_uniform;
   } else if (shape != "uniform") {
@@ -72,8 +76,11 @@ void set_priors(Model& model, const SettingsFile& file, const SettingsFile::Keys
   };
   require_known_keys(file, keys, given, model.names(), "parameter");
   for (Parameter& parameter : model.parameters) {
+    const auto domain = bounds_of(parameter.domain, model.range);
+    if (parameter.prior.shape == Prior::Shape::normal)
+      parameter.prior = within(parameter.prior, domain);
     if (!given.contains(parameter.name)) continue;
-    const auto prior = prior_of(given[parameter.name], bounds_of(parameter.domain, model.range));
+    const auto prior = prior_of(given[parameter.name], domain);
     if (!prior) {
       file.fail(
           line_of(parameter.name), parameter.name,
