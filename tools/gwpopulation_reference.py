@@ -26,7 +26,7 @@ PEAKS = {"lam": 0.4, "lam_1": 0.9, "mpp_1": 10, "sigpp_1": 1.5, "mpp_2": 33.7, "
 BROKEN = {"alpha_1": 1.6, "alpha_2": 5.6, "break_fraction": 0.43}
 TILTS = {"xi_spin": 0.7, "sigma_spin": 0.9}
 CHI_EFF = {"mu_chi_eff": 0.06, "sigma_chi_eff": 0.12}
-# gwpopulation's joint normal divides by 1 - rho in place of 1 - rho^2, which other widths make up for.
+# gwpopulation's joint normal divides by 1 - rho in place of 1 - rho^2. Wider widths undo that.
 CORRELATION = 0.4
 WIDENING = np.sqrt(1 + CORRELATION)
 HEIGHTS = [0, 0.3, -0.5, 1.2, -0.4, 0.9, -0.7, 0]

@@ -22,7 +22,7 @@ std::int64_t number_before(std::string_view text, std::string_view label) {
   const std::size_t end = text.find(label);
   if (end == std::string_view::npos) return 0;
   const std::size_t start = text.rfind(' ', end - 1);
-  return std::atoll(std::string(text.substr(start, end - start)).c_str());
+  return std::strtoll(std::string(text.substr(start, end - start)).c_str(), nullptr, 10);
 }
 
 /// The part of the log for one kernel, which also covers the functions that it calls.

@@ -35,7 +35,8 @@ std::size_t divide_reductions(Kernel& kernel);
 bool sums_a_line_per_thread(const CumsumCall& call);
 
 /// Divides the kernels and cumulative sums of a block, but not those of its loops, and gives them
-/// their scratch. Scatters take up to about `limit` bytes, and run on one block if that is too little.
+/// their scratch. Scatters take up to about `limit` bytes, and run on one block if that is too
+/// little.
 void divide(Block& block, const Signature& signature, std::size_t limit);
 
 /// Undoes divide() throughout a block that a single block of threads will run.

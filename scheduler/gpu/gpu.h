@@ -64,5 +64,4 @@ struct WorkerMemory {
   std::size_t bytes = 0;
 };
 
-
 }  // namespace weir::scheduler::gpu

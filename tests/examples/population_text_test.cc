@@ -9,7 +9,6 @@
 namespace population::fixture {
 namespace {
 
-namespace w = weir;
 using testing::Contains;
 using testing::HasSubstr;
 

@@ -2,7 +2,7 @@
 """Lists the kernels of the workloads and of the suite, as they are planned for an H100.
 
 They are compiled by NVRTC for sm_90, on the simulated driver. Nothing is timed. The exit status is
-1 if a kernel spills, or has over a million points and fewer blocks than an H100 has multiprocessors.
+1 if a kernel spills, or has over a million points and fewer blocks than the multiprocessors.
 """
 
 import argparse
@@ -57,7 +57,7 @@ def compile_suite(build: Path, names: list[str], folder: Path) -> Iterator[Path]
             "WEIR_SIMULATED_INSTRUCTION_LIMIT": "100",
         }
         done = subprocess.run(
-            [*command, "--seconds", "0", "--memory-limit", str(program.memory_limit)],
+            [*map(str, command), "--seconds", "0", "--memory-limit", str(program.memory_limit)],
             env=simulated_h100(build) | variables,
             capture_output=True,
             text=True,
@@ -85,7 +85,9 @@ def print_kernels(listing: Path) -> list[str]:
             if kernel["spill_bytes"] > 0:
                 faults.append(f"{which} spills {kernel['spill_bytes']} bytes.")
             if kernel["points"] > MANY_POINTS and kernel["blocks"] < MULTIPROCESSORS:
-                faults.append(f"{which} has {kernel['blocks']} blocks for {kernel['points']} points.")
+                faults.append(
+                    f"{which} has {kernel['blocks']} blocks for {kernel['points']} points."
+                )
     return faults
 
 

@@ -31,7 +31,7 @@ PROFILED = "population_large"
 PRIMITIVES = "primitives"
 
 # The suite has no tiny sizes, so a rehearsal takes a program that is small as it stands.
-REHEARSED_FROM_SUITE = "kalman"
+REHEARSED_FROM_SUITE = "ode:check"
 
 JAX_MODES = {
     "graphs off": "--xla_gpu_enable_command_buffer=",
@@ -171,7 +171,12 @@ def aims(group: Group) -> None:
 
 def suite(group: Group) -> None:
     """The driver prints each program's row as it ends, so a run that is cut short keeps those."""
-    command = [sys.executable, str(HERE / "suite/driver.py"), str(HERE / "bin"), str(HERE / "suite")]
+    command = [
+        sys.executable,
+        str(HERE / "suite/driver.py"),
+        str(HERE / "bin"),
+        str(HERE / "suite"),
+    ]
     command += ["--rounds", "1"]
     if group.host.rehearsing:
         command += ["--seconds", "0", REHEARSED_FROM_SUITE]

@@ -90,6 +90,7 @@ Array quoted_growth(const Model& model, const Array& parameters, const Grid& gri
 st::ModelFunction posterior_model(const Model& model, const Catalogue& catalogue) {
   return [=](st::Model& m) {
     std::vector<Array> values;
+    values.reserve(model.size());
     for (const Parameter& one : model.parameters) {
       values.push_back(one.prior.is_fixed() ? Array(one.prior.low)
                                             : m.parameter(one.name, one.prior.distribution()));

@@ -109,7 +109,7 @@ Part chi_eff_spins() {
         {"log_isotropic", log_of_positive(isotropic_density(chi_eff, table.mass_ratio))}};
   };
   const auto at = [](const Parameters& p, const Grid&, const Options&) {
-    const Array mean = p["mu_chi_eff"], sd = p["sigma_chi_eff"];
+    const Array &mean = p["mu_chi_eff"], &sd = p["sigma_chi_eff"];
     const auto density = [=](const Array& x) { return truncated_normal(x, mean, sd, -1.0, 1.0); };
     return Factor{[=](const Samples& s) {
                     return -square((s.spin["chi_eff"] - mean) / sd) / 2 - s.spin["log_isotropic"];
@@ -129,8 +129,8 @@ Part effective_spins() {
                    {"log_isotropic_2d", log_of_positive(isotropic_density(chi_eff, chi_p, q))}};
   };
   const auto at = [](const Parameters& p, const Grid&, const Options&) {
-    const Array mean_e = p["mu_chi_eff"], sd_e = p["sigma_chi_eff"], rho = p["rho"];
-    const Array mean_p = p["mu_chi_p"], sd_p = p["sigma_chi_p"];
+    const Array &mean_e = p["mu_chi_eff"], &sd_e = p["sigma_chi_eff"], &rho = p["rho"];
+    const Array &mean_p = p["mu_chi_p"], &sd_p = p["sigma_chi_p"];
     const auto of_chi_eff = [=](const Array& x) {
       return partly_integrated(x, mean_e, sd_e, mean_p, sd_p, rho, 0);
     };

@@ -48,7 +48,7 @@ Part default_spins() {
                    {"misalignment", Tilts::misalignment(spins)}};
   };
   const auto at = [](const Parameters& p, const Grid&, const Options&) {
-    const Array alpha = p["alpha_chi"], beta = p["beta_chi"];
+    const Array &alpha = p["alpha_chi"], &beta = p["beta_chi"];
     const Tilts tilts{p["xi_spin"], p["sigma_spin"]};
     const auto magnitude = [=](const Array& a) {
       return exp(weir::stats::beta(alpha, beta).log_prob(a));
@@ -75,7 +75,7 @@ Part gaussian_spins() {
         {"a_1", spins.a_1}, {"a_2", spins.a_2}, {"misalignment", Tilts::misalignment(spins)}};
   };
   const auto at = [](const Parameters& p, const Grid&, const Options&) {
-    const Array mean = p["mu_chi"], sd = p["sigma_chi"];
+    const Array &mean = p["mu_chi"], &sd = p["sigma_chi"];
     const Tilts tilts{p["xi_spin"], p["sigma_spin"]};
     const auto magnitude = [=](const Array& a) { return truncated_normal(a, mean, sd, 0.0, 1.0); };
     return Factor{
