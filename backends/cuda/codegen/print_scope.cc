@@ -112,6 +112,9 @@ void ScopePrinter::print(const Block& block, int first, int last, const Buffers&
     const int start = s;
     while (s < last && is_narrow(block.steps[s + 1])) ++s;
     code_.open("if (threadIdx.x == 0)");
+    // Otherwise the compiler may let every thread load shared memory that the first then
+    // overwrites.
+    code_.line(R"(asm volatile("" ::: "memory");)");
     ScopePrinter(code_, ExecutionScope::thread).print(block, start, s, buffers);
     code_.close();
     print_barrier();
